@@ -1,0 +1,34 @@
+"""The errors that bad input raises."""
+
+import difflib
+from collections.abc import Collection
+from numbers import Integral, Real
+
+
+class PassbandError(ValueError):
+    """Bad input. The message is one line that names the cause."""
+
+
+class TooLargeError(PassbandError, MemoryError):
+    """The input is past a stated limit, or the work would not fit in memory."""
+
+
+def unknown_name(kind: str, name: object, known: Collection[str]) -> PassbandError:
+    """An error that offers the nearest known name and lists them all."""
+    nearest = difflib.get_close_matches(str(name).lower(), known, n=1)
+    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
+    return PassbandError(f"unknown {kind} {name!r}: {hint}choose from {', '.join(known)}")
+
+
+def check_count(name: str, value: object, least: int, most: int | None = None) -> None:
+    """Refuse anything but a whole number from ``least`` to ``most``."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not whole or int(value) < least or (most is not None and int(value) > most):  # type: ignore[call-overload]
+        span = f"at least {least}" if most is None else f"from {least} to {most:,}"
+        raise PassbandError(f"{name} must be a whole number, {span}; got {value!r}")
+
+
+def check_between(name: str, value: object, low: float, high: float) -> None:
+    """Refuse anything but a number strictly between ``low`` and ``high``."""
+    if not isinstance(value, Real) or not low < float(value) < high:
+        raise PassbandError(f"{name} must be a number between {low:g} and {high:g}; got {value!r}")

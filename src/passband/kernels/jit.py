@@ -1,0 +1,22 @@
+"""How every kernel is compiled. Importing this module imports numba.
+
+Kernels are serial and release the GIL. ``threads`` spreads them over cores, which keeps numba's own
+threading layers, and their trouble with forks and with torch, out of play.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from numba import njit
+
+# Edges between a prefetch and its use: enough to keep every miss buffer of a core busy.
+AHEAD = 64
+
+
+def kernel(function: Callable[..., None]) -> Any:
+    compiled = njit(nogil=True)(function)
+    # With no writable folder for the cache, compile in each process instead of failing.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
