@@ -1,0 +1,1 @@
+"""Bases (spectral designs), supports (spatial designs) and filtering."""

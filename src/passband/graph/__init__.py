@@ -1,0 +1,1 @@
+"""The Graph, its Laplacians, spectrum and Fourier transform, and generators."""

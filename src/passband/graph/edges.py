@@ -1,0 +1,124 @@
+"""Edge records as they were listed, and the rules that turn them into an undirected graph."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from passband.base.arrays import Array
+from passband.base.errors import PassbandError, TooLargeError
+from passband.base.memory import require_memory
+
+# The kernels index with int32, and store each edge both ways.
+MAX_NODES = 2**31 - 2
+MAX_RECORDS = 2**30 - 1
+
+
+@dataclass(frozen=True)
+class EdgeList:
+    """Records between nodes ``0 .. num_nodes - 1``, and what is known about those nodes."""
+
+    sources: Array
+    targets: Array
+    num_nodes: int
+    weights: Array | None = None
+    names: Array | None = None
+    features: Any = None
+    labels: Any = None
+    offsets: Array | None = None
+    """For a collection, the first node of each graph, then the number of nodes."""
+    notes: tuple[str, ...] = ()
+    """What a reader did that the user should hear about."""
+
+
+class WeightError(PassbandError):
+    """A bad weight. Readers turn ``record`` into a row of the file."""
+
+    record = 0
+
+
+def check_size(nodes: int, records: int) -> None:
+    """Refuse a graph past the limits, before anything of its size is allocated."""
+    if nodes > MAX_NODES or records > MAX_RECORDS:
+        raise TooLargeError(
+            f"{nodes:,} nodes and {records:,} edge records are past the limit of "
+            f"{MAX_NODES:,} nodes and {MAX_RECORDS:,} records"
+        )
+    require_memory(64 * nodes + 48 * records, f"a graph of {nodes:,} nodes")
+
+
+def check_weights(edges: EdgeList) -> None:
+    if edges.weights is None:
+        return
+    bad = np.flatnonzero(~(np.isfinite(edges.weights) & (edges.weights >= 0)))
+    if len(bad):
+        record = int(bad[0])
+        ends = np.array([edges.sources[record], edges.targets[record]])
+        source, target = (ends if edges.names is None else edges.names[ends]).tolist()
+        weight = "NaN" if np.isnan(edges.weights[record]) else f"{edges.weights[record]:g}"
+        error = WeightError(
+            f"edge ({source!r}, {target!r}) has weight {weight}; "
+            "weights must be finite and not negative"
+        )
+        error.record = record
+        raise error
+
+
+def symmetrize(edges: EdgeList) -> tuple[Array, Array, Array | None, list[str]]:
+    """The graph's CSR ``indptr``, ``indices`` and weights (None if all are 1), and what changed."""
+    check_size(edges.num_nodes, len(edges.sources))
+    check_weights(edges)
+    sources, targets, weights = edges.sources, edges.targets, edges.weights
+    keep = sources != targets
+    loops = len(keep) - np.count_nonzero(keep)
+    if weights is not None:
+        keep &= weights > 0
+    kept = np.count_nonzero(keep)
+    if kept < len(keep):
+        sources, targets = sources[keep], targets[keep]
+        weights = None if weights is None else weights[keep]
+
+    if weights is None:
+        indptr, indices = _distinct_pairs(sources, targets, edges.num_nodes)
+        summed = unequal = 0
+    else:
+        shape = (edges.num_nodes, edges.num_nodes)
+        ends = sources.astype(np.int32, copy=False), targets.astype(np.int32, copy=False)
+        directed = sp.csr_array((weights, ends), shape, dtype=np.float64)
+        reverse = directed.T.tocsr()
+        both = directed.maximum(reverse)
+        indptr, indices, weights = both.indptr, both.indices, both.data
+        summed = kept - directed.nnz
+        one_way = both.nnz - directed.nnz
+        unequal = (directed != reverse).nnz // 2 - one_way
+        with np.errstate(over="ignore"):
+            if not np.isfinite(weights.sum()):
+                raise PassbandError("the weights add up to more than a float64 holds; rescale them")
+        weights = None if (weights == 1).all() else weights
+
+    counts: list[tuple[str, Any]] = [
+        ("dropped {} self-loop{}", loops),
+        ("dropped {} record{} of weight 0", len(keep) - kept - loops),
+        ("added up {} repeated record{}", summed),
+        ("merged {} repeated or reversed record{}", kept - summed - len(indices) // 2),
+        ("kept the larger weight of two directions on {} edge{}", unequal),
+    ]
+    changes = [text.format(f"{n:,}", "s" * int(n > 1)) for text, n in counts if n]
+    return indptr.astype(np.int32), indices.astype(np.int32, copy=False), weights, changes
+
+
+def _distinct_pairs(sources: Array, targets: Array, nodes: int) -> tuple[Array, Array]:
+    # One vectorized sort of packed pairs beats SciPy's conversion, transposition and merge.
+    pairs = np.empty((2, len(sources), 2), "<i4")
+    pairs[0, :, 0] = pairs[1, :, 1] = targets
+    pairs[0, :, 1] = pairs[1, :, 0] = sources
+    keys = pairs.view("<i8").ravel()
+    keys.sort()
+    is_new = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
+    if not is_new.all():
+        keys = keys[is_new]
+    indptr = np.zeros(nodes + 1, np.int64)
+    np.cumsum(np.bincount(keys >> 32, minlength=nodes), out=indptr[1:])
+    return indptr, keys.astype(np.int32)

@@ -1,0 +1,122 @@
+"""The Graph."""
+
+import logging
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from passband.base.arrays import Array, to_array, to_real
+from passband.base.errors import PassbandError
+from passband.graph.convert import from_edge_index, to_edge_list
+from passband.graph.edges import EdgeList, symmetrize
+
+Value = TypeVar("Value")
+
+_log = logging.getLogger("passband")
+
+
+class Graph:
+    """An undirected graph without self-loops, with finite weights ≥ 0. Treat it as read-only.
+
+    An unweighted edge counts once, however it is listed. Weighted records of one direction add up,
+    and of the two directions the larger stands.
+
+    Args:
+        adjacency: A SciPy sparse matrix, an array, a tensor, a NetworkX graph or a PyG ``Data``.
+            A list of these, a PyG data set or a ``Batch`` makes a collection, which is profiled
+            as one.
+        features: One row a node. By default a ``Data``'s ``x``.
+        labels: One a node: a class (text or integer), or a float to regress on. None, NaN and
+            negative integers mark unlabelled nodes. By default a ``Data``'s ``y``.
+
+    Attributes:
+        changes: One line on what building the graph changed; empty if nothing.
+        offsets: The first node of each graph in the collection, then the number of nodes.
+
+    >>> Graph.from_edges([[0, 1, 1, 2], [1, 0, 2, 2]])
+    <Graph: 3 nodes, 2 edges; dropped 1 self-loop, merged 1 repeated or reversed record>
+    """
+
+    def __init__(self, adjacency: Any, features: Any = None, labels: Any = None) -> None:
+        edges = to_edge_list(adjacency)
+        if edges.num_nodes == 0:
+            raise PassbandError("the graph has no nodes")
+        self.indptr, self.indices, self.weights, changes = symmetrize(edges)
+        self.num_nodes = int(edges.num_nodes)
+        self.num_edges = len(self.indices) // 2
+        self.offsets = np.array([0, self.num_nodes]) if edges.offsets is None else edges.offsets
+        self.num_graphs = len(self.offsets) - 1
+        self.features = edges.features if features is None else to_real(features, "features")
+        self.labels = edges.labels if labels is None else to_array(labels)
+        for what, values in (("features", self.features), ("labels", self.labels)):
+            if values is not None and values.shape[:1] != (self.num_nodes,):
+                raise PassbandError(
+                    f"there are {self.num_nodes} nodes, but the {what} have shape {values.shape}"
+                )
+        self.changes = ", ".join([*edges.notes, *changes])
+        self._names = edges.names
+        self._memo: dict[Hashable, Any] = {}
+        _log.info("%r", self)
+
+    @classmethod
+    def from_edges(
+        cls,
+        edge_index: Any,
+        weights: Any = None,
+        num_nodes: int | None = None,
+        *,
+        features: Any = None,
+        labels: Any = None,
+    ) -> "Graph":
+        """A graph from a ``(2, edges)`` array of node positions."""
+        return cls(from_edge_index(edge_index, weights, num_nodes), features, labels)
+
+    @property
+    def names(self) -> Array:
+        """Each node's name in the source, or its position where it had none."""
+        return np.arange(self.num_nodes) if self._names is None else self._names
+
+    @property
+    def adjacency(self) -> Any:
+        """A new SciPy CSR array, symmetric and float64."""
+        weights = np.ones(len(self.indices)) if self.weights is None else self.weights
+        shape = (self.num_nodes, self.num_nodes)
+        return sp.csr_array((weights, self.indices, self.indptr), shape, copy=True)
+
+    @cached_property
+    def degrees(self) -> Array:
+        """The sum of each node's edge weights."""
+        if self.weights is None:
+            return np.diff(self.indptr).astype(np.float64)
+        return self.adjacency @ np.ones(self.num_nodes)
+
+    def edge_list(self) -> EdgeList:
+        """Each edge once, with the nodes' names, features and labels."""
+        sources = np.repeat(np.arange(self.num_nodes), np.diff(self.indptr))
+        once = sources < self.indices
+        weights = None if self.weights is None else self.weights[once]
+        nodes = self._names, self.features, self.labels, self.offsets
+        return EdgeList(sources[once], self.indices[once], self.num_nodes, weights, *nodes)
+
+    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """``compute()``, worked out once for this graph."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
+
+    def describe(self) -> str:
+        """The graph's size, in words."""
+        counts = [(self.num_graphs, "graph")] * (self.num_graphs > 1)
+        kind = "edge" if self.weights is None else "weighted edge"
+        counts += [(self.num_nodes, "node"), (self.num_edges, kind)]
+        return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
+
+    def __repr__(self) -> str:
+        return f"<Graph: {self.describe()}{'; ' * bool(self.changes)}{self.changes}>"
+
+
+def as_graph(graph: Any) -> Graph:
+    return graph if isinstance(graph, Graph) else Graph(graph)

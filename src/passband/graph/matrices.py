@@ -1,0 +1,81 @@
+"""Sparse matrices whose entries sit on a graph's edges and its diagonal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from passband.base.arrays import Array
+from passband.graph.graph import Graph
+from passband.kernels.sparse import SparseMatrix, row_chunks
+from passband.kernels.threads import parallel_map
+
+
+@dataclass(frozen=True)
+class EdgeRun:
+    """The stored edges of some consecutive rows, for formulas over each edge's two ends."""
+
+    graph: Graph
+    rows: slice
+
+    @property
+    def entries(self) -> slice:
+        return slice(self._bounds[0], self._bounds[-1])
+
+    def at_target(self, per_node: Array) -> Array:
+        return np.repeat(per_node[self.rows], np.diff(self._bounds))
+
+    def at_source(self, per_node: Array) -> Array:
+        return per_node.take(self.graph.indices[self.entries], mode="wrap")
+
+    def reduce_into(self, per_node: Array, operation: np.ufunc, per_edge: Array) -> None:
+        """Fold each row's edge values into that row of ``per_node``."""
+        bounds = self._bounds
+        has_edges = np.flatnonzero(np.diff(bounds))
+        folded = operation.reduceat(per_edge, bounds[has_edges] - bounds[0])
+        rows = per_node[self.rows]
+        rows[has_edges] = operation(rows[has_edges], folded)
+
+    @property
+    def _bounds(self) -> Array:
+        return self.graph.indptr[self.rows.start : self.rows.stop + 1]
+
+
+def for_each_run(graph: Graph, visit: Callable[[EdgeRun], None]) -> None:
+    chunks = graph.remember("row chunks", lambda: row_chunks(graph.indptr))
+    parallel_map(visit, (EdgeRun(graph, rows) for rows in chunks))
+
+
+def edge_values(graph: Graph, entry: Callable[[EdgeRun], Array], dtype: DTypeLike) -> Array:
+    """``entry(edges)`` for all the stored edges."""
+    values = np.empty(len(graph.indices), dtype)
+    for_each_run(graph, lambda run: np.copyto(values[run.entries], entry(run)))
+    return values
+
+
+def scaled_adjacency(
+    graph: Graph,
+    left: Array | float,
+    right: Array | float,
+    diagonal: Array | float,
+    dtype: DTypeLike,
+    *,
+    symmetric: bool,
+) -> SparseMatrix:
+    """``diag(left) A diag(right) + diag(diagonal)``."""
+    # Weights may be beyond float32 even where the entries are not.
+    precision = dtype if graph.weights is None else np.float64
+    row_scale, column_scale = (np.asarray(scale, precision) for scale in (left, right))
+
+    def entry(edges: EdgeRun) -> Array:
+        values = edges.at_target(row_scale) if row_scale.ndim else row_scale
+        if graph.weights is not None:
+            values = values * graph.weights[edges.entries]
+        return values * (edges.at_source(column_scale) if column_scale.ndim else column_scale)
+
+    values, full_diagonal = (
+        edge_values(graph, entry, dtype),
+        np.full(graph.num_nodes, diagonal, dtype),
+    )
+    return SparseMatrix(graph.indptr, graph.indices, values, full_diagonal, symmetric=symmetric)
