@@ -1,0 +1,1 @@
+"""Windows, exact and estimated profiles, and the spectra of signals."""

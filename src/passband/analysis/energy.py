@@ -1,0 +1,100 @@
+"""Where a signal's energy lies among the frequencies."""
+
+from typing import Any
+
+import numpy as np
+
+from passband.analysis.exact import Exact
+from passband.analysis.request import Request, make_request
+from passband.analysis.sampling import doubled_moments
+from passband.analysis.windows import Windows
+from passband.base.arrays import Array
+from passband.base.errors import PassbandError
+from passband.filters.series import chebyshev_steps
+from passband.graph.fourier import as_columns, as_signal
+from passband.graph.graph import as_graph
+from passband.graph.laplacians import NORMALIZED, laplacian_matrix
+from passband.graph.largest import upper_bound
+from passband.kernels import panels
+from passband.kernels.sparse import lane_dots
+from passband.report.progress import Progress
+from passband.report.results import EnergySpectrum
+
+_MOST_CLASSES = 64
+_MASK_VECTORS = 16
+
+
+def energy_spectrum(
+    graph: Any,
+    signal: Any,
+    method: str = "auto",
+    bands: int | None = None,
+    laplacian: str = NORMALIZED,
+) -> EnergySpectrum:
+    """``‖Pf‖²`` for each eigenspace, or ``fᵀk(L)f`` for each band. It sums to ``‖f‖²``.
+
+    Nothing here is random: with ``bands``, both methods give the same answer up to rounding.
+    """
+    graph = as_graph(graph)
+    columns = as_columns(as_signal(graph, signal))
+    request = make_request(graph, {}, method, bands, 0, laplacian)
+    frequencies, energies = band_energies(request, columns)
+    detail = "eigenvectors" if request.exact else "Chebyshev moments"
+    return EnergySpectrum(frequencies=frequencies, by_column=energies, **request.provenance(detail))
+
+
+def band_energies(request: Request, columns: Array) -> tuple[Array, Array]:
+    """The frequencies, and each column's energy at each: ``(columns, m)``."""
+    if request.exact:
+        exact = Exact(request, Progress())
+        return exact.axis.frequencies, (exact.pool @ exact.basis.forward(columns) ** 2).T
+    assert request.bands is not None
+    windows = Windows(request.bands, upper_bound(request.graph, request.laplacian))
+    matrix = laplacian_matrix(request.graph, request.laplacian, np.float64, 2 / windows.top, -1)
+    steps = chebyshev_steps(windows.terms // 2 + 1)
+
+    def moments(panel: Array, block: slice) -> Array:
+        squares = lane_dots(panel, panel)
+        dots = matrix.recur(steps, panel, panels.zeros(panel.shape, panel.dtype))
+        return doubled_moments(squares, dots)[: block.stop - block.start, : windows.terms]
+
+    stacked = np.vstack(matrix.map_columns(moments, columns))
+    return windows.centres, np.maximum(stacked @ windows.coefficients.T, 0)
+
+
+def label_energy(request: Request) -> Array | None:
+    """Each column's share of the centred labels' energy; None if the labels are all alike."""
+    signal, known = _label_signal(request.graph.labels)
+    if not signal.any():
+        return None
+    energy = band_energies(request, signal)[1].sum(axis=0)
+    if not known.all():
+        # The zeros on unlabelled nodes add white noise, which is what scrambling the signs leaves.
+        signs = np.random.default_rng(request.seed).choice([-1, 1], (len(known), _MASK_VECTORS))
+        scrambled = np.linalg.norm(signal, axis=1, keepdims=True) * signs
+        noise = band_energies(request, scrambled)[1].mean(axis=0)
+        energy = np.maximum(energy - (1 - known.mean()) * noise, 0)
+    return energy / (energy.sum() or 1)
+
+
+def _label_signal(labels: Any) -> tuple[Array, Array]:
+    """Floats as they are and classes one-hot, centred, with zeros on the unlabelled nodes."""
+    if labels is None:
+        raise PassbandError("the graph has no labels")
+    labels = as_columns(labels)
+    if labels.dtype.kind == "f" or labels.shape[1] > 1:
+        known = np.isfinite(labels).all(axis=1)
+        values = labels[known].astype(np.float64)
+    else:
+        labels = labels[:, 0]
+        is_integer = labels.dtype.kind == "i"
+        known = labels >= 0 if is_integer else np.not_equal(labels, None) & (labels == labels)  # type: ignore[call-overload]
+        classes = labels[known] if is_integer else labels[known].astype(str)
+        _, which, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+        # The smallest classes share the last column.
+        column = np.minimum(np.argsort(np.argsort(-sizes, kind="stable")), _MOST_CLASSES - 1)
+        values = np.eye(min(len(sizes), _MOST_CLASSES))[column[which]]
+    signal = np.zeros((len(labels), values.shape[1]))
+    if known.any() and np.ptp(values, axis=0).any():
+        signal[known] = values - values.mean(axis=0)
+    return signal, known

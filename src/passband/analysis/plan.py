@@ -1,0 +1,115 @@
+"""What an estimate runs on: one scaled Laplacian, and each support in a form that suits it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from passband.analysis.measures import Axis
+from passband.analysis.request import Request
+from passband.analysis.windows import Windows, is_occupied
+from passband.base.arrays import Array
+from passband.filters import series
+from passband.filters.filtering import fit_basis
+from passband.filters.support import Basis, Draws, SpatialSupport
+from passband.graph.laplacians import laplacian_matrix, null_vector
+from passband.graph.largest import axis_tolerance, lambda_max, upper_bound
+
+# A curve is replaced by a series this close to it, relative to its peak, or by the longest allowed.
+_CURVE_TOLERANCE = 3e-4
+_CURVE_TERMS = 256
+_ERROR_GRID = 2048
+_ROOT_OF_ROUNDING = 1e-4
+
+
+@dataclass(frozen=True)
+class FittedCurve:
+    coefficients: Array
+    """A Chebyshev series over the plan's interval."""
+    misfit: Array
+    """The largest squared distance from the true curve, in each band."""
+
+
+class Plan:
+    """The recurrence runs on ``matrix = 2L/reach - I``, whose spectrum lies in [-1, 1]."""
+
+    def __init__(self, request: Request) -> None:
+        assert request.bands is not None
+        graph, kind = request.graph, request.laplacian
+        self.windows = Windows(request.bands, upper_bound(graph, kind))
+        self.reach = self._largest = self.windows.top
+        self._doubt = 0.0
+        designs = request.designs.values()
+        if graph.num_graphs == 1 and any(isinstance(d, Basis) and d.relative for d in designs):
+            # Curves of λ/λmax explode past λmax, so the interval has to end there.
+            tolerance = axis_tolerance(graph)
+            self._largest = lambda_max(graph, kind, tolerance) or self.reach
+            self._doubt = min(tolerance, self.reach / self._largest - 1)
+            self.reach = min(self.reach, self._largest * (1 + 4 * tolerance))
+        self.matrix = laplacian_matrix(graph, kind, np.float32, 2 / self.reach, -1)
+        self.null = null_vector(graph, kind)
+
+        self.supports: list[FittedCurve | Draws] = []
+        self.is_spectral: list[bool] = []
+        for design in designs:
+            self.is_spectral += [isinstance(design, Basis)] * len(design.parts)
+            if isinstance(design, SpatialSupport):
+                self.supports += design.on(graph, np.float32, request.seed)
+            elif isinstance(design, Basis) and design.relative and graph.num_graphs > 1:
+                # Each graph has its own λmax, so this is no function of the union's Laplacian.
+                matrix, fit = fit_basis(graph, design, kind, 1e-5, np.float32)
+                operators = (series.SeriesOperator(matrix, row) for row in fit.coefficients)
+                self.supports += map(Draws.fixed, operators)
+            elif isinstance(design, Basis):
+                self.supports += self._fitted(design)
+
+    @property
+    def spatial(self) -> list[Draws]:
+        return [support for support in self.supports if isinstance(support, Draws)]
+
+    @property
+    def curve_degree(self) -> int:
+        curves = [s for s in self.supports if isinstance(s, FittedCurve)]
+        return max((len(curve.coefficients) - 1 for curve in curves), default=0)
+
+    def frequencies(self, x: Array) -> Array:
+        return (x + 1) * self.reach / 2
+
+    def axis_integrands(self, moments: int) -> Array:
+        """Series for ``k``, ``kλ`` and ``k²``, whose traces make the axis: ``(3, moments, m)``."""
+        frequencies = self.frequencies(series.points(moments))
+        k = self.windows.at(frequencies)
+        return series.to_coefficients(np.array([k, k * frequencies, k * k])).mT
+
+    def axis(self, traces: Array) -> Axis:
+        density, weighted, squared = traces
+        occupied = is_occupied(squared) & (density > 0.05)
+        centroids = weighted / np.where(occupied, density, 1)
+        return Axis(self.windows.centres, np.maximum(density, 0), centroids, occupied)
+
+    def band_pairs(self, density: Array, values: Array | float = 1.0) -> Array:
+        """``tr(k_a f k_b)``, from the density's moments and f at as many Chebyshev points."""
+        count = len(density)
+        # With these weights, the points integrate every series that the moments determine.
+        weights = series.to_values(np.r_[density[0], 2 * density[1:]], count) / count
+        k = self.windows.at(self.frequencies(series.points(count)))
+        return k * (weights * values) @ k.T
+
+    def null_moments(self, count: int) -> Array:
+        """``uᵀ T_k u`` for the null vector u, where ``T_k(-1)`` alternates in sign."""
+        return (-1.0) ** np.arange(count) * self.null.any()
+
+    def _fitted(self, design: Basis) -> list[FittedCurve]:
+        def curves(x: Array, largest: float = self._largest) -> Array:
+            return design.curves(self.frequencies(x), largest)
+
+        coefficients = series.fit(curves, _CURVE_TOLERANCE, _CURVE_TERMS).coefficients
+        grid = series.points(max(_ERROR_GRID, 4 * self.windows.terms))
+        error = np.abs(series.to_values(coefficients, len(grid)) - curves(grid))
+        error += np.abs(curves(grid, self._largest * (1 + self._doubt)) - curves(grid))
+        # Where a curve is zero, the root that gives its gain magnifies float32 rounding.
+        error += _ROOT_OF_ROUNDING * np.ptp(curves(grid), axis=1, keepdims=True)
+        k = self.windows.at(self.frequencies(grid))
+        return [
+            FittedCurve(row, ((k > 0.02) * row_error**2).max(axis=1))
+            for row, row_error in zip(coefficients, error, strict=True)
+        ]

@@ -1,0 +1,167 @@
+"""The entry points: ``profile``, ``full_profile`` and ``spectral_matrix``."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from passband.analysis.energy import label_energy
+from passband.analysis.estimate import Estimate
+from passband.analysis.estimate_full import FullEstimate
+from passband.analysis.exact import Exact
+from passband.analysis.measures import Axis, Row
+from passband.analysis.request import Request, make_request
+from passband.analysis.sampling import FEWEST_VECTORS
+from passband.analysis.windows import DEFAULT_BANDS
+from passband.base.arrays import Array
+from passband.base.errors import PassbandError, check_between, check_count
+from passband.filters.matrices import support_matrices
+from passband.filters.registry import SIX_DESIGNS, resolve_all
+from passband.filters.support import SpatialSupport
+from passband.graph.fourier import eigenvectors
+from passband.graph.graph import as_graph
+from passband.graph.laplacians import NORMALIZED
+from passband.graph.spectrum import eigenbasis
+from passband.report.progress import progress_bar
+from passband.report.results import FullProfile, Profile
+
+# Beyond this, a matrix over the distinct eigenvalues is too large to be a default.
+_MOST_AUTO_COLUMNS = 256
+
+
+def profile(
+    graph: Any,
+    support: Any = SIX_DESIGNS,
+    method: str = "auto",
+    bands: int | None = None,
+    seed: int = 0,
+    *,
+    laplacian: str = NORMALIZED,
+    tolerance: float | None = None,
+    vectors: int | None = None,
+    labels: bool = False,
+    progress: bool = True,
+) -> Profile:
+    """What each support does to each frequency of the graph.
+
+    Args:
+        graph: A ``Graph``, or anything that makes one.
+        support: A name ("gcn", "gin:eps=-1"), a design (``Chebyshev(5)``), a function of λ, a
+            matrix or a ``LinearOperator``; or a list of these, or a dict from labels to them.
+        method: "exact" uses eigenvectors and "estimate" random vectors. "auto" goes by cost.
+        bands: How many smooth windows to pool the spectrum into. By default an exact profile has
+            one column for each distinct eigenvalue, and an estimate has 33 bands.
+        seed: For the random vectors and for random supports.
+        laplacian: "normalized" or "combinatorial".
+        tolerance: The error to aim for in bands of 5 eigenvalues or more, as a share of the peak.
+            By default 1%, but with no more vectors than about two seconds of work pay for.
+        vectors: Use this many random vectors, rounded up, instead of a tolerance.
+        labels: Also find the spectrum of the graph's labels.
+        progress: Show a bar on a terminal if the work takes long.
+
+    >>> from passband import path
+    >>> profile(path(3), "gcn").response.round(3)
+    array([[ 0.994,  0.5  , -0.161]])
+    """
+    request = _request(graph, support, method, bands, seed, laplacian, tolerance, vectors)
+    with progress_bar(progress) as bar:
+        run = Exact(request, bar) if request.exact else Estimate(request, tolerance, vectors, bar)
+        rows, axis = run.rows(), run.axis
+        bar.stage("Spectrum of the labels")
+        label_shares = label_energy(request) if labels else None
+    table: dict[str, Any] = {
+        f.name: np.array([getattr(row, f.name) for row in rows]) for f in fields(Row)
+    }
+    table["theory"] = _theory(request, axis)
+    for values in table.values():
+        if values.ndim == 2:
+            values[:, ~axis.occupied] = np.nan
+    return Profile(**table, label_energy=label_shares, **_common_fields(request, run))
+
+
+def full_profile(
+    graph: Any,
+    support: Any = SIX_DESIGNS,
+    method: str = "auto",
+    bands: int | None = None,
+    seed: int = 0,
+    *,
+    laplacian: str = NORMALIZED,
+    tolerance: float | None = None,
+    vectors: int | None = None,
+    progress: bool = True,
+) -> FullProfile:
+    """How much each support carries from each input frequency to each output frequency.
+
+    The arguments are those of ``profile``, with two differences: the default tolerance is 2% of
+    the largest entry, and "auto" takes 33 bands if there are over 256 distinct eigenvalues.
+    """
+    request = _request(graph, support, method, bands, seed, laplacian, tolerance, vectors)
+    may_pool = method == "auto" and request.bands is None
+    if may_pool and len(eigenbasis(request.graph, laplacian).distinct[0]) > _MOST_AUTO_COLUMNS:
+        request = replace(request, bands=DEFAULT_BANDS)
+    run: Exact | FullEstimate
+    with progress_bar(progress) as bar:
+        if request.exact:
+            run = Exact(request, bar)
+            matrix = np.sqrt(run.energies())
+            stderr = np.zeros_like(matrix)
+        else:
+            run = FullEstimate(request, tolerance, vectors, bar)
+            matrix, stderr = run.matrix, run.stderr
+    empty = ~np.outer(run.axis.occupied, run.axis.occupied)
+    matrix[:, empty] = stderr[:, empty] = np.nan
+    return FullProfile(matrix=matrix, stderr=stderr, **_common_fields(request, run))
+
+
+def spectral_matrix(graph: Any, support: Any, seed: int = 0, laplacian: str = NORMALIZED) -> Array:
+    """The raw ``UᵀCU`` for each support, in the order of ``spectrum``: ``(supports, n, n)``.
+
+    Unlike a profile, it depends on the choice of eigenvectors wherever an eigenvalue repeats.
+    """
+    graph = as_graph(graph)
+    basis = eigenvectors(graph, laplacian)
+    matrices = support_matrices(graph, support, seed, laplacian)
+    return np.array([basis.T @ (matrix @ basis) for matrix in matrices])
+
+
+def _request(
+    graph: Any,
+    support: Any,
+    method: str,
+    bands: int | None,
+    seed: int,
+    laplacian: str,
+    tolerance: float | None,
+    vectors: int | None,
+) -> Request:
+    if tolerance is not None and vectors is not None:
+        raise PassbandError("give a tolerance or a number of vectors, not both")
+    if tolerance is not None:
+        check_between("tolerance", tolerance, 0, 1)
+    if vectors is not None:
+        check_count("vectors", vectors, FEWEST_VECTORS, 2**16)
+    return make_request(as_graph(graph), resolve_all(support), method, bands, seed, laplacian)
+
+
+def _common_fields(request: Request, run: Exact | Estimate | FullEstimate) -> dict[str, Any]:
+    return {
+        "frequencies": run.axis.frequencies,
+        "density": run.axis.density,
+        "vectors": 0 if isinstance(run, Exact) else run.vectors,
+        "seed": request.seed,
+        **request.support_names(),
+        **request.provenance(run.detail),
+    }
+
+
+def _theory(request: Request, axis: Axis) -> Array:
+    """The theories are linear in λ, so a band's mean is their value at its mean frequency."""
+    degree = float(request.graph.degrees.mean())
+    # On a p-regular graph the combinatorial frequencies are p times the normalized ones.
+    frequencies = axis.centroids / (1 if request.laplacian == NORMALIZED else degree or 1)
+    rows = []
+    for design in request.designs.values():
+        curve = design.theory(frequencies, degree) if isinstance(design, SpatialSupport) else None
+        rows += [np.full_like(frequencies, np.nan) if curve is None else curve] * len(design.parts)
+    return np.array(rows)

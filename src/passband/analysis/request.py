@@ -1,0 +1,94 @@
+"""A checked request for a profile, and the choice between the two methods."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from passband.analysis.sampling import affordable_vectors, seconds_per_vector
+from passband.analysis.windows import DEFAULT_BANDS, MOST_BANDS
+from passband.base.errors import check_count
+from passband.base.memory import fits
+from passband.filters.filtering import check_method
+from passband.filters.support import SpatialSupport, Support
+from passband.graph.graph import Graph
+from passband.graph.laplacians import check_laplacian
+from passband.graph.spectrum import component_sizes, eigenbasis_bytes
+
+# Rough costs on two cores. Only their ratios to the estimator's matter.
+_SECONDS_PER_CUBED_NODE = 1e-10
+_SECONDS_PER_PRODUCT = 1e-9
+# An exact answer is worth this much waiting, plus a little for each matrix.
+_PATIENCE = 0.3
+_PATIENCE_PER_MATRIX = 0.03
+
+
+@dataclass(frozen=True)
+class Request:
+    graph: Graph
+    designs: dict[str, Support]
+    laplacian: str
+    seed: int
+    exact: bool
+    bands: int | None
+    """None, for one column a distinct eigenvalue, only if ``exact``."""
+    reason: str
+    """Why "auto" chose as it did; empty if the user chose."""
+
+    def provenance(self, detail: str) -> dict[str, Any]:
+        """The fields that every result has."""
+        method = "exact" if self.exact else "estimate"
+        return {
+            "graph": self.graph.describe(),
+            "laplacian": self.laplacian,
+            "method": method,
+            "bands": self.bands,
+            "note": f"{method}: {detail}{self.reason}",
+        }
+
+    def support_names(self) -> dict[str, tuple[str, ...]]:
+        """The fields that name a result's rows."""
+        rows = [(label, part) for label, design in self.designs.items() for part in design.parts]
+        return {
+            "names": tuple(f"{label} {part}" if part else label for label, part in rows),
+            "designs": tuple(label for label, _ in rows),
+        }
+
+
+def make_request(
+    graph: Graph,
+    designs: dict[str, Support],
+    method: str,
+    bands: int | None,
+    seed: int,
+    laplacian: str,
+) -> Request:
+    check_method(method)
+    check_laplacian(laplacian)
+    check_count("seed", seed, 0)
+    if bands is not None:
+        check_count("bands", bands, 2, MOST_BANDS)
+    exact, reason = method == "exact", ""
+    if method == "auto":
+        exact = _exact_is_cheap(graph, designs)
+        reason = f" (auto: eigenvectors {'are cheap' if exact else 'would cost more'} here)"
+    if bands is None and not exact:
+        bands = DEFAULT_BANDS
+    return Request(graph, designs, laplacian, int(seed), exact, bands and int(bands), reason)
+
+
+def _exact_is_cheap(graph: Graph, designs: dict[str, Support]) -> bool:
+    spatial = [design for design in designs.values() if isinstance(design, SpatialSupport)]
+    matrices = [len(design.parts) * design.draw_count(graph) for design in spatial]
+    estimate = min(affordable_vectors(graph), 256) * seconds_per_vector(graph)
+    allowed = estimate + _PATIENCE + _PATIENCE_PER_MATRIX * sum(matrices)
+    # A hub's component is at least as large as its neighbourhood: no need to search for it.
+    if float(np.diff(graph.indptr).max()) ** 3 * _SECONDS_PER_CUBED_NODE > allowed:
+        return False
+    sizes, counts = component_sizes(graph)
+    entries = counts * sizes.astype(np.float64) ** 2
+    per_entry = (6 + 2 * graph.num_edges / graph.num_nodes) * _SECONDS_PER_PRODUCT
+    cost = float(entries @ sizes) * _SECONDS_PER_CUBED_NODE
+    for design, count in zip(spatial, matrices, strict=True):
+        cost += count * per_entry * (entries.sum() if design.local else graph.num_nodes**2)
+    return cost <= allowed and fits(eigenbasis_bytes(graph))

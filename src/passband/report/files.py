@@ -1,0 +1,40 @@
+"""Writing files so that a failure leaves what was there."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from passband.base.errors import PassbandError
+
+FIGURE_FORMATS = ("png", "svg", "pdf")
+FORMATS = (*FIGURE_FORMATS, "csv", "json")
+
+
+def output_format(path: Path) -> str:
+    """The format that the name asks for, once it is clear that the file can be made."""
+    suffix = path.suffix.lower().lstrip(".")
+    if suffix not in FORMATS:
+        raise PassbandError(f"cannot write {path}: the name must end in .{', .'.join(FORMATS)}")
+    if not path.parent.is_dir():
+        raise PassbandError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.is_dir():
+        raise PassbandError(f"cannot write {path}: it is a folder")
+    if not os.access(path.parent, os.W_OK):
+        raise PassbandError(f"cannot write {path}: no permission to write in {path.parent}")
+    return suffix
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that takes the place of ``path`` once the block has succeeded."""
+    target = path.resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        yield scratch
+        with scratch.open("r+b") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
