@@ -1,0 +1,3 @@
+from passband.cli.main import main
+
+main()

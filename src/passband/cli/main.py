@@ -1,0 +1,43 @@
+"""The ``passband`` command. Nothing heavy is imported until a subcommand runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from passband.base.errors import PassbandError
+from passband.cli.profile import profile
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command(no_args_is_help=True)(profile)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"passband {version('passband')}")
+        raise typer.Exit
+
+
+@app.callback()
+def passband(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """See which graph frequencies a graph neural network passes."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="passband")
+    except (PassbandError, OSError, MemoryError) as error:
+        sys.exit(f"error: {' '.join(str(error).splitlines()) or 'out of memory'}")

@@ -1,0 +1,128 @@
+"""``passband profile``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from passband.base.errors import PassbandError
+from passband.report.files import output_format
+
+_GRAPH = (
+    "A graph file; a built-in graph (karate, ring, path, grid, communities, with settings as in "
+    "grid:50,80); or a data set (cora, citeseer, actor, tolokers, enzymes, ...)."
+)
+_SUPPORT = (
+    "mlp, gcn, gin, gat, chebnet, cayleynet, mean or bspline, with settings as in gin:eps=-1. "
+    "Repeat for several. By default the first six."
+)
+
+
+def _option(*names: str, text: str, value: str | None = None) -> Any:
+    return Option(*names, help=text, metavar=value)
+
+
+def profile(
+    graph: Annotated[str, Argument(help=_GRAPH, metavar="GRAPH")],
+    support: Annotated[
+        list[str] | None, _option("--support", "-s", text=_SUPPORT, value="NAME")
+    ] = None,
+    output: Annotated[
+        list[Path] | None,
+        _option(
+            "--output",
+            "-o",
+            text="Write .png, .svg, .pdf, .csv or .json. Repeat for several.",
+            value="FILE",
+        ),
+    ] = None,
+    json: Annotated[bool, _option("--json", text="Print JSON instead of the table.")] = False,
+    full: Annotated[
+        bool, _option("--full", text="The full profile: from each frequency to each other.")
+    ] = False,
+    method: Annotated[str, _option(text="auto, exact or estimate.", value="NAME")] = "auto",
+    bands: Annotated[
+        int | None, _option(text="Pool into this many bands. An estimate takes 33.")
+    ] = None,
+    laplacian: Annotated[
+        str, _option(text="normalized or combinatorial.", value="NAME")
+    ] = "normalized",
+    tolerance: Annotated[
+        float | None, _option(text="Estimate until errors are below this share of the peak.")
+    ] = None,
+    vectors: Annotated[int | None, _option(text="Estimate with this many random vectors.")] = None,
+    seed: Annotated[int, _option(text="For the random vectors and GAT's weights.")] = 0,
+    nodes: Annotated[
+        Path | None, _option(text="A table of node features and labels, joined by id.")
+    ] = None,
+    label: Annotated[str | None, _option(text="The node table's labels.", value="COLUMN")] = None,
+    source: Annotated[
+        str | None, _option(text="The edges' sources, by name or position.", value="COLUMN")
+    ] = None,
+    target: Annotated[str | None, _option(text="The edges' targets.", value="COLUMN")] = None,
+    weight: Annotated[str | None, _option(text="The edges' weights.", value="COLUMN")] = None,
+    unweighted: Annotated[bool, _option("--unweighted", text="Ignore any weights.")] = False,
+    header: Annotated[
+        bool | None, _option("--header/--no-header", text="Whether the first row names columns.")
+    ] = None,
+    key: Annotated[
+        str | None, _option(text="The graph's variable in a .mat or .npz file.", value="NAME")
+    ] = None,
+    data_dir: Annotated[
+        Path | None, _option(text="Where data sets are kept. By default ~/.cache/passband.")
+    ] = None,
+) -> None:
+    """Show what each GNN design does to each frequency of a graph."""
+    if weight is not None and unweighted:
+        raise PassbandError("give --weight or --unweighted, not both")
+    outputs = output or []
+    _check_outputs(outputs, [Path(graph), *([nodes] if nodes else [])])
+
+    # These take a while, and --help should not wait for them.
+    from rich.console import Console
+
+    from passband.analysis import profiles
+    from passband.data.sources import open_graph
+    from passband.filters.registry import SIX_DESIGNS, resolve_all
+    from passband.report import terminal
+    from passband.report.progress import progress_bar
+
+    designs = resolve_all(support or SIX_DESIGNS)
+    columns = {"source": source, "target": target, "weight": False if unweighted else weight}
+    with progress_bar(wanted=True) as bar:
+        bar.stage(f"Reading {graph}")
+        built = open_graph(
+            graph, data_dir, nodes=nodes, label=label, header=header, key=key, **columns
+        )
+    # With --json, standard output holds nothing else.
+    console = Console(stderr=json, markup=False, emoji=False, highlight=False)
+    name = Path(graph).name
+    console.print(f"{name}: {built.describe()}", style="bold", soft_wrap=True)
+    if built.changes:
+        console.print(built.changes, soft_wrap=True)
+
+    arguments = built, designs, method, bands, seed
+    options: dict[str, Any] = {"laplacian": laplacian, "tolerance": tolerance, "vectors": vectors}
+    result: Any
+    if full:
+        result, show = profiles.full_profile(*arguments, **options), terminal.show_full_profile
+    else:
+        result = profiles.profile(*arguments, **options, labels=built.labels is not None)
+        show = terminal.show_profile  # type: ignore[assignment]
+    console.print(result.note, soft_wrap=True)
+    if json:
+        print(result.to_json())
+    else:
+        console.print()
+        show(console, result)
+    for path in outputs:
+        result.save(path, title=f"{name}: {result.graph}")
+        console.print(f"wrote {path}", soft_wrap=True)
+
+
+def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
+    """Before the work, so that none of it is lost to a mistyped name."""
+    for path in outputs:
+        output_format(path)
+        if path.exists() and any(given.exists() and given.samefile(path) for given in inputs):
+            raise PassbandError(f"cannot write {path}: it is an input")

@@ -1,0 +1,1 @@
+"""Graph files, node tables and named data sets."""

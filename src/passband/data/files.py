@@ -1,0 +1,83 @@
+"""Opening users' files, and naming the file in whatever goes wrong with it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from passband.base.errors import PassbandError
+from passband.data.layout import IsHeader
+from passband.data.table import Table
+from passband.data.text import parse_text
+
+_COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")
+_REFUSED = {
+    (".pkl", ".pickle", ".gpickle", ".pt", ".pth"): (
+        "pickles can run code, so passband never opens them; load it yourself and pass it to Graph"
+    ),
+    (".xlsx", ".xls", ".ods"): "save the sheet as CSV",
+    (".zip", ".tar", ".tgz", ".xz", ".7z"): "unpack the archive first",
+    (".json", ".gexf", ".net", ".dot", ".adjlist"): (
+        "this format is not read; save the graph as an edge list, GraphML, GML or Matrix Market"
+    ),
+}
+
+
+def format_of(path: Path) -> str:
+    """The file's extension, under any that marks compression."""
+    return (path.with_suffix("") if path.suffix in _COMPRESSED else path).suffix.lower()
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[None]:
+    """Check that there is something to read, and put the file's name in errors."""
+    if not path.exists():
+        raise FileNotFoundError(f"{path}: no such file")
+    try:
+        if path.is_dir():
+            raise PassbandError("this is a folder, not a file")
+        if path.is_file() and path.stat().st_size == 0:
+            raise PassbandError("the file is empty")
+        for formats, advice in _REFUSED.items():
+            if format_of(path) in formats:
+                raise PassbandError(advice)
+        yield
+    except PassbandError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except UnicodeDecodeError:
+        raise PassbandError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+
+
+@contextmanager
+def parsing(what: str) -> Iterator[None]:
+    """Other libraries' parsers raise errors of many kinds on a damaged file."""
+    try:
+        yield
+    except (PassbandError, PermissionError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise PassbandError(f"cannot read this as {what}: {cause}") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    if path.suffix not in _COMPRESSED:
+        return path.read_bytes()
+    with parsing(f"a {path.suffix} file"), pa.input_stream(path) as stream:
+        return stream.read()
+
+
+def read_table(path: Path, is_header: IsHeader, has_header: bool | None = None) -> Table:
+    if format_of(path) not in (".parquet", ".pq"):
+        return parse_text(read_bytes(path), is_header, has_header)
+    from pyarrow import parquet  # A slow import that text files do not need.
+
+    with parsing("Parquet"):
+        table = parquet.ParquetFile(path).read()
+    is_text = pa.types.is_dictionary, pa.types.is_large_string, pa.types.is_string_view
+    columns = [
+        column.cast("string") if any(test(column.type) for test in is_text) else column
+        for column in table.columns
+    ]
+    return Table(columns, table.column_names, lambda record: record + 1)

@@ -1,0 +1,129 @@
+"""How a text table is laid out, judged from its first lines: delimiter, titles and header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import takewhile
+
+from passband.base.errors import PassbandError
+from passband.data.table import is_number
+
+COMMENT_MARKS = ("#", "%")
+BLANKS = " "
+"""As a delimiter: any run of spaces and tabs."""
+
+_SAMPLE_ROWS = 100
+_MOST_TITLES = 20
+_NEVER_A_COLUMN = ("na", "null", "none")
+
+IsHeader = Callable[[list[str], set[str]], bool]
+"""Whether these cells are column names, given the cells of the rows below."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    width: int
+    header: list[str] | None
+    start: int
+    """The byte at which the records begin."""
+    comments: list[str]
+    titles: int
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if delimiter == BLANKS:
+        line = line.replace("\t", " ").strip()
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def sniff(data: bytes, is_header: IsHeader, has_header: bool | None) -> Layout:
+    lines: list[str] = []
+    comments, spans = [], []
+    for match in re.finditer(rb"[^\r\n]+", data):
+        line = match[0].decode()
+        if "\0" in line:
+            raise PassbandError("this is not a table of UTF-8 text")
+        if line.lstrip().startswith(COMMENT_MARKS):
+            comments += [] if lines else [line.strip()]
+        elif re.search(r'[^\s,;|"]', line):
+            lines.append(line)
+            spans.append(match.span())
+            if len(lines) == _SAMPLE_ROWS:
+                break
+    if not lines:
+        raise PassbandError("the file is empty" + " apart from comments" * bool(comments))
+
+    delimiter = _delimiter(lines)
+    rows = [split(line, delimiter) for line in lines]
+    width = _usual_width(rows)
+    titles, found = _titles_and_header(rows, width, is_header)
+    if found if has_header is None else has_header:
+        header = rows[titles]
+        return Layout(delimiter, len(header), header, spans[titles][1], comments, titles)
+    # SNAP names its columns in the last comment.
+    named = [split(comment.lstrip("#% \t"), delimiter) for comment in comments[-1:]]
+    commented = next((n for n in named if len(n) == width and is_header(n, set())), None)
+    return Layout(delimiter, width, commented, spans[titles][0], comments, titles)
+
+
+def _delimiter(lines: list[str]) -> str:
+    numeric = [line for line in lines if _is_numeric(split(line, BLANKS))]
+    if 2 * len(numeric) > len(lines):
+        # Under a header, tabs may part names that hold spaces, or enclose an empty cell.
+        is_tabbed = all("\t" in line and " " not in line.strip() for line in numeric)
+        has_tabbed_text = any("\t" in line for line in lines if line not in numeric)
+        return "\t" if is_tabbed and has_tabbed_text else BLANKS
+
+    def agreeing_rows(delimiter: str) -> int:
+        rows = [split(line, delimiter) for line in lines]
+        width = _usual_width(rows)
+        return sum(len(row) == width for row in rows) if width > 1 else 0
+
+    best = max(("\t", ";", ",", "|"), key=agreeing_rows)
+    # Spaces are common inside names and titles, so they delimit only if nothing else does.
+    return best if 2 * agreeing_rows(best) > agreeing_rows(BLANKS) else BLANKS
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    """The commonest number of cells; in a tie, that of the first row that starts with a number."""
+    ordered = sorted(rows, key=lambda row: (len(row) < 2, not (row and is_number(row[0]))))
+    return Counter(map(len, ordered)).most_common(1)[0][0]
+
+
+def _is_numeric(cells: list[str]) -> bool:
+    return len(cells) > 1 and all(map(is_number, cells))
+
+
+def _titles_and_header(rows: list[list[str]], width: int, is_header: IsHeader) -> tuple[int, bool]:
+    """How many rows are titles, and whether the next one is a header."""
+
+    def below(index: int) -> set[str]:
+        return {cell for row in rows[index + 1 :] if row != rows[index] for cell in row}
+
+    def could_be_data(index: int) -> bool:
+        """Names that are numbers, or that come up again, are nodes."""
+        return is_number(rows[index][0]) or not below(index).isdisjoint(
+            filter(None, rows[index][:2])
+        )
+
+    leading = range(min(len(rows), _MOST_TITLES))
+    for index in leading:
+        if is_header(rows[index], below(index)):
+            return index, True
+        if is_number(rows[index][0]) or (could_be_data(index) and len(rows[index]) == width):
+            break
+
+    def is_title(index: int) -> bool:
+        misfits = len(rows[index]) != width or sum(map(bool, rows[index])) < 2
+        return misfits and not could_be_data(index) and index + 1 < len(rows)
+
+    titles = len(list(takewhile(is_title, leading)))
+    first, *rest = rows[titles:]
+    columns = zip(*(row for row in rest if len(row) == len(first)), strict=True)
+    has_numbers = any(all(map(is_number, column)) for column in columns)
+    are_names = not any(is_number(cell) or cell.lower() in _NEVER_A_COLUMN for cell in first)
+    return titles, has_numbers and are_names and not could_be_data(titles)

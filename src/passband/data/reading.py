@@ -1,0 +1,85 @@
+"""``read_graph``: the way in for every file format."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from passband.base.errors import PassbandError
+from passband.data import markup_files, matrix_files
+from passband.data.edge_tables import edges_from_table, is_edge_header
+from passband.data.files import format_of, opened, read_table
+from passband.data.node_tables import is_node_header, with_node_table
+from passband.graph.edges import EdgeList
+from passband.graph.graph import Graph
+
+_WHOLE_GRAPHS = {
+    ".mtx": matrix_files.read_matrix_market,
+    ".mm": matrix_files.read_matrix_market,
+    ".graphml": markup_files.read_graphml,
+    ".xml": markup_files.read_graphml,
+    ".gml": markup_files.read_gml,
+}
+_NAMED_ARRAYS = {
+    ".npz": matrix_files.read_numpy,
+    ".npy": matrix_files.read_numpy,
+    ".mat": matrix_files.read_matlab,
+}
+
+
+def read_graph(
+    path: str | PathLike[str],
+    nodes: str | PathLike[str] | None = None,
+    *,
+    source: str | int | None = None,
+    target: str | int | None = None,
+    weight: str | int | bool | None = None,
+    header: bool | None = None,
+    label: str | int | None = None,
+    key: str | None = None,
+) -> Graph:
+    """Read an edge list (text or Parquet), Matrix Market, GraphML, GML, .npz, .npy or .mat file.
+
+    The options are for files that cannot speak for themselves. Columns go by name, or by
+    position from 1.
+
+    Args:
+        nodes: A table of features and labels, joined by node name.
+        source, target, weight: The edge list's columns. ``weight=False`` ignores any weights.
+        header: Whether the edge list's first row names its columns.
+        label: The node table's column of labels.
+        key: The variable that holds the graph, in a .mat or .npz file.
+    """
+    file = Path(path).expanduser()
+    file_format = format_of(file)
+    if label is not None and nodes is None:
+        raise PassbandError("a label column needs a node table")
+    with opened(file):
+        if key is not None and file_format not in _NAMED_ARRAYS:
+            raise PassbandError("only .mat and .npz files have variables to choose with a key")
+        if file_format in _WHOLE_GRAPHS or file_format in _NAMED_ARRAYS:
+            if (source, target, header) != (None, None, None) or weight not in (None, False):
+                raise PassbandError("only an edge list has columns and a header to choose")
+            edges = _read_whole(file, file_format, key, weighted=weight is not False)
+        else:
+            table = read_table(file, is_edge_header, header)
+            edges = edges_from_table(table, source, target, weight, header)
+            del table  # Its text is larger than the graph that is about to be built.
+    if nodes is not None:
+        node_file = Path(nodes).expanduser()
+        with opened(node_file):
+            edges = with_node_table(edges, read_table(node_file, is_node_header), label)
+    with opened(file):
+        return Graph(edges)
+
+
+def _read_whole(file: Path, file_format: str, key: str | None, weighted: bool) -> EdgeList:
+    if file_format in _NAMED_ARRAYS:
+        edges = _NAMED_ARRAYS[file_format](file, key)
+    else:
+        edges = _WHOLE_GRAPHS[file_format](file)
+    if weighted or edges.weights is None:
+        return edges
+    present = edges.weights != 0
+    return replace(
+        edges, sources=edges.sources[present], targets=edges.targets[present], weights=None
+    )

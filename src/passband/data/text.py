@@ -1,0 +1,136 @@
+"""Delimited text as a table. Arrow reads a tidy file; any other goes row by row."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from passband.base.errors import PassbandError
+from passband.data.layout import BLANKS, COMMENT_MARKS, IsHeader, Layout, sniff
+from passband.data.table import Table
+
+_BATCH_CELLS = 2**20
+
+
+def parse_text(data: bytes, is_header: IsHeader, has_header: bool | None = None) -> Table:
+    data = _without_attribute_dicts(data.removeprefix(codecs.BOM_UTF8))
+    try:
+        layout = sniff(data, is_header, has_header)
+    except csv.Error as error:
+        raise PassbandError(f"this is not a table of text: {error}") from None
+    body = pa.py_buffer(data)[layout.start :]
+    if layout.delimiter == BLANKS:
+        body = _with_single_spaces(body)
+
+    def records() -> Iterator[tuple[int, list[str]]]:
+        return _records(body, layout, len(data[: layout.start + 1].splitlines()))
+
+    columns = _tidy_columns(body, layout, quoted=b'"' in data) or _columns(records(), layout.width)
+    notes = [f"skipped {layout.titles} title line{'s' * (layout.titles > 1)}"] * bool(layout.titles)
+    return Table(
+        columns,
+        layout.header,
+        lambda record: next(islice(records(), record, None))[0],
+        layout.delimiter,
+        layout.comments,
+        tuple(notes),
+    )
+
+
+def _without_attribute_dicts(data: bytes) -> bytes:
+    """NetworkX ends each row of an edge list with a dict. Keep its weight, as a third column."""
+    if not data[-4:].rstrip().endswith(b"}"):
+        return data
+    data, weighted = re.subn(
+        rb"\{[^\r\n]*'weight': (?:np\.\w+\()?([^,)}]+)[^\r\n]*\}", rb"\1", data
+    )
+    return re.sub(rb"(?m)(.)\{[^\r\n]*\}(?=\r?$)", rb"\g<1>1" if weighted else b"", data)
+
+
+def _with_single_spaces(body: Any) -> Any:
+    """Runs of spaces and tabs as one space, and none at either end of a line."""
+    text = np.frombuffer(body, np.uint8)
+    tabs = text == ord("\t")
+    text = np.where(tabs, np.uint8(ord(" ")), text) if tabs.any() else text
+    # First the spaces that follow a space or a line's start, then those before a line's end.
+    for neighbours, others in ((np.s_[:-1], np.s_[1:]), (np.s_[1:], np.s_[:-1])):
+        needless = text == ord(" ")
+        needless[others] &= text[neighbours] <= ord(" ")
+        text = text[~needless] if needless.any() else text
+    return pa.py_buffer(text)
+
+
+def _tidy_columns(body: Any, layout: Layout, quoted: bool) -> list[Any] | None:
+    """The columns, unless some row needs the care of ``_records``."""
+    names = [str(column) for column in range(layout.width)]
+    try:
+        columns = arrow_csv.read_csv(
+            body,
+            arrow_csv.ReadOptions(column_names=names),
+            arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=quoted),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    for index, cells in enumerate(columns):
+        if cells.null_count == 0 and pc.all(pc.ascii_is_decimal(cells)).as_py():
+            continue
+        cells = columns[index] = pc.utf8_trim_whitespace(cells)
+        untidy = '^$|^"|[\r\n]'
+        if index == 0:
+            repeated_header = [rf"^\Q{name}\E$" for name in (layout.header or [])[:1]]
+            untidy = "|".join([untidy, *(f"^{mark}" for mark in COMMENT_MARKS), *repeated_header])
+        is_untidy = pc.any(pc.match_substring_regex(cells, untidy)).as_py()
+        if is_untidy or (index == 0 and cells.null_count):
+            return None
+    return columns
+
+
+def _records(body: Any, layout: Layout, first_row: int) -> Iterator[tuple[int, list[str]]]:
+    """Each record, with its row number, at the table's width."""
+    lines = io.StringIO(body.to_pybytes().decode(), newline="")
+    kept = ("\n" if _is_comment(line.lstrip(), layout) else line for line in lines)
+    reader = csv.reader(kept, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+    row = first_row
+    try:
+        for raw in reader:
+            cells = [cell.strip() for cell in raw]
+            # Where blanks delimit, a short row does not tell which of its cells is missing.
+            is_short = len(cells) < layout.width and layout.delimiter == BLANKS
+            if any(cells) and cells != layout.header:
+                if is_short or any(cells[layout.width :]):
+                    raise PassbandError(
+                        f"row {row}: expected {layout.width} columns, found {len(cells)}"
+                    )
+                yield row, (cells + [""] * layout.width)[: layout.width]
+            row = first_row + reader.line_num
+    except csv.Error as error:
+        raise PassbandError(f"row {row}: a quote is misplaced or never closed ({error})") from None
+
+
+def _is_comment(line: str, layout: Layout) -> bool:
+    """Under a header, as in a spreadsheet, a row may begin with a name like ``#python``."""
+    if not line.startswith(COMMENT_MARKS):
+        return False
+    is_spreadsheet = layout.header and layout.delimiter != BLANKS and not layout.comments
+    return not (is_spreadsheet and line[1:2].isalpha() and layout.delimiter in line)
+
+
+def _columns(records: Iterator[tuple[int, list[str]]], width: int) -> list[Any]:
+    chunks: list[list[Any]] = [[] for _ in range(width)]
+    while batch := [cells for _, cells in islice(records, _BATCH_CELLS // width + 1)]:
+        for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
+            column.append(pa.array([cell or None for cell in cells], pa.string()))
+    return [pa.chunked_array(column, pa.string()) for column in chunks]

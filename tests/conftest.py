@@ -1,0 +1,63 @@
+import shutil
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import passband as pb
+
+mpl.use("agg")
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def data_dir(tmp_path_factory):
+    """A writable copy of the public data sets, since PyG writes beside them."""
+    if not SHARED.is_dir():
+        pytest.skip(f"the public data sets are not in {SHARED}")
+    copy = tmp_path_factory.mktemp("sets") / "data"
+    shutil.copytree(SHARED, copy, copy_function=shutil.copyfile)
+    for folder in [copy, *filter(Path.is_dir, copy.rglob("*"))]:
+        folder.chmod(0o755)
+    return copy
+
+
+@pytest.fixture(scope="session")
+def dataset(data_dir):
+    pytest.importorskip("torch_geometric")
+    loaded = {}
+
+    def load(name):
+        if name not in loaded:
+            loaded[name] = pb.load_dataset(name, data_dir)
+        return loaded[name]
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def skewed():
+    """Makes graphs with hubs. The default one is large enough for the compiled kernel."""
+
+    def make(nodes=2100, edges=9000, seed=0, power=0.8):
+        random = np.random.default_rng(seed)
+        chance = (np.arange(nodes) + 3.0) ** -power
+        ends = random.choice(random.permutation(nodes), (2, edges), p=chance / chance.sum())
+        return pb.Graph.from_edges(ends, num_nodes=nodes)
+
+    return make
+
+
+@pytest.fixture
+def write(tmp_path):
+    def make(content, name="edges.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return make
