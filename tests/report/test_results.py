@@ -71,6 +71,7 @@ def test_version_1_files_still_open():
         ({"format": "other"}, "not a result"),
         ({"gain": [[1, 2]]}, "'gain' is missing or malformed"),
         ({"names": ["a", "b"]}, "malformed"),
+        ({"frequencies": [0, None, 2]}, "'frequencies'"),
         ({"note": None}, "'note'"),
     ],
 )

@@ -1,5 +1,6 @@
 """The ``passband`` command. Nothing heavy is imported until a subcommand runs."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -37,6 +38,8 @@ def passband(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="passband")
     except (PassbandError, OSError, MemoryError) as error:

@@ -105,6 +105,8 @@ def _end_columns(table: Table, source: str | int | None, target: str | int | Non
     chosen = [others.pop(0) if column is None else column for column in ends]
     if chosen[0] == chosen[1]:
         raise PassbandError(f"column {table.title(chosen[0])} cannot be both source and target")
+    if None in (source, target) and table.find(_WEIGHTS[:3]) in chosen:
+        raise PassbandError("the header has a weight, but not both a source and a target")
     return chosen
 
 

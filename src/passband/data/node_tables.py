@@ -37,7 +37,8 @@ def with_node_table(edges: EdgeList, table: Table, label: str | int | None) -> E
     names, position = _join(edges, table, id_column, must_cover=bool(numeric))
     notes = [*edges.notes, *table.notes]
     if added := len(names) - edges.num_nodes:
-        notes.append(f"added {added:,} node{'s' * (added > 1)} that only the node table lists")
+        count, last = f"{added:,} node{'s' * (added > 1)}", names[-1:].tolist()[0]
+        notes.append(f"added {count} that only the node table lists (the last is {last!r})")
     if ignored := [table.title(c) for c in others if c not in numeric]:
         notes.append(f"ignored node column{'s' * (len(ignored) > 1)} {' and '.join(ignored)}")
     features = labels = None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,8 @@ import pyarrow.compute as pc
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 
-_NUMBER = r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)"
+_NUMBER = r"[+-]?((\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)"
+_WHOLE_AS_FLOAT = r"^-?(0|[1-9]\d*)(\.0+|(\.\d+)?[eE]\+\d+)?$"
 _IS_NUMBER = re.compile(_NUMBER, re.IGNORECASE | re.ASCII)
 
 
@@ -97,27 +99,27 @@ class Table:
         return to_numpy(values.fill_null(np.nan) if values.null_count else values)
 
     def names(self, column: int, what: str) -> Any:
-        """The column as node names: int64 if each is a plainly written integer, else strings."""
+        """The column as node names: int64 if each is a whole number without padding, else strings."""
         cells = self.require_filled(column, what)
-        try:
-            if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        if pa.types.is_nested(cells.type):
+            raise PassbandError(f"the {what} column holds {cells.type}, not names")
+        if not pa.types.is_integer(cells.type):
+            cells = cells.cast("string")
+        with suppress(pa.ArrowInvalid):
+            if pa.types.is_integer(cells.type):
                 return cells.cast("int64")
-            if not _all(pc.ascii_is_decimal(cells)):
+            if _all(pc.ascii_is_decimal(cells)):
+                # "007" and "7" are different nodes.
+                if _all(pc.match_like(cells.filter(pc.starts_with(cells, "0")), "0")):
+                    return cells.cast("int64")
+            elif _all(pc.match_substring_regex(cells, _WHOLE_AS_FLOAT)):
                 # Saving a column as floats does not rename its nodes.
-                if not _all(pc.match_substring_regex(cells, r"^-?\d+(\.0+)?$")):
-                    return cells
-                cells = pc.replace_substring_regex(cells, r"\.0+$", "")
-            # "007" and "7" are different nodes.
-            padded = cells.filter(pc.starts_with(cells, "0"))
-            return (
-                cells
-                if pc.max(pc.binary_length(padded)).as_py() not in (None, 1)
-                else cells.cast("int64")
-            )
-        except pa.ArrowInvalid:
-            return cells.cast("string")
-        except pa.ArrowNotImplementedError:
-            raise PassbandError(f"the {what} column holds {cells.type}, not names") from None
+                values = cells.cast("float64")
+                if pc.max(pc.abs(values)).as_py() < 2**53:
+                    return values.cast("int64")
+        cells = cells.cast("string")
+        # One system writes "ë" as one character and another as two.
+        return cells if _all(pc.string_is_ascii(cells)) else pc.utf8_normalize(cells, "NFC")
 
     def _with_points(self, cells: Any, what: str) -> Any:
         """Decimal commas as points. A mark that may separate thousands is refused."""

@@ -43,6 +43,9 @@ def _restore(entry: Field[Any], value: Any, sizes: dict[str, int]) -> Any:
         return None
     if "axes" in entry.metadata:
         value, axes = np.array(value, np.float64), entry.metadata["axes"]
+        # Only a support's curves have gaps.
+        if (np.isinf(value) if "s" in axes else ~np.isfinite(value)).any():
+            raise ValueError
     elif "labels" in entry.metadata:
         value, axes = tuple(map(str, value)), entry.metadata["labels"]
     elif isinstance(value, entry.type):  # type: ignore[arg-type]
