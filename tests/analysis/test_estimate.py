@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.linalg import aslinearoperator
 
 import passband as pb
+from passband.analysis.windows import Windows
 
 EVERY_KIND = ["mlp", "gcn", "gin", "mean", "gat:draws=6", "chebnet", "cayleynet", "bspline", np.cos]
 
@@ -150,3 +151,28 @@ def test_full_profile(kind):
 def test_full_profile_on_the_compiled_path(hubs):
     exact, estimate = (pb.full_profile(hubs, "mean", m, 33) for m in ("exact", "estimate"))
     assert np.nanmax(np.abs(estimate.matrix - exact.matrix)) <= 0.02 * np.nanmax(exact.matrix)
+
+
+@pytest.mark.parametrize("kind", ["normalized", "combinatorial"])
+def test_large_star_against_its_closed_form(kind):
+    """One eigenspace holds nearly everything, and every leaf rounds the same way."""
+    n = 300_000
+    graph = pb.Graph.from_edges([np.zeros(n - 1, int), np.arange(1, n)])
+    # Beside the leaves' eigenspace, all happens on the hub and the sum of the leaves.
+    joint = np.sqrt(n - 1) * (1 - np.eye(2))
+    laplacian = (
+        np.diag([n - 1, 1]) - joint if kind == "combinatorial" else 2 * np.eye(2) - np.ones((2, 2))
+    )
+    values, vectors = np.linalg.eigh(laplacian)
+    scale = np.array([n, 2]) ** -0.5
+    gcn = scale[:, None] * (joint + np.eye(2)) * scale
+    weights = Windows(33, values[1]).at(np.r_[values, 1]) * [1, 1, n - 2]
+    expected = weights @ np.r_[np.diag(vectors.T @ gcn @ vectors), 0.5] / weights.sum(axis=1)
+
+    result = pb.profile(graph, "gcn", laplacian=kind)
+
+    held = np.isfinite(result.response[0])
+    assert held[[0, -1]].all()
+    assert not held[7:10].any()
+    assert not held[24:30].any()
+    assert (np.abs(result.response[0] - expected) <= 4 * result.stderr[0])[held].all()

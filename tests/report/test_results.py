@@ -145,8 +145,14 @@ def test_a_failed_write_keeps_the_old_file(write, tmp_path, monkeypatch):
         (lambda x: -np.exp(-3 * x), "low-pass"),
         (lambda x: np.exp(-10 * (x - 1) ** 2), "band-pass"),
         (lambda x: 1 - np.exp(-10 * (x - 1) ** 2), "band-stop"),
+        (lambda x: np.cos(1.5 * np.pi * x / 2), "band-stop"),
         (lambda x: 0, "all-stop"),
     ],
 )
 def test_verdicts(support, expected, method):
     assert pb.profile(nx.cycle_graph(120), support, method, vectors=64).verdict == (expected,)
+
+
+@pytest.mark.parametrize("name", ["cora", "citeseer", "texas", "minesweeper"])
+def test_verdicts_on_real_graphs(dataset, name):
+    assert pb.profile(dataset(name), ["gcn", "gin"]).verdict == ("low-pass", "low-pass")

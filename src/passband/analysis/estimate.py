@@ -52,7 +52,8 @@ class Estimate:
         # Every draw must get as many vectors as any other.
         turns = (self._lanes_per_draw(draws) * draws.count for draws in plan.spatial)
         multiple = math.lcm(self._lanes, *turns)
-        wanted = -(-(vectors or min(self._most, _FIRST_ROUND)) // multiple) * multiple
+        first_round = vectors or max(min(self._most // 8, _FIRST_ROUND), self._lanes)
+        wanted = -(-first_round // multiple) * multiple
         results: list[tuple[Array, list[Samples]]] = []
         self.vectors = 0
         while wanted > self.vectors:

@@ -13,6 +13,8 @@ from passband.kernels import panels
 
 # The draws of random supports are kept if together they have no more entries than this.
 _KEPT_ENTRIES = 2**25
+# Matrices that share one recurrence on the dominant directions; each takes two panels of memory.
+_AT_ONCE = 6
 
 
 class KnownShares:
@@ -42,20 +44,23 @@ class KnownShares:
         return [Draws(partial(self._matrix, which), draws.count) for which, draws in supports]
 
     def add_dominant_directions(self, lanes: int, seed: int) -> None:
-        fixed = [draws.matrix(0) for draws in self.spatial if draws.count == 1]
+        spatial = self.spatial
+        fixed = [draws.matrix(0) for draws in spatial if draws.count == 1]
         found = dominant_directions(fixed, self._plan.null, lanes, seed)
         if found is None:
             return
 
-        def run(draw: int) -> Array:
-            having = [which for which, draws in enumerate(self.spatial) if draw < draws.count]
-            supports = [(self.spatial[which], [draw]) for which in having]
+        def run(keys: list[tuple[int, int]]) -> Array:
+            supports = [(spatial[which], [draw]) for which, draw in keys]
             density, traces = panel_traces(self._plan, self._steps, panels.copy(found), supports)
-            for which, parts in zip(having, traces, strict=True):
-                self._dominant[which, draw] = Traces(*(p.sum(axis=0, keepdims=True) for p in parts))
+            for key, parts in zip(keys, traces, strict=True):
+                self._dominant[key] = Traces(*(part.sum(axis=0, keepdims=True) for part in parts))
             return density.sum(axis=0)
 
-        turns = range(max(draws.count for draws in self.spatial))
+        every = [
+            (which, draw) for which, draws in enumerate(spatial) for draw in range(draws.count)
+        ]
+        turns = [every[first : first + _AT_ONCE] for first in range(0, len(every), _AT_ONCE)]
         self.density += self._plan.matrix.map_panels(run, turns, lanes)[0]
         self.directions = np.column_stack([self.directions, found])
 

@@ -19,6 +19,8 @@ _CURVE_TOLERANCE = 3e-4
 _CURVE_TERMS = 256
 _ERROR_GRID = 2048
 _ROOT_OF_ROUNDING = 1e-4
+# What float32 can add to a trace, where all the nodes round the same way.
+_ROUNDING_PER_NODE = 4e-8
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ class Plan:
 
     def axis(self, traces: Array) -> Axis:
         density, weighted, squared = traces
-        occupied = is_occupied(squared) & (density > 0.05)
+        rounding = _ROUNDING_PER_NODE * len(self.null)
+        occupied = is_occupied(squared - rounding) & (density > 0.05)
         centroids = weighted / np.where(occupied, density, 1)
         return Axis(self.windows.centres, np.maximum(density, 0), centroids, occupied)
 

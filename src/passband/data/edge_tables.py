@@ -11,6 +11,7 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.table import Table, plain, to_numpy
 from passband.graph.edges import EdgeList, WeightError, check_weights
+from passband.kernels.threads import parallel_map
 
 _SOURCES = ("source", "from", "src", "start", "origin", "sender")
 _TARGETS = ("target", "to", "dst", "dest", "destination", "end", "receiver", "recipient", "tgt")
@@ -51,7 +52,7 @@ def edges_from_table(
         _refuse_matrix(table)
     ends = _end_columns(table, source, target)
     weight_column = _weight_column(table, ends, weight)
-    columns = [table.names(*column) for column in zip(ends, ("source", "target"), strict=True)]
+    columns = parallel_map(lambda end: table.names(ends[end], ("source", "target")[end]), (0, 1))
     if table.comments and re.match(r"%\s*bip\b", table.comments[0]):
         # KONECT numbers each side of a bipartite graph from 1.
         sides = zip(columns, ("left ", "right "), strict=True)

@@ -9,10 +9,12 @@ import scipy.sparse as sp
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, TooLargeError
 from passband.base.memory import require_memory
+from passband.kernels.threads import parallel_map
 
 # The kernels index with int32, and store each edge both ways.
 MAX_NODES = 2**31 - 2
 MAX_RECORDS = 2**30 - 1
+_SORTED_IN_HALVES = 2**17
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,11 @@ def _distinct_pairs(sources: Array, targets: Array, nodes: int) -> tuple[Array, 
     pairs[0, :, 0] = pairs[1, :, 1] = targets
     pairs[0, :, 1] = pairs[1, :, 0] = sources
     keys = pairs.view("<i8").ravel()
-    keys.sort()
+    halves = [keys]
+    if len(keys) > _SORTED_IN_HALVES:
+        keys.partition(len(sources))
+        halves = np.split(keys, 2)
+    parallel_map(np.ndarray.sort, halves)
     is_new = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
     if not is_new.all():

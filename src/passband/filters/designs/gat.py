@@ -12,6 +12,8 @@ from passband.graph.matrices import EdgeRun, edge_values, for_each_run
 from passband.kernels.sparse import SparseMatrix
 
 _NEGATIVE_SLOPE = 0.2
+# Nodes plus edges beyond which the default number of draws halves.
+_HALVING_SIZES = (100_000, 500_000, 2_000_000)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +25,7 @@ class GAT(SpatialSupport):
     deviation. As in PyG, edge weights play no part.
 
     Args:
-        draws: By default 32, and fewer on graphs of millions of edges.
+        draws: By default 32, falling to 4 on graphs of millions of edges.
         weight: W, shape ``(heads * channels, features)``: a ``GATConv``'s ``lin.weight``.
         att_src, att_dst: Shape ``(channels,)`` or ``(..., heads, channels)``.
         features: h, one row a node. By default the graph's. If it has none: each node's
@@ -55,7 +57,8 @@ class GAT(SpatialSupport):
     def draw_count(self, graph: Graph) -> int:
         if self.weight is not None:
             return 1
-        return self.draws or int(np.clip(2**23 // (graph.num_edges + graph.num_nodes), 1, 8)) * 4
+        size = graph.num_edges + graph.num_nodes
+        return self.draws or 32 >> sum(size > limit for limit in _HALVING_SIZES)
 
     def on(self, graph: Graph, dtype: DTypeLike, seed: int) -> list[Draws]:
         features = self._features(graph)
