@@ -78,9 +78,10 @@ class Plan:
 
     def axis_integrands(self, moments: int) -> Array:
         """Series for ``k``, ``kλ`` and ``k²``, whose traces make the axis: ``(3, moments, m)``."""
-        frequencies = self.frequencies(series.points(moments))
+        # The moments are odd in number, often prime, and one more point makes the FFT quick.
+        frequencies = self.frequencies(series.points(moments + 1))
         k = self.windows.at(frequencies)
-        return series.to_coefficients(np.array([k, k * frequencies, k * k])).mT
+        return series.to_coefficients(np.array([k, k * frequencies, k * k]))[..., :moments].mT
 
     def axis(self, traces: Array) -> Axis:
         density, weighted, squared = traces
