@@ -54,7 +54,7 @@ def profile(
         seed: For the random vectors and for random supports.
         laplacian: "normalized" or "combinatorial".
         tolerance: The error to aim for in bands of 5 eigenvalues or more, as a share of the peak.
-            By default 1%, but with no more vectors than about two seconds of work pay for.
+            By default 1%, within a budget of vectors that falls as the graph grows.
         vectors: Use this many random vectors, rounded up, instead of a tolerance.
         labels: Also find the spectrum of the graph's labels.
         progress: Show a bar on a terminal if the work takes long.

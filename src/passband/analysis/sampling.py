@@ -13,20 +13,23 @@ COVERAGE = 3
 """Error bars reach this many standard errors."""
 
 _BUDGET_SECONDS = 2.0
+# Errors fall with the root of vectors times eigenvalues, so more nodes need fewer vectors.
+_BUDGET_SIGNS = 2**23
 _SMALL_PRODUCT = 2**17
 _SIGNS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.float32(2) - 1
 
 
 def seconds_per_vector(graph: Graph) -> float:
     """A model of 64 steps on two cores. It reads no clock, so results do not depend on load."""
-    # An edge costs four times as much once the vectors have left the cache.
-    per_edge = np.interp(graph.num_nodes, [20_000, 500_000], [4e-9, 16e-9])
+    # An edge costs five times as much once the vectors have left the cache.
+    per_edge = np.interp(np.log10(graph.num_nodes), [3.5, 4, 5, 6], [3e-9, 4e-9, 9e-9, 15e-9])
     return float(per_edge * (2 * graph.num_edges + 4 * graph.num_nodes))
 
 
 def affordable_vectors(graph: Graph) -> int:
     """The most vectors that default settings spend on this graph."""
-    return int(np.clip(_BUDGET_SECONDS / seconds_per_vector(graph), FEWEST_VECTORS, 1024))
+    most = min(_BUDGET_SECONDS / seconds_per_vector(graph), _BUDGET_SIGNS / graph.num_nodes)
+    return int(np.clip(most, FEWEST_VECTORS, 1024))
 
 
 def next_count(used: int, shortfall: float, most: int, multiple: int) -> int:

@@ -99,7 +99,7 @@ class Table:
         return to_numpy(values.fill_null(np.nan) if values.null_count else values)
 
     def names(self, column: int, what: str) -> Any:
-        """The column as node names: int64 if each is a whole number without padding, else strings."""
+        """The column as node names: int64 if all are whole numbers without padding, else text."""
         cells = self.require_filled(column, what)
         if pa.types.is_nested(cells.type):
             raise PassbandError(f"the {what} column holds {cells.type}, not names")

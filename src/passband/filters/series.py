@@ -9,6 +9,8 @@ from passband.base.arrays import Array
 from passband.kernels import panels
 from passband.kernels.sparse import SparseMatrix
 
+_USUAL_TERMS = 256
+
 
 def chebyshev_steps(terms: int) -> Array:
     """``T_1 = x T_0``, then ``T_k = 2x T_(k-1) - T_(k-2)``, as rows ``(a, b, c)``."""
@@ -47,6 +49,11 @@ def fit(curves: Callable[[Array], Array], tolerance: float, most_terms: int) -> 
     """The shortest series within ``tolerance`` of each curve's peak, or else the longest."""
     # The ends are not among the points, but a curve that is infinite there must be refused.
     curves(np.array([-1.0, 1.0]))
+    if (
+        most_terms > _USUAL_TERMS
+        and (short := fit(curves, tolerance, _USUAL_TERMS)).error <= tolerance
+    ):
+        return short
     values = curves(points(max(4096, 4 * most_terms)))
     coefficients = to_coefficients(values)
     peak = np.abs(values).max(axis=1, keepdims=True)

@@ -1,5 +1,6 @@
 """The dense eigendecomposition, one connected component at a time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -109,7 +110,9 @@ def eigenbasis(graph: Graph, kind: str, advice: str = "") -> Eigenbasis:
 
 def spectrum(graph: Any, laplacian: str = NORMALIZED) -> Array:
     """All eigenvalues of the Laplacian, ascending."""
-    return np.sort(eigenbasis(as_graph(graph), laplacian).values)
+    blocks = _dense_blocks(as_graph(graph), laplacian, "an estimated profile gives the density")
+    values = np.concatenate([np.linalg.eigvalsh(dense).ravel() for _, dense in blocks])
+    return np.sort(_in_bounds(values, laplacian))
 
 
 def components(graph: Graph) -> Array:
@@ -124,22 +127,36 @@ def components(graph: Graph) -> Array:
     )
 
 
-def _solve(graph: Graph, kind: str, advice: str) -> Eigenbasis:
+def _dense_blocks(graph: Graph, kind: str, advice: str) -> Iterator[tuple[Array, Array]]:
+    """For each size of component: the nodes, and their Laplacians as ``(count, size, size)``."""
     sizes, counts = component_sizes(graph)
-    work = f"the eigendecomposition of {sizes[-1]:,} nodes"
-    require_memory(eigenbasis_bytes(graph), work, advice)
+    require_memory(
+        eigenbasis_bytes(graph), f"the eigendecomposition of {sizes[-1]:,} nodes", advice
+    )
     component = components(graph)
     order = np.lexsort((component, np.bincount(component)[component]))
     matrix = laplacian_matrix(graph, kind).scipy[order][:, order]
-
-    blocks, values, start = [], np.empty(graph.num_nodes), 0
+    start = 0
     for size, count in zip(sizes.tolist(), counts.tolist(), strict=True):
         span = slice(start, start + size * count)
         entries = matrix[span].tocoo()
         dense = np.zeros((count * size, size))
         dense[entries.row, (entries.col - start) % size] = entries.data
-        eigenvalues, vectors = np.linalg.eigh(dense.reshape(count, size, size))
-        values[span] = eigenvalues.ravel()
-        blocks.append(Block(span, vectors))
+        yield order[span], dense.reshape(count, size, size)
         start = span.stop
-    return Eigenbasis(order, blocks, values.clip(0, 2 if kind == NORMALIZED else None))
+
+
+def _solve(graph: Graph, kind: str, advice: str) -> Eigenbasis:
+    order, values = np.empty(graph.num_nodes, np.intp), np.empty(graph.num_nodes)
+    blocks, span = [], slice(0, 0)
+    for nodes, dense in _dense_blocks(graph, kind, advice):
+        span = slice(span.stop, span.stop + len(nodes))
+        eigenvalues, vectors = np.linalg.eigh(dense)
+        order[span], values[span] = nodes, eigenvalues.ravel()
+        blocks.append(Block(span, vectors))
+    return Eigenbasis(order, blocks, _in_bounds(values, kind))
+
+
+def _in_bounds(values: Array, kind: str) -> Array:
+    """Rounding must not hand a user's curve a negative λ."""
+    return values.clip(0, 2 if kind == NORMALIZED else None)

@@ -23,22 +23,23 @@ def add_transposed_product(
 
 @kernel
 def add_product(
-    rows: Array,
-    columns: Array,
+    places: Array,
     values: Array,
+    shift: int,
     factor: float,
     panel: Array,
     out: Array,
     lanes: tuple[int, ...],
 ) -> None:
-    """``out += factor · M panel`` for a matrix M given by its entries."""
+    """``out += factor · M panel``, for M's entries at ``row << shift | column``."""
     zero, scale = splat(0.0, panel, lanes), splat(factor, panel, lanes)
-    ahead, last_edge = np.uint64(AHEAD), np.uint64(len(rows) - 1)
-    for edge in range(np.uint64(len(rows))):
-        prefetch(panel, columns[min(edge + ahead, last_edge)], lanes)
+    ahead, last_edge = np.uint64(AHEAD), np.uint64(len(places) - 1)
+    bits, mask = np.uint64(shift), np.uint64((1 << shift) - 1)
+    for edge in range(np.uint64(len(places))):
+        prefetch(panel, places[min(edge + ahead, last_edge)] & mask, lanes)
+        row, x = places[edge] >> bits, load(panel, places[edge] & mask, lanes)
         weight = multiply_add(scale, splat(values[edge], panel, lanes), zero)
-        x = load(panel, columns[edge], lanes)
-        store(out, rows[edge], multiply_add(weight, x, load(out, rows[edge], lanes)))
+        store(out, row, multiply_add(weight, x, load(out, row, lanes)))
 
 
 @kernel
@@ -46,23 +47,21 @@ def split_into_strips(
     indptr: Array,
     indices: Array,
     values: Array,
-    start: int,
-    stop: int,
     shift: int,
     ends: Array,
-    rows: Array,
-    columns: Array,
+    places: Array,
     entries: Array,
 ) -> None:
     """A counting sort of some CSR rows by ``column >> shift``. ``ends`` must start as zeros."""
-    for edge in range(indptr[start], indptr[stop]):
+    for edge in range(indptr[0], indptr[-1]):
         ends[indices[edge] >> shift] += 1
     total = 0
     for strip in range(len(ends)):
         ends[strip], total = total, total + ends[strip]
-    for row in range(start, stop):
-        for edge in range(indptr[row], indptr[row + 1]):
-            strip = indices[edge] >> shift
-            place = ends[strip]
-            rows[place], columns[place], entries[place] = row, indices[edge], values[edge]
-            ends[strip] = place + 1
+    for row in range(len(indptr) - 1):
+        for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            strip = np.uint64(indices[edge] >> shift)
+            free = np.uint64(ends[strip])
+            places[free] = row << shift | indices[edge] & ((1 << shift) - 1)
+            entries[free] = values[edge]
+            ends[strip] += 1

@@ -15,9 +15,9 @@ from passband.kernels import panels
 from passband.kernels.strips import Strips, strip_shift
 from passband.kernels.threads import Item, Result, parallel_map, thread_count
 
-# Below these sizes, each times the lanes, SciPy is done before numba has been imported.
-_COMPILED_NODES = 2**15
-_COMPILED_ENTRIES = 2**21
+# Below these sizes, each times the bytes in a panel's row, SciPy is done before numba has been imported.
+_COMPILED_NODES = 2**17
+_COMPILED_ENTRIES = 2**23
 # Entries in one thread's share of the rows: its work outweighs the hand-over, and NumPy's
 # temporaries for it stay in cache.
 _CHUNK = 2**17
@@ -153,15 +153,14 @@ class SparseMatrix:
         return len(self.indices) > 0 and not self._is_small(lanes)
 
     def _is_small(self, lanes: int) -> bool:
-        nodes, entries = self.shape[0] * lanes, len(self.indices) * lanes
+        row = lanes * self.values.itemsize
+        nodes, entries = self.shape[0] * row, len(self.indices) * row
         return nodes <= _COMPILED_NODES and entries <= _COMPILED_ENTRIES
 
     def _strips_for(self, panel: Array) -> Strips | None:
         shift = strip_shift(self.indptr, self.indices, panel)
         if shift is not None and shift not in self._strips:
-            self._strips[shift] = Strips(
-                self.indptr, self.indices, self.values, self._chunks, shift
-            )
+            self._strips[shift] = Strips(self.indptr, self.indices, self.values, shift)
         return None if shift is None else self._strips[shift]
 
     @cached_property
@@ -180,12 +179,9 @@ class SparseMatrix:
     ) -> Array:
         from passband.kernels.fused import recur_rows  # Small graphs never import numba.
 
-        indptr = self.indptr
         a, _, c = steps[0]
-        if strips and c:
-            # The edges' part rides along in ``previous``, which leaves the kernel the diagonal.
-            strips.add_product(a / c, current, previous)
-            indptr = self._no_edges
+        # With strips, the edges' part rides along in ``previous`` and the kernel sees no edges.
+        indptr = self._no_edges if strips and c else self.indptr
         matrix = indptr, self.indices, self.values, self.diagonal
         state = steps, current, previous, probes, weights, sums
         lanes = current.shape[1]
@@ -195,6 +191,8 @@ class SparseMatrix:
             recur_rows(*matrix, *state, dots, rows.start, rows.stop, (0,) * lanes)
             return dots
 
+        if strips and c:
+            return np.sum(strips.add_product(a / c, current, previous, run), axis=0)
         return np.sum(parallel_map(run, self._chunks), axis=0)
 
     def _scipy_step(
@@ -207,7 +205,10 @@ class SparseMatrix:
         sums: Array,
     ) -> Array:
         a, b, c = steps[0].tolist()
-        previous[...] = a * (self.scipy @ current) + b * current + c * previous
+        previous *= c
+        previous += a * (self.scipy @ current)
+        if b:
+            previous += b * current
         for weight, total in zip(weights[0].tolist(), sums, strict=True):
             total += weight * previous
         return np.array([lane_dots(previous, other) for other in (previous, current, *probes)])

@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
@@ -22,16 +23,46 @@ def thread_count() -> int:
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    listed = list(items)
-    # A worker that waited for the pool could deadlock it.
-    if len(listed) < 2 or getattr(_state, "is_worker", False) or thread_count() == 1:
-        return [function(item) for item in listed]
-    return list(_pool(thread_count()).map(function, listed))
+    """The caller works too, and each thread takes the next item when free.
+
+    That costs one wake-up a thread, where a future for each item would cost two an item.
+    """
+    waiting = deque(enumerate(items))
+    results: dict[int, Result] = {}
+    if len(waiting) < 2 or getattr(_state, "is_working", False):
+        return [function(item) for _, item in waiting]
+
+    def work() -> None:
+        _state.is_working = True
+        try:
+            while job := _next_job(waiting):
+                results[job[0]] = function(job[1])
+        finally:
+            # After an error or an interrupt, the other threads stop too.
+            waiting.clear()
+            _state.is_working = False
+
+    threads = thread_count()
+    helpers = [_pool(threads).submit(work) for _ in range(min(threads, len(waiting)) - 1)]
+    try:
+        work()
+    finally:
+        wait(started := [helper for helper in helpers if not helper.cancel()])
+    for helper in started:
+        helper.result()
+    return [results[index] for index in range(len(results))]
+
+
+def _next_job(waiting: deque[tuple[int, Item]]) -> tuple[int, Item] | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "passband", setattr, (_state, "is_worker", True))
+    return ThreadPoolExecutor(threads - 1, "passband")
 
 
 if hasattr(os, "register_at_fork"):
