@@ -45,7 +45,7 @@ def run(data):
             clock(pb.profile, pb.Graph(graph), "gcn"),
             clock(pb.profile, pb.Graph(graph), SIX),
         )
-        for _ in range(3)
+        for _ in range(5)
     ]
     theirs, one, six = map(statistics.median, zip(*rounds, strict=True))
     header("1M nodes, 5M edges", "Time", "Ratio", "Peak memory", "Vectors")

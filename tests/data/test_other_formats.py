@@ -61,6 +61,16 @@ def test_parallel_edges(tmp_path, name, save, attributes, expected):
     assert (graph.names.tolist(), graph.adjacency[0, 1]) == (["Zoë [x]", 'a "b"'], expected)
 
 
+def test_signed_matrices_can_be_read_as_unweighted(write):
+    path = write(BANNER + "coordinate real symmetric\n2 2 2\n1 1 2\n2 1 -1\n", "g.mtx")
+    assert pb.read_graph(path, weight=False).adjacency[0, 1] == 1
+
+
+def test_matlab_classes_are_classes(tmp_path):
+    scipy.io.savemat(tmp_path / "g.mat", {"A": MATRIX, "y": [[1.0], [2], [3], [1]]})
+    assert pb.read_graph(tmp_path / "g.mat").labels.dtype == np.int64
+
+
 def test_gml_as_it_is_found(write):
     """Parallel edges that are not declared, repeated labels, ``value`` for the weight."""
     nodes = 'node [ id 4 label "x" graphics [ x 1.0 ] ] node\n[ id 9 label "x" ]'

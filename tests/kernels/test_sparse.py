@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import passband as pb
 from passband.kernels import panels, strips
-from passband.kernels.sparse import SparseMatrix, lane_dots, row_chunks
+from passband.kernels.panels import lane_dots
+from passband.kernels.sparse import SparseMatrix, row_chunks
 
 
 def random_matrix(nodes, per_row, dtype):

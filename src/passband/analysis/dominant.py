@@ -11,7 +11,7 @@ from passband.analysis.sampling import in_range, sign_panel
 from passband.base.arrays import Array
 from passband.filters.support import Operator
 from passband.kernels import panels
-from passband.kernels.sparse import lane_dots
+from passband.kernels.panels import lane_dots
 
 # n Σσ⁴ / (Σσ²)² over the singular values is 1 if all are equal, and 2 or 3 for GCN.
 _DOMINATED = 6

@@ -16,7 +16,7 @@ from passband.graph.graph import as_graph
 from passband.graph.laplacians import NORMALIZED, laplacian_matrix
 from passband.graph.largest import upper_bound
 from passband.kernels import panels
-from passband.kernels.sparse import lane_dots
+from passband.kernels.panels import lane_dots
 from passband.report.progress import Progress
 from passband.report.results import EnergySpectrum
 

@@ -49,8 +49,15 @@ class Estimate:
         if self._most >= _BUDGET_FOR_DIRECTIONS:
             self._known.add_dominant_directions(self._lanes, self._seed)
 
+        reached = self._refine(vectors, tolerance or DEFAULT_TOLERANCE)
+        self.detail = f"{request.bands} bands, {terms} terms, {self.vectors:,} random vectors"
+        if reached:
+            self.detail += f", errors up to {reached:.1%} of the peak"
+
+    def _refine(self, vectors: int | None, goal: float) -> float | None:
+        """Add rounds of vectors. Returns the tolerance reached, if that misses the goal."""
         # Every draw must get as many vectors as any other.
-        turns = (self._lanes_per_draw(draws) * draws.count for draws in plan.spatial)
+        turns = (self._lanes_per_draw(draws) * draws.count for draws in self._plan.spatial)
         multiple = math.lcm(self._lanes, *turns)
         first_round = vectors or max(min(self._most // 8, _FIRST_ROUND), self._lanes)
         wanted = -(-first_round // multiple) * multiple
@@ -60,12 +67,9 @@ class Estimate:
             results += self._run(range(len(results), wanted // self._lanes))
             self.vectors = wanted
             self.axis, self._rows = self._summarize(results)
-            goal = tolerance or DEFAULT_TOLERANCE
             short = max(shortfall(row, self.axis, goal) for row in self._rows)
             wanted = sampling.next_count(wanted, short, self._most, multiple)
-        self.detail = f"{request.bands} bands, {terms} terms, {self.vectors:,} random vectors"
-        if tolerance and short > 1:
-            self.detail += f", which reach a tolerance of only {short * tolerance:.2g}"
+        return short * goal if short > 1 else None
 
     def rows(self) -> list[Row]:
         rows = []

@@ -15,7 +15,7 @@ from passband.base.memory import require_memory
 from passband.filters import series
 from passband.filters.support import Draws, Operator
 from passband.kernels import panels
-from passband.kernels.sparse import lane_dots
+from passband.kernels.panels import lane_dots
 from passband.report.progress import Progress
 
 _DEFAULT_TOLERANCE = 0.02

@@ -67,8 +67,10 @@ def profile(
     with progress_bar(progress) as bar:
         run = Exact(request, bar) if request.exact else Estimate(request, tolerance, vectors, bar)
         rows, axis = run.rows(), run.axis
-        bar.stage("Spectrum of the labels")
-        label_shares = label_energy(request) if labels else None
+        label_shares = None
+        if labels:
+            bar.stage("Spectrum of the labels")
+            label_shares = label_energy(request)
     table: dict[str, Any] = {
         f.name: np.array([getattr(row, f.name) for row in rows]) for f in fields(Row)
     }

@@ -14,7 +14,7 @@ from passband.analysis.sampling import doubled_moments, in_range
 from passband.base.arrays import Array
 from passband.filters.support import Draws, Operator
 from passband.kernels import panels
-from passband.kernels.sparse import lane_dots
+from passband.kernels.panels import lane_dots
 
 
 class Traces(NamedTuple):

@@ -35,7 +35,7 @@ def load_dataset(name: str, data_dir: str | os.PathLike[str] | None = None) -> G
         import torch_geometric.datasets
     except ImportError:
         raise PassbandError(
-            f"the data set {title} needs PyTorch Geometric: install passband's torch extra, "
+            f"the data set {title} needs PyTorch Geometric: install the extra passband[torch], "
             'with pip install ".[torch]" in its source folder'
         ) from None
 

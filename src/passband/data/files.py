@@ -11,7 +11,7 @@ from passband.data.layout import IsHeader
 from passband.data.table import Table
 from passband.data.text import parse_text
 
-_COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")
+_COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _REFUSED = {
     (".pkl", ".pickle", ".gpickle", ".pt", ".pth"): (
         "pickles can run code, so passband never opens them; load it yourself and pass it to Graph"
@@ -26,7 +26,7 @@ _REFUSED = {
 
 def format_of(path: Path) -> str:
     """The file's extension, under any that marks compression."""
-    return (path.with_suffix("") if path.suffix in _COMPRESSED else path).suffix.lower()
+    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
 
 
 @contextmanager
@@ -62,9 +62,10 @@ def parsing(what: str) -> Iterator[None]:
 
 
 def read_bytes(path: Path) -> bytes:
-    if path.suffix not in _COMPRESSED:
+    codec = _COMPRESSED.get(path.suffix.lower())
+    if codec is None:
         return path.read_bytes()
-    with parsing(f"a {path.suffix} file"), pa.input_stream(path) as stream:
+    with parsing(f"a {path.suffix} file"), pa.input_stream(path, codec) as stream:
         return stream.read()
 
 

@@ -16,6 +16,7 @@ BLANKS = " "
 
 _SAMPLE_ROWS = 100
 _MOST_TITLES = 20
+_HASHTAG = re.compile(r"#[^\W\d]")
 _NEVER_A_COLUMN = ("na", "null", "none")
 
 IsHeader = Callable[[list[str], set[str]], bool]
@@ -31,6 +32,27 @@ class Layout:
     """The byte at which the records begin."""
     comments: list[str]
     titles: int
+    has_hashtags: bool
+    has_text_names: bool
+
+    def is_comment(self, line: str) -> bool:
+        is_marked = _is_marked(line, self.has_hashtags)
+        if is_marked:
+            self.refuse_doubtful_comment(line)
+        return is_marked
+
+    def refuse_doubtful_comment(self, line: str) -> None:
+        if self.has_text_names and self.delimiter != BLANKS and _HASHTAG.match(line):
+            cells = split(line, self.delimiter)
+            if len(cells) == self.width:
+                raise PassbandError(
+                    f"{cells[0]!r} could be a name or begin a comment; "
+                    "put the name in quotes, or a space after the #"
+                )
+
+
+def _is_marked(line: str, has_hashtags: bool) -> bool:
+    return line.lstrip().startswith(COMMENT_MARKS) and not (has_hashtags and _HASHTAG.match(line))
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -41,13 +63,15 @@ def split(line: str, delimiter: str) -> list[str]:
 
 
 def sniff(data: bytes, is_header: IsHeader, has_header: bool | None) -> Layout:
+    # A name like "#python" in a later column shows that such names can also begin a row.
+    has_hashtags = bool(re.search(rb'[,;|]"?#[a-zA-Z]', memoryview(data)[: data.rfind(b"#") + 2]))
     lines: list[str] = []
     comments, spans = [], []
     for match in re.finditer(rb"[^\r\n]+", data):
         line = match[0].decode()
         if "\0" in line:
             raise PassbandError("this is not a table of UTF-8 text")
-        if line.lstrip().startswith(COMMENT_MARKS):
+        if _is_marked(line, has_hashtags):
             comments += [] if lines else [line.strip()]
         elif re.search(r'[^\s,;|"]', line):
             lines.append(line)
@@ -61,13 +85,17 @@ def sniff(data: bytes, is_header: IsHeader, has_header: bool | None) -> Layout:
     rows = [split(line, delimiter) for line in lines]
     width = _usual_width(rows)
     titles, found = _titles_and_header(rows, width, is_header)
+    names = has_hashtags, not is_number(rows[-1][0])
     if found if has_header is None else has_header:
         header = rows[titles]
-        return Layout(delimiter, len(header), header, spans[titles][1], comments, titles)
+        return Layout(delimiter, len(header), header, spans[titles][1], comments, titles, *names)
     # SNAP names its columns in the last comment.
     named = [split(comment.lstrip("#% \t"), delimiter) for comment in comments[-1:]]
     commented = next((n for n in named if len(n) == width and is_header(n, set())), None)
-    return Layout(delimiter, width, commented, spans[titles][0], comments, titles)
+    layout = Layout(delimiter, width, commented, spans[titles][0], comments, titles, *names)
+    if comments and not commented:
+        layout.refuse_doubtful_comment(comments[-1])
+    return layout
 
 
 def _delimiter(lines: list[str]) -> str:

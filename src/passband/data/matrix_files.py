@@ -22,7 +22,7 @@ _FEATURES = ("x", "node_features", "features", "attributes")
 _LABELS = ("y", "node_labels", "labels", "label")
 
 
-def read_matrix_market(path: Path) -> EdgeList:
+def read_matrix_market(path: Path, weighted: bool) -> EdgeList:
     from scipy.io import mminfo, mmread  # A slow import that other formats do not need.
 
     data = read_bytes(path).removeprefix(b"\xef\xbb\xbf").rstrip()
@@ -37,6 +37,8 @@ def read_matrix_market(path: Path) -> EdgeList:
         edges = from_matrix(mmread(io.BytesIO(data)))
     weights = None if field == "pattern" else edges.weights
     edges = replace(edges, weights=weights, names=np.arange(1, rows + 1))
+    if not weighted:
+        return edges
     try:
         check_weights(edges)
     except WeightError as error:
@@ -102,6 +104,10 @@ def _from_named_arrays(arrays: Mapping[str, Any], key: str | None) -> EdgeList:
     def per_node(values: Any) -> Any:
         return values if np.shape(values)[:1] == (edges.num_nodes,) else None
 
+    # MATLAB saves classes as doubles.
+    if isinstance(labels, np.ndarray) and labels.dtype.kind == "f":
+        is_whole = (np.abs(labels) < 2**31).all() and (labels == labels.round()).all()
+        labels = labels.astype(np.int64) if is_whole and labels.min(initial=0) >= 0 else labels
     return replace(edges, features=per_node(features), labels=per_node(labels))
 
 

@@ -12,9 +12,8 @@ from passband.data.node_tables import is_node_header, with_node_table
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
 
-_WHOLE_GRAPHS = {
-    ".mtx": matrix_files.read_matrix_market,
-    ".mm": matrix_files.read_matrix_market,
+_MATRIX_MARKET = (".mtx", ".mm")
+_MARKUP = {
     ".graphml": markup_files.read_graphml,
     ".xml": markup_files.read_graphml,
     ".gml": markup_files.read_gml,
@@ -56,7 +55,7 @@ def read_graph(
     with opened(file):
         if key is not None and file_format not in _NAMED_ARRAYS:
             raise PassbandError("only .mat and .npz files have variables to choose with a key")
-        if file_format in _WHOLE_GRAPHS or file_format in _NAMED_ARRAYS:
+        if file_format in (*_MATRIX_MARKET, *_MARKUP, *_NAMED_ARRAYS):
             if (source, target, header) != (None, None, None) or weight not in (None, False):
                 raise PassbandError("only an edge list has columns and a header to choose")
             edges = _read_whole(file, file_format, key, weighted=weight is not False)
@@ -75,8 +74,10 @@ def read_graph(
 def _read_whole(file: Path, file_format: str, key: str | None, weighted: bool) -> EdgeList:
     if file_format in _NAMED_ARRAYS:
         edges = _NAMED_ARRAYS[file_format](file, key)
+    elif file_format in _MARKUP:
+        edges = _MARKUP[file_format](file)
     else:
-        edges = _WHOLE_GRAPHS[file_format](file)
+        edges = matrix_files.read_matrix_market(file, weighted)
     if weighted or edges.weights is None:
         return edges
     present = edges.weights != 0

@@ -101,7 +101,7 @@ def _tidy_columns(body: Any, layout: Layout, quoted: bool) -> list[Any] | None:
 def _records(body: Any, layout: Layout, first_row: int) -> Iterator[tuple[int, list[str]]]:
     """Each record, with its row number, at the table's width."""
     lines = io.StringIO(body.to_pybytes().decode(), newline="")
-    kept = ("\n" if _is_comment(line.lstrip(), layout) else line for line in lines)
+    kept = ("\n" if layout.is_comment(line) else line for line in lines)
     reader = csv.reader(kept, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
     row = first_row
     try:
@@ -118,14 +118,6 @@ def _records(body: Any, layout: Layout, first_row: int) -> Iterator[tuple[int, l
             row = first_row + reader.line_num
     except csv.Error as error:
         raise PassbandError(f"row {row}: a quote is misplaced or never closed ({error})") from None
-
-
-def _is_comment(line: str, layout: Layout) -> bool:
-    """Under a header, as in a spreadsheet, a row may begin with a name like ``#python``."""
-    if not line.startswith(COMMENT_MARKS):
-        return False
-    is_spreadsheet = layout.header and layout.delimiter != BLANKS and not layout.comments
-    return not (is_spreadsheet and line[1:2].isalpha() and layout.delimiter in line)
 
 
 def _columns(records: Iterator[tuple[int, list[str]]], width: int) -> list[Any]:

@@ -21,10 +21,11 @@ class Support(ABC):
     @property
     def label(self) -> str:
         """The name, with the settings that differ from their defaults."""
+        values = [(field, getattr(self, field.name)) for field in fields(self) if field.repr]
         settings = [
-            f"{field.name}={getattr(self, field.name):g}"
-            for field in fields(self)
-            if field.repr and getattr(self, field.name) != field.default
+            f"{field.name}={value:{'g' if isinstance(value, float) else ''}}"
+            for field, value in values
+            if value != field.default
         ]
         return f"{self.name}({', '.join(settings)})" if settings else self.name
 

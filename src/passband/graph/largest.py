@@ -10,7 +10,8 @@ from passband.base.errors import check_between
 from passband.graph.graph import Graph, as_graph
 from passband.graph.laplacians import NORMALIZED, check_laplacian, laplacian_matrix
 from passband.graph.spectrum import spectrum
-from passband.kernels.sparse import SparseMatrix, lane_dots
+from passband.kernels.panels import lane_dots
+from passband.kernels.sparse import SparseMatrix
 
 _DENSE_NODES = 200
 

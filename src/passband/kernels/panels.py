@@ -35,3 +35,17 @@ def padded(block: Array, lanes: int) -> Array:
     panel = zeros((len(block), lanes), block.dtype)
     panel[:, : block.shape[1]] = block
     return panel
+
+
+def lane_dots(left: Array, right: Array) -> Array:
+    """Inner products of two panels, lane by lane, with the long sum taken in float64."""
+    nodes, lanes = left.shape
+    if nodes <= 512:
+        return np.einsum("ij,ij->j", left, right).astype(np.float64)
+    # Folding rows side by side gives einsum a long inner loop and keeps each partial sum short.
+    fold = nodes // 64
+    whole = nodes - nodes % fold
+    shape = (-1, fold * lanes)
+    partial = np.einsum("ij,ij->j", left[:whole].reshape(shape), right[:whole].reshape(shape))
+    rest = np.einsum("ij,ij->j", left[whole:], right[whole:], dtype=np.float64)
+    return partial.reshape(fold, lanes).sum(axis=0, dtype=np.float64) + rest

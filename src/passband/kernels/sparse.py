@@ -15,7 +15,7 @@ from passband.kernels import panels
 from passband.kernels.strips import Strips, strip_shift
 from passband.kernels.threads import Item, Result, parallel_map, thread_count
 
-# Below these sizes, each times the bytes in a panel's row, SciPy is done before numba has been imported.
+# Below these sizes, times the bytes in a panel's row, SciPy is done before numba has loaded.
 _COMPILED_NODES = 2**17
 _COMPILED_ENTRIES = 2**23
 # Entries in one thread's share of the rows: its work outweighs the hand-over, and NumPy's
@@ -211,7 +211,9 @@ class SparseMatrix:
             previous += b * current
         for weight, total in zip(weights[0].tolist(), sums, strict=True):
             total += weight * previous
-        return np.array([lane_dots(previous, other) for other in (previous, current, *probes)])
+        return np.array(
+            [panels.lane_dots(previous, other) for other in (previous, current, *probes)]
+        )
 
 
 @dataclass(frozen=True)
@@ -231,17 +233,3 @@ class _Transposed:
         edges = matrix.indptr, matrix.indices, matrix.values
         add_transposed_product(*edges, np.ascontiguousarray(panel), out, (0,) * lanes)
         return out
-
-
-def lane_dots(left: Array, right: Array) -> Array:
-    """Inner products of two panels, lane by lane, with the long sum taken in float64."""
-    nodes, lanes = left.shape
-    if nodes <= 512:
-        return np.einsum("ij,ij->j", left, right).astype(np.float64)
-    # Folding rows side by side gives einsum a long inner loop and keeps each partial sum short.
-    fold = nodes // 64
-    whole = nodes - nodes % fold
-    shape = (-1, fold * lanes)
-    partial = np.einsum("ij,ij->j", left[:whole].reshape(shape), right[:whole].reshape(shape))
-    rest = np.einsum("ij,ij->j", left[whole:], right[whole:], dtype=np.float64)
-    return partial.reshape(fold, lanes).sum(axis=0, dtype=np.float64) + rest
