@@ -1,6 +1,7 @@
 """A table from a file, and its columns as numbers or as node names."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -118,8 +119,7 @@ class Table:
                 if pc.max(pc.abs(values)).as_py() < 2**53:
                     return values.cast("int64")
         cells = cells.cast("string")
-        # One system writes "ë" as one character and another as two.
-        return cells if _all(pc.string_is_ascii(cells)) else pc.utf8_normalize(cells, "NFC")
+        return cells if _all(pc.string_is_ascii(cells)) else _composed(cells)
 
     def _with_points(self, cells: Any, what: str) -> Any:
         """Decimal commas as points. A mark that may separate thousands is refused."""
@@ -141,6 +141,16 @@ class Table:
                 "separator; save the file with one decimal mark and no thousands separators",
             )
         return pc.replace_substring(cells, ",", ".")
+
+
+def _composed(cells: Any) -> Any:
+    """One system writes "ë" as one character and another as two.
+
+    Up to version 25, Arrow's own ``utf8_normalize`` decomposes whatever form it is asked for.
+    """
+    encoded = cells.combine_chunks().dictionary_encode()
+    names = [unicodedata.normalize("NFC", name) for name in encoded.dictionary.to_pylist()]
+    return pa.chunked_array([pa.array(names).take(encoded.indices)])
 
 
 def _all(flags: Any) -> bool:

@@ -60,8 +60,8 @@ def split_into_strips(
         ends[strip], total = total, total + ends[strip]
     for row in range(len(indptr) - 1):
         for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            strip = np.uint64(indices[edge] >> shift)
-            free = np.uint64(ends[strip])
+            own = np.uint64(indices[edge] >> shift)
+            free = np.uint64(ends[own])
             places[free] = row << shift | indices[edge] & ((1 << shift) - 1)
             entries[free] = values[edge]
-            ends[strip] += 1
+            ends[own] += 1
