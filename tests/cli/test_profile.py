@@ -119,6 +119,13 @@ def test_a_real_process_fails_without_a_traceback(tmp_path):
     assert (done.returncode, done.stdout, done.stderr) == (1, "", "error: gone.csv: no such file\n")
 
 
+def test_files_are_written_even_if_nobody_reads_the_table(tmp_path):
+    command = [sys.executable, "-m", "passband", "profile", "karate", "-o", "p.json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert pb.load(tmp_path / "p.json").names[1] == "gcn"
+
+
 def test_a_terminal_without_unicode(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     done = python("-m", "passband", "profile", "karate")

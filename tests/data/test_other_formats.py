@@ -20,6 +20,7 @@ BANNER = "%%MatrixMarket matrix "
         ("coordinate real general\r\n4 4 4\r\n1 2 .5\r\n2 1 .5\r\n2 3 2\r\n1 1 9", True),
         ("coordinate pattern symmetric\n4 4 6\n1 1\n2 2\n3 3\n4 4\n2 1\n3 2\n\n", False),
         ("coordinate pattern general\r4 4 3\r1 2\r1 2\r2 3\r", False),
+        ("coordinate integer symmetric\n4 4 2\n2 1 0.5\n3 2 2\n", True),
         ("array real symmetric\n4 4\n0\n0.5\n0\n0\n0\n2\n0\n0\n0\n0\n", True),
     ],
 )
@@ -101,6 +102,7 @@ def test_the_key_chooses_among_matrices(tmp_path):
         ("g.mtx", BANNER + "coordinate complex general\n2 2 1\n1 2 1 1\n", "real numbers"),
         ("g.mtx", BANNER + "coordinate real general\n9000000000 9000000000 1\n1 2 1\n", "limit"),
         ("g.mtx", BANNER + "coordinate real general\n9 9 1000000\n1 2 1\n", "too short"),
+        ("g.mtx", BANNER + "coordinate real general\n% a, b\n2 2 1\n1 2 2,5\n", "row 4: ','"),
         ("g.mtx", "1 2\n", "Matrix Market"),
         ("g.graphml", "<graphml><graph>", "GraphML.*line 1"),
         ("g.graphml", '<graph><node id="a"/><edge source="a" target="b"/></graph>', "node 'b'"),

@@ -94,13 +94,6 @@ def profile(
         built = open_graph(
             graph, data_dir, nodes=nodes, label=label, header=header, key=key, **columns
         )
-    # With --json, standard output holds nothing else.
-    console = Console(stderr=json, markup=False, emoji=False, highlight=False)
-    name = Path(graph).name
-    console.print(f"{name}: {built.describe()}", style="bold", soft_wrap=True)
-    if built.changes:
-        console.print(built.changes, soft_wrap=True)
-
     arguments = built, designs, method, bands, seed
     options: dict[str, Any] = {"laplacian": laplacian, "tolerance": tolerance, "vectors": vectors}
     result: Any
@@ -109,14 +102,22 @@ def profile(
     else:
         result = profiles.profile(*arguments, **options, labels=built.labels is not None)
         show = terminal.show_profile  # type: ignore[assignment]
-    console.print(result.note, soft_wrap=True)
-    if json:
-        print(result.to_json())
-    else:
-        console.print()
-        show(console, result)
+    # With --json, standard output holds nothing else.
+    console = Console(stderr=json, markup=False, emoji=False, highlight=False)
+    title = f"{Path(graph).name}: {result.graph}"
+    try:
+        console.print(title, style="bold", soft_wrap=True)
+        console.print("\n".join(filter(None, [built.changes, result.note])), soft_wrap=True)
+        if json:
+            print(result.to_json())
+        else:
+            console.print()
+            show(console, result)
+    finally:
+        # A reader that leaves early, as head does, must not cost the files.
+        for path in outputs:
+            result.save(path, title)
     for path in outputs:
-        result.save(path, title=f"{name}: {result.graph}")
         console.print(f"wrote {path}", soft_wrap=True)
 
 

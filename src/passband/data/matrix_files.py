@@ -1,6 +1,7 @@
 """Graphs saved as matrices or arrays: Matrix Market, NumPy, SciPy and MATLAB."""
 
 import io
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +35,10 @@ def read_matrix_market(path: Path, weighted: bool) -> EdgeList:
         check_size(rows, entries)
         if entries > 2 * len(data):
             raise PassbandError(f"the file declares {entries:,} entries, but is too short for them")
-        edges = from_matrix(mmread(io.BytesIO(data)))
+        # SciPy reads a number as far as it can and drops the rest: "2,5" or an integer "2.5" is 2.
+        _refuse_stray_characters(data)
+        as_real = re.sub(rb"(?i)\A(.*)integer", rb"\1real", data) if field == "integer" else data
+        edges = from_matrix(mmread(io.BytesIO(as_real)))
     weights = None if field == "pattern" else edges.weights
     edges = replace(edges, weights=weights, names=np.arange(1, rows + 1))
     if not weighted:
@@ -49,6 +53,14 @@ def read_matrix_market(path: Path, weighted: bool) -> EdgeList:
             f"row {listed[error.record]}: {error}" if is_listed else error
         ) from None
     return edges
+
+
+def _refuse_stray_characters(data: bytes) -> None:
+    start = re.search(rb"(?m)^[ \t]*\d", data)
+    body = data[start.start() :] if start else b""
+    if stray := body.translate(None, b"0123456789+-.eEnNaAiIfF \t\n")[:1]:
+        row = data.count(b"\n", 0, len(data) - len(body) + body.index(stray)) + 1
+        raise PassbandError(f"row {row}: {stray.decode('latin-1')!r} is no part of a number")
 
 
 def read_numpy(path: Path, key: str | None) -> EdgeList:

@@ -90,7 +90,7 @@ def _tidy_columns(body: Any, layout: Layout, quoted: bool) -> list[Any] | None:
         cells = columns[index] = pc.utf8_trim_whitespace(cells)
         untidy = '^$|^"|[\r\n]'
         if index == 0:
-            repeated_header = [rf"^\Q{name}\E$" for name in (layout.header or [])[:1]]
+            repeated_header = [f"^{re.escape(name)}$" for name in (layout.header or [])[:1]]
             untidy = "|".join([untidy, *(f"^{mark}" for mark in COMMENT_MARKS), *repeated_header])
         is_untidy = pc.any(pc.match_substring_regex(cells, untidy)).as_py()
         if is_untidy or (index == 0 and cells.null_count):
