@@ -87,7 +87,7 @@ def run(data):
         "Cora": cora,
         "Routers": routers,
         "Dense: 3,000 nodes, 2.2M edges": pb.communities(1, 3000),
-        "100,000 graphs of 5 nodes": pb.Graph.from_edges([nodes, partners]),
+        "100,000 separate groups of 5 nodes": pb.Graph.from_edges([nodes, partners]),
         "Grid of 1M nodes": pb.grid(1000),
         "Star of 1M nodes": pb.Graph.from_edges([np.zeros(10**6, int), np.arange(10**6)]),
     }.items():
