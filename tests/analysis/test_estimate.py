@@ -135,8 +135,8 @@ def test_tolerance_sets_the_effort_and_the_seed_the_result(hubs):
     again, other = (pb.profile(hubs, "gcn", "estimate", seed=s, tolerance=0.05) for s in (0, 1))
     assert_array_equal(again.response, loose.response)
     assert not np.array_equal(other.response, loose.response, equal_nan=True)
-    assert "errors up to" not in loose.note
-    assert "errors up to" in pb.profile(pb.karate(), "gcn", "estimate", tolerance=1e-5).note
+    assert "worst band" not in loose.note
+    assert "worst band (gcn)" in pb.profile(pb.karate(), "gcn", "estimate", tolerance=1e-5).note
 
 
 @pytest.mark.parametrize("kind", ["normalized", "combinatorial"])

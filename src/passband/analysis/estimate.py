@@ -49,13 +49,15 @@ class Estimate:
         if self._most >= _BUDGET_FOR_DIRECTIONS:
             self._known.add_dominant_directions(self._lanes, self._seed)
 
-        reached = self._refine(vectors, tolerance or DEFAULT_TOLERANCE)
+        goal = tolerance or DEFAULT_TOLERANCE
+        shortfalls = self._refine(vectors, goal)
         self.detail = f"{request.bands} bands, {terms} terms, {self.vectors:,} random vectors"
-        if reached:
-            self.detail += f", errors up to {reached:.1%} of the peak"
+        short, name = max(zip(shortfalls, request.support_names()["names"], strict=True))
+        if short > 1:
+            self.detail += f"; worst band ({name}) within {short * goal:.1%} of the peak"
 
-    def _refine(self, vectors: int | None, goal: float) -> float | None:
-        """Add rounds of vectors. Returns the tolerance reached, if that misses the goal."""
+    def _refine(self, vectors: int | None, goal: float) -> list[float]:
+        """Add rounds of vectors. Returns each support's worst error as a multiple of the goal."""
         # Every draw must get as many vectors as any other.
         turns = (self._lanes_per_draw(draws) * draws.count for draws in self._plan.spatial)
         multiple = math.lcm(self._lanes, *turns)
@@ -67,9 +69,9 @@ class Estimate:
             results += self._run(range(len(results), wanted // self._lanes))
             self.vectors = wanted
             self.axis, self._rows = self._summarize(results)
-            short = max(shortfall(row, self.axis, goal) for row in self._rows)
-            wanted = sampling.next_count(wanted, short, self._most, multiple)
-        return short * goal if short > 1 else None
+            shortfalls = [shortfall(row, self.axis, goal) for row in self._rows]
+            wanted = sampling.next_count(wanted, max(shortfalls), self._most, multiple)
+        return shortfalls
 
     def rows(self) -> list[Row]:
         rows = []
