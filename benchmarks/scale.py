@@ -8,8 +8,8 @@ import scipy.sparse as sp
 import passband as pb
 from benchmarks import common
 from benchmarks.common import clock, header, row, seconds, times
+from passband.filters.registry import SIX_DESIGNS
 
-SIX = ["mlp", "gcn", "gin", "gat", "chebnet", "cayleynet"]
 SIZES = [(10**5, 5 * 10**5), (10**6, 5 * 10**5), (10**6, 5 * 10**7), (10**7, 5 * 10**7)]
 
 
@@ -37,13 +37,13 @@ def run(data):
     graph = common.skewed(10**6, 5 * 10**6)
     doubled = (2 * (pb.laplacian(graph) - sp.eye_array(10**6))).astype(np.float32)
     support = common.gcn_matrix(graph).astype(np.float32)
-    pb.profile(graph, SIX)
+    pb.profile(graph, SIX_DESIGNS)
     # Taking turns exposes all three to the same moods of the machine.
     rounds = [
         (
             clock(scipy_moments, doubled, support),
             clock(pb.profile, pb.Graph(graph), "gcn"),
-            clock(pb.profile, pb.Graph(graph), SIX),
+            clock(pb.profile, pb.Graph(graph), SIX_DESIGNS),
         )
         for _ in range(5)
     ]
@@ -52,7 +52,7 @@ def run(data):
     row("SciPy recurrence", seconds(theirs), "", "", 16)
     for name, supports, time, ratio in (
         ("GCN", "gcn", one, f"{times(theirs / one)} faster"),
-        ("All six designs", SIX, six, f"{times(six / one)} GCN alone"),
+        ("All six designs", SIX_DESIGNS, six, f"{times(six / one)} GCN alone"),
     ):
         _, peak, vectors = common.in_new_process(time_and_memory, 10**6, 5 * 10**6, supports)
         row(name, seconds(time), ratio, f"{peak:.2f} GB", vectors)

@@ -6,7 +6,7 @@ import numpy as np
 
 from passband.analysis.exact import Exact
 from passband.analysis.request import Request, make_request
-from passband.analysis.sampling import doubled_moments
+from passband.analysis.sampling import own_moments
 from passband.analysis.windows import Windows
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
@@ -15,8 +15,6 @@ from passband.graph.fourier import as_columns, as_signal
 from passband.graph.graph import as_graph
 from passband.graph.laplacians import NORMALIZED, laplacian_matrix
 from passband.graph.largest import upper_bound
-from passband.kernels import panels
-from passband.kernels.panels import lane_dots
 from passband.report.progress import Progress
 from passband.report.results import EnergySpectrum
 
@@ -54,9 +52,7 @@ def band_energies(request: Request, columns: Array) -> tuple[Array, Array]:
     steps = chebyshev_steps(windows.terms // 2 + 1)
 
     def moments(panel: Array, block: slice) -> Array:
-        squares = lane_dots(panel, panel)
-        dots = matrix.recur(steps, panel, panels.zeros(panel.shape, panel.dtype))
-        return doubled_moments(squares, dots)[: block.stop - block.start, : windows.terms]
+        return own_moments(matrix, steps, panel)[: block.stop - block.start, : windows.terms]
 
     stacked = np.vstack(matrix.map_columns(moments, columns))
     return windows.centres, np.maximum(stacked @ windows.coefficients.T, 0)

@@ -16,6 +16,7 @@ from passband.base.arrays import Array
 from passband.base.memory import require_memory
 from passband.filters import series
 from passband.filters.support import Draws
+from passband.report.error_bars import COVERAGE
 from passband.report.progress import Progress
 
 DEFAULT_TOLERANCE = 0.01
@@ -80,7 +81,7 @@ class Estimate:
         for row, support, spectral in zip(self._rows, plan.supports, plan.is_spectral, strict=True):
             if isinstance(support, FittedCurve):
                 misfit = np.dot(overlaps, support.misfit) / np.maximum(self.axis.density, 1e-12)
-                bias = np.sqrt(misfit) / sampling.COVERAGE
+                bias = np.sqrt(misfit) / COVERAGE
                 row = replace(row, stderr=row.stderr + bias, gain_stderr=row.gain_stderr + bias)
             rows.append(replace(row, spread=0.0, spread_stderr=0.0) if spectral else row)
         return rows

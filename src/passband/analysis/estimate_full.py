@@ -15,7 +15,7 @@ from passband.base.memory import require_memory
 from passband.filters import series
 from passband.filters.support import Draws, Operator
 from passband.kernels import panels
-from passband.kernels.panels import lane_dots
+from passband.report.error_bars import COVERAGE
 from passband.report.progress import Progress
 
 _DEFAULT_TOLERANCE = 0.02
@@ -62,7 +62,7 @@ class FullEstimate:
             self.axis = plan.axis(density @ self._integrands)
             self.matrix, self.stderr = self._summarize(energies, plan.band_pairs(density))
             peaks = np.maximum(self.matrix.max(axis=(1, 2)), 1e-300)
-            worst = sampling.COVERAGE * (self.stderr.max(axis=(1, 2)) / peaks).max()
+            worst = COVERAGE * (self.stderr.max(axis=(1, 2)) / peaks).max()
             short = worst / (tolerance or _DEFAULT_TOLERANCE)
             wanted = sampling.next_count(wanted, short, most, multiple)
         self.vectors = len(samples) * self._lanes
@@ -71,8 +71,7 @@ class FullEstimate:
     def _sample(self, index: int) -> tuple[Array, Array]:
         plan = self._plan
         z = sampling.sign_panel(plan.null[:, None], self._lanes, [self._seed, index, 1])
-        dots = plan.matrix.recur(self._steps, panels.copy(z), panels.zeros(z.shape, z.dtype))
-        density = sampling.doubled_moments(lane_dots(z, z), dots).mean(axis=0)
+        density = sampling.own_moments(plan.matrix, self._steps, panels.copy(z)).mean(axis=0)
         density += plan.null_moments(self._moments)
         banded = self._banded(z) if plan.spatial else z
 
@@ -102,9 +101,8 @@ class FullEstimate:
         """The null vector's part of the trace: ``k_a(0) ⟨Cᵀu, k_b Cᵀu⟩``."""
         plan = self._plan
         pulled = support.T @ plan.null[:, None]
-        squares = lane_dots(pulled, pulled)
         steps = self._steps[: plan.windows.terms // 2]
-        moments = sampling.doubled_moments(squares, plan.matrix.recur(steps, pulled, 0 * pulled))[0]
+        moments = sampling.own_moments(plan.matrix, steps, pulled)[0]
         return np.outer(plan.windows.at(np.zeros(1)), moments @ self._integrands[0, : len(moments)])
 
     def _banded(self, panel: Array) -> Array:
@@ -131,7 +129,7 @@ class FullEstimate:
             root, error = sampling.root_with_error(mean, error)
             if isinstance(support, FittedCurve):
                 bias = np.sqrt(np.abs(overlaps) * np.maximum.outer(support.misfit, support.misfit))
-                error += bias / sampling.COVERAGE
+                error += bias / COVERAGE
             roots.append((root, error))
         matrix, stderr = np.swapaxes(roots, 0, 1)
         return matrix, stderr

@@ -1,5 +1,6 @@
 """Profiles from the eigenvectors."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from passband.base.memory import require_memory
 from passband.filters.filtering import eigenvalue_curves
 from passband.filters.support import Basis, Draws, Operator, SpatialSupport
 from passband.graph.laplacians import NORMALIZED
+from passband.graph.spectrum import eigenbasis
 from passband.kernels.threads import parallel_map
 from passband.report.progress import Progress
 
@@ -24,8 +26,7 @@ class Exact:
     def __init__(self, request: Request, progress: Progress) -> None:
         progress.stage("Eigendecomposition")
         self._request, self._progress = request, progress
-        self._slabs = Slabs(request.graph, request.laplacian)
-        self.basis = self._slabs.basis
+        self.basis = eigenbasis(request.graph, request.laplacian, 'use method="estimate"')
         distinct, which = self.basis.distinct
         self.pool: Any
         """How much of each eigenvalue goes to each column: ``(columns, eigenvalues)``."""
@@ -67,6 +68,11 @@ class Exact:
             else:
                 energy += _dense(self.pool @ sp.diags_array(support**2) @ self.pool.T)
         return energies
+
+    @cached_property
+    def _slabs(self) -> Slabs:
+        """Only spatial supports need these; curves and signals do without."""
+        return Slabs(self._request.graph, self._request.laplacian, self.basis)
 
     def _supports(self) -> Any:
         """Each support, as its curve at every eigenvalue or as its ``Draws``."""

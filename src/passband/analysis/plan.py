@@ -108,10 +108,11 @@ class Plan:
 
         coefficients = series.fit(curves, _CURVE_TOLERANCE, _CURVE_TERMS).coefficients
         grid = series.points(max(_ERROR_GRID, 4 * self.windows.terms))
-        error = np.abs(series.to_values(coefficients, len(grid)) - curves(grid))
-        error += np.abs(curves(grid, self._largest * (1 + self._doubt)) - curves(grid))
+        truth = curves(grid)
+        error = np.abs(series.to_values(coefficients, len(grid)) - truth)
+        error += np.abs(curves(grid, self._largest * (1 + self._doubt)) - truth)
         # Where a curve is zero, the root that gives its gain magnifies float32 rounding.
-        error += _ROOT_OF_ROUNDING * np.ptp(curves(grid), axis=1, keepdims=True)
+        error += _ROOT_OF_ROUNDING * np.ptp(truth, axis=1, keepdims=True)
         k = self.windows.at(self.frequencies(grid))
         return [
             FittedCurve(row, ((k > 0.02) * row_error**2).max(axis=1))

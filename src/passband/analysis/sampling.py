@@ -6,11 +6,11 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.graph.graph import Graph
 from passband.kernels import panels
+from passband.kernels.sparse import SparseMatrix
+from passband.report.error_bars import COVERAGE
 
 FEWEST_VECTORS = 8
 MOST_VECTORS = 4096
-COVERAGE = 3
-"""Error bars reach this many standard errors."""
 
 _BUDGET_SECONDS = 2.0
 # Errors fall with the root of vectors times eigenvalues, so more nodes need fewer vectors.
@@ -66,6 +66,13 @@ def in_range(image: Array) -> tuple[Array, float]:
     if not size < 1e30:
         raise PassbandError("a support's entries are too large to estimate; rescale them")
     return (image, 1.0) if 1e-6 < size < 1e6 or size == 0 else (image / size, size)
+
+
+def own_moments(matrix: SparseMatrix, steps: Array, panel: Array) -> Array:
+    """``⟨z, T_k z⟩`` for each vector z of a panel, which is overwritten: ``(lanes, moments)``."""
+    squares = panels.lane_dots(panel, panel)
+    dots = matrix.recur(steps, panel, panels.zeros(panel.shape, panel.dtype))
+    return doubled_moments(squares, dots)
 
 
 def doubled_moments(panel_squares: Array, dots: Array) -> Array:

@@ -11,7 +11,7 @@ from passband.base.arrays import Array
 from passband.filters.support import Operator
 from passband.graph.graph import Graph
 from passband.graph.laplacians import laplacian_matrix
-from passband.graph.spectrum import components, eigenbasis
+from passband.graph.spectrum import Eigenbasis, components
 from passband.kernels.sparse import SparseMatrix
 
 _SLAB_COLUMNS = 128
@@ -36,9 +36,8 @@ class Slab:
 
 
 class Slabs:
-    def __init__(self, graph: Graph, kind: str) -> None:
-        self.basis = eigenbasis(graph, kind, advice='use method="estimate"')
-        self._graph = graph
+    def __init__(self, graph: Graph, kind: str, basis: Eigenbasis) -> None:
+        self._graph, self._basis = graph, basis
         self._laplacian = laplacian_matrix(graph, kind).scipy
         self._block_laplacians = self._by_block(self._laplacian)
 
@@ -49,8 +48,8 @@ class Slabs:
         return self._across_components(matrix)
 
     def _by_block(self, matrix: Any) -> list[Any]:
-        ordered = matrix[self.basis.order][:, self.basis.order]
-        return [ordered[block.span, block.span] for block in self.basis.blocks]
+        ordered = matrix[self._basis.order][:, self._basis.order]
+        return [ordered[block.span, block.span] for block in self._basis.blocks]
 
     def _stays_within_components(self, support: SparseMatrix) -> bool:
         if support.indices is self._graph.indices:
@@ -59,7 +58,7 @@ class Slabs:
         return np.array_equal(np.repeat(label, np.diff(support.indptr)), label[support.indices])
 
     def _within_components(self, matrix: Any) -> Iterator[Slab]:
-        parts = self.basis.blocks, self._by_block(matrix), self._block_laplacians
+        parts = self._basis.blocks, self._by_block(matrix), self._block_laplacians
         for block, support, laplacian in zip(*parts, strict=True):
             count, size, _ = block.vectors.shape
             positions = np.arange(block.span.start, block.span.stop).reshape(count, size)
@@ -72,11 +71,11 @@ class Slabs:
 
     def _across_components(self, support: Any) -> Iterator[Slab]:
         def transform(images: Array) -> Array:
-            return self.basis.forward(images[0])[None]
+            return self._basis.forward(images[0])[None]
 
         positions = np.arange(self._graph.num_nodes)[None]
         for first in range(0, positions.size, _SLAB_COLUMNS):
             inputs = positions[:, first : first + _SLAB_COLUMNS]
-            vectors = self.basis.dense(inputs[0])
+            vectors = self._basis.dense(inputs[0])
             images = (support @ vectors)[None]
             yield Slab(inputs, positions, vectors[None], images, self._laplacian, transform)

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
 from passband.base.arrays import Array
+from passband.report.error_bars import COVERAGE
 from passband.report.pooling import cell_means, cell_sums
 from passband.report.results import FullProfile, Profile, Result
 
@@ -123,7 +124,8 @@ def _error_bars(
     if profile.method == "exact":
         return {}
     style: dict[str, Any] = {"fmt": "none", "elinewidth": 0.8, "capsize": 0}
-    return {"± 3 s.e.": ax.errorbar(profile.frequencies, values, 3 * errors, color=colour, **style)}
+    drawn = ax.errorbar(profile.frequencies, values, COVERAGE * errors, color=colour, **style)
+    return {f"± {COVERAGE} s.e.": drawn}
 
 
 def _frequency_axis(ax: Axes, result: Result) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from passband.base.arrays import Array
+from passband.report.error_bars import COVERAGE
 from passband.report.pooling import cell_means
 
 _CELLS = 33
@@ -18,10 +19,10 @@ def verdict(frequencies: Array, density: Array, response: Array, stderr: Array) 
     does. Single eigenvalues are pooled first, and very uncertain bands are left out.
     """
     size = np.abs(response)
-    sure_peak = np.nanmax(size - 3 * stderr)
+    sure_peak = np.nanmax(size - COVERAGE * stderr)
     if sure_peak <= 0:
         return "all-stop"
-    certain = 3 * stderr <= 0.25 * sure_peak
+    certain = COVERAGE * stderr <= 0.25 * sure_peak
     if certain.any():
         size = np.where(certain, size, np.nan)
     means = cell_means(frequencies, density, size, frequencies[-1] or 1, _CELLS)
