@@ -177,3 +177,8 @@ def test_large_star_against_its_closed_form(kind):
     assert not held[7:10].any()
     assert not held[24:30].any()
     assert (np.abs(result.response[0] - expected) <= 4 * result.stderr[0])[held].all()
+
+
+def test_a_full_profile_says_when_it_missed_its_tolerance():
+    assert "worst band (gin)" in pb.full_profile(pb.karate(), "gin", "estimate", vectors=8).note
+    assert "worst band" not in pb.full_profile(pb.karate(), "gin", "estimate", tolerance=0.2).note

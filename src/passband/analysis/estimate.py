@@ -52,10 +52,7 @@ class Estimate:
 
         goal = tolerance or DEFAULT_TOLERANCE
         shortfalls = self._refine(vectors, goal)
-        self.detail = f"{request.bands} bands, {terms} terms, {self.vectors:,} random vectors"
-        short, name = max(zip(shortfalls, request.support_names()["names"], strict=True))
-        if short > 1:
-            self.detail += f"; worst band ({name}) within {short * goal:.1%} of the peak"
+        self.detail = request.estimate_detail(terms, self.vectors, shortfalls, goal)
 
     def _refine(self, vectors: int | None, goal: float) -> list[float]:
         """Add rounds of vectors. Returns each support's worst error as a multiple of the goal."""

@@ -46,6 +46,7 @@ class FullEstimate:
         counts = [draws.count for draws in plan.spatial]
         budget = sampling.MOST_VECTORS if tolerance else sampling.affordable_vectors(graph) // 2
         most = -(-(vectors or budget) // self._lanes)
+        goal = tolerance or _DEFAULT_TOLERANCE
         multiple = math.lcm(*counts)
         fewest = max(_FEWEST_PANELS, 2 * multiple, most if vectors else 0)
         wanted = -(-fewest // multiple) * multiple
@@ -62,11 +63,10 @@ class FullEstimate:
             self.axis = plan.axis(density @ self._integrands)
             self.matrix, self.stderr = self._summarize(energies, plan.band_pairs(density))
             peaks = np.maximum(self.matrix.max(axis=(1, 2)), 1e-300)
-            worst = COVERAGE * (self.stderr.max(axis=(1, 2)) / peaks).max()
-            short = worst / (tolerance or _DEFAULT_TOLERANCE)
-            wanted = sampling.next_count(wanted, short, most, multiple)
+            shortfalls = COVERAGE * (self.stderr.max(axis=(1, 2)) / peaks) / goal
+            wanted = sampling.next_count(wanted, shortfalls.max(), most, multiple)
         self.vectors = len(samples) * self._lanes
-        self.detail = f"{bands} bands, {terms} terms, {self.vectors:,} random vectors"
+        self.detail = request.estimate_detail(terms, self.vectors, shortfalls, goal)
 
     def _sample(self, index: int) -> tuple[Array, Array]:
         plan = self._plan

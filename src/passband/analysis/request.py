@@ -1,5 +1,6 @@
 """A checked request for a profile, and the choice between the two methods."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +46,16 @@ class Request:
             "bands": self.bands,
             "note": f"{method}: {detail}{self.reason}",
         }
+
+    def estimate_detail(
+        self, terms: int, vectors: int, shortfalls: Iterable[float], goal: float
+    ) -> str:
+        """An estimate's effort and, if that missed the goal, the worst support's error."""
+        detail = f"{self.bands} bands, {terms} terms, {vectors:,} random vectors"
+        short, name = max(zip(shortfalls, self.support_names()["names"], strict=True))
+        if short > 1:
+            detail += f"; worst band ({name}) within {short * goal:.1%} of the peak"
+        return detail
 
     def support_names(self) -> dict[str, tuple[str, ...]]:
         """The fields that name a result's rows."""
