@@ -13,8 +13,8 @@ _GRAPH = (
     "grid:50,80); or a data set (cora, citeseer, actor, tolokers, enzymes, ...)."
 )
 _SUPPORT = (
-    "mlp, gcn, gin, gat, chebnet, cayleynet, mean or bspline, with settings as in gin:eps=-1. "
-    "Repeat for several. By default the first six."
+    "A design, with settings as in gin:eps=-1. Repeat for several. By default mlp, gcn, gin, gat, "
+    "chebnet and cayleynet; an unknown name lists the others, such as bernstein and heat."
 )
 
 

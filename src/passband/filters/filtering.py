@@ -17,7 +17,6 @@ from passband.graph.spectrum import Eigenbasis, eigenbasis
 from passband.kernels.sparse import SparseMatrix
 
 METHODS = ("auto", "exact", "estimate")
-_MOST_TERMS = 4096
 _EXACT_NODES = 200
 
 
@@ -55,10 +54,7 @@ def filter_signal(
     filtered, advice = None, 'use method="estimate"'
     if method == "estimate" or (method == "auto" and graph.num_nodes > _EXACT_NODES):
         matrix, fit = fit_basis(graph, design, laplacian, tolerance, np.float64)
-        advice = (
-            f"{design.label} is too sharp for a series: {_MOST_TERMS} terms come within "
-            f"{fit.error:.1g} of its peak, not {tolerance:g}; smooth it or raise the tolerance"
-        )
+        advice = series.too_sharp(design.label, fit.error, tolerance)
         if fit.error <= tolerance:
             filtered = series.apply_series(matrix, fit.coefficients, as_columns(values))
         elif method == "estimate":
@@ -89,5 +85,5 @@ def fit_basis(
         top, reach = np.where(top > 0, top, 1), 1.0
     else:
         top = reach = upper_bound(graph, kind)
-    fit = series.fit(lambda x: design.shapes((x + 1) * reach / 2), tolerance, _MOST_TERMS)
+    fit = series.fit(lambda x: design.shapes((x + 1) * reach / 2), tolerance, series.MOST_TERMS)
     return laplacian_matrix(graph, kind, dtype, 2 / top, -1), fit

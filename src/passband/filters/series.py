@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from passband.base.arrays import Array
 from passband.kernels import panels
 from passband.kernels.sparse import SparseMatrix
 
+MOST_TERMS = 4096
 _USUAL_TERMS = 256
 
 
@@ -17,16 +19,26 @@ def chebyshev_steps(terms: int) -> Array:
     return np.array([[1.0, 0.0, 0.0]] + [[2.0, 0.0, -1.0]] * terms)[: terms - 1]
 
 
+def shifted_steps(terms: int, top: float) -> Array:
+    """The steps of ``T_k(2x/top - 1)``, whose interval is ``[0, top]``."""
+    a, b, c = chebyshev_steps(terms).T
+    return np.column_stack([2 * a / top, b - a, c])
+
+
 def points(count: int) -> Array:
     """The Chebyshev points, from near 1 down to near -1."""
     return np.cos(np.pi * (np.arange(count) + 0.5) / count)
 
 
-def to_coefficients(values: Array) -> Array:
-    """The series that takes these values at the Chebyshev points, along the last axis."""
+def to_coefficients(values: Any, xp: Any = np) -> Any:
+    """The series that takes these values at the Chebyshev points, along the last axis.
+
+    With ``xp=torch`` it is differentiable.
+    """
     count = values.shape[-1]
-    transform = np.fft.rfft(values, 2 * count)[..., :count]
-    coefficients = (transform * np.exp(-0.5j * np.pi * np.arange(count) / count)).real * 2 / count
+    transform = xp.fft.rfft(values, 2 * count)[..., :count]
+    turn = xp.asarray(np.exp(-0.5j * np.pi * np.arange(count) / count))
+    coefficients = (transform * turn).real * 2 / count
     coefficients[..., 0] /= 2
     return coefficients
 
@@ -63,6 +75,13 @@ def fit(curves: Callable[[Array], Array], tolerance: float, most_terms: int) -> 
     left_out = np.cumsum(sizes[:, ::-1], axis=1)[:, ::-1].max(axis=0)
     terms = min(max(int(np.count_nonzero(left_out > tolerance)), 1), most_terms)
     return Fit(coefficients[:, :terms], float(left_out[terms]))
+
+
+def too_sharp(label: str, error: float, tolerance: float) -> str:
+    return (
+        f"{label} is too sharp for a series: {MOST_TERMS} terms come within "
+        f"{error:.1g} of its peak, not {tolerance:g}; smooth it or raise the tolerance"
+    )
 
 
 def apply_series(matrix: SparseMatrix, coefficients: Array, columns: Array) -> Array:

@@ -55,17 +55,22 @@ class Basis(Support):
 
 @dataclass(frozen=True)
 class PolynomialBasis(Basis):
-    """A basis that starts from the identity and grows by ``a·Lx + b·x + c·previous``."""
+    """A basis whose terms start from the identity and grow by ``a·Lx + b·x + c·previous``."""
 
     @abstractmethod
     def steps(self) -> Array:
-        """One row ``(a, b, c)`` for each support after the first."""
+        """One row ``(a, b, c)`` for each term after the first."""
+
+    def mixing(self) -> Array | None:
+        """Each support as a sum of terms, ``(supports, terms)``. By default each term is one."""
+        return None
 
     def shapes(self, x: Array) -> Array:
         terms = [np.zeros_like(x), np.ones_like(x)]
         for a, b, c in self.steps():
             terms.append((a * x + b) * terms[-1] + c * terms[-2])
-        return np.array(terms[1:])
+        mixing = self.mixing()
+        return np.array(terms[1:]) if mixing is None else mixing @ np.array(terms[1:])
 
 
 class Operator(Protocol):

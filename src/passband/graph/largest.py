@@ -1,6 +1,6 @@
 """The largest eigenvalue, without the rest of the spectrum."""
 
-from itertools import count, pairwise
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from passband.graph.graph import Graph, as_graph
 from passband.graph.laplacians import NORMALIZED, check_laplacian, laplacian_matrix
 from passband.graph.spectrum import spectrum
 from passband.kernels.panels import lane_dots
-from passband.kernels.sparse import SparseMatrix
 
 _DENSE_NODES = 200
 
@@ -26,16 +25,14 @@ def lambda_max(graph: Any, laplacian: str = NORMALIZED, tolerance: float = 1e-9)
 
 
 def axis_tolerance(graph: Graph) -> float:
-    """How well to know λmax for a frequency axis. A large mesh needs ~tolerance^-½ products."""
-    return 1e-9 if graph.num_nodes <= 50_000 else 1e-4
+    """How well to know λmax for a frequency axis."""
+    return float(_tolerances(np.array(graph.num_nodes)))
 
 
 def member_lambda_max(graph: Graph, kind: str) -> Array:
     """For each node, the λmax of the graph in the collection that it belongs to."""
-    adjacency = graph.adjacency
-    members = (Graph(adjacency[a:b, a:b]) for a, b in pairwise(graph.offsets))
-    largest = [lambda_max(member, kind, axis_tolerance(member)) for member in members]
-    return np.repeat(largest, np.diff(graph.offsets))
+    sizes = np.diff(graph.offsets)
+    return np.repeat(_lanczos(graph, kind, graph.offsets, _tolerances(sizes)), sizes)
 
 
 def upper_bound(graph: Graph, kind: str) -> float:
@@ -54,9 +51,12 @@ def _largest(graph: Graph, kind: str, tolerance: float) -> float:
         return 2.0
     if graph.num_nodes <= _DENSE_NODES:
         return float(spectrum(graph, kind)[-1])
-    bound = 2.0 if kind == NORMALIZED else 2 * float(graph.degrees.max())
-    dtype = np.float32 if tolerance >= 1e-5 else np.float64
-    return bound * _lanczos(laplacian_matrix(graph, kind, dtype, 1 / bound), tolerance)
+    return float(_lanczos(graph, kind, np.array([0, graph.num_nodes]), np.array([tolerance]))[0])
+
+
+def _tolerances(nodes: Array) -> Array:
+    """A large mesh needs about ``tolerance^-½`` products."""
+    return np.where(nodes <= 50_000, 1e-9, 1e-4)
 
 
 def _has_lone_edge(graph: Graph) -> bool:
@@ -65,30 +65,56 @@ def _has_lone_edge(graph: Graph) -> bool:
     return bool(is_leaf[graph.indices[graph.indptr[:-1][is_leaf]]].any())
 
 
-def _lanczos(matrix: SparseMatrix, tolerance: float) -> float:
-    """The largest eigenvalue of a matrix with spectrum in [0, 1].
+def _lanczos(graph: Graph, kind: str, offsets: Array, tolerances: Array) -> Array:
+    """λmax of each run of nodes between ``offsets``, all runs sharing each product.
 
     Lost orthogonality only repeats converged Ritz values, so two vectors are all that is kept.
     """
-    from scipy.linalg import eigvalsh_tridiagonal  # A slow import for small graphs.
+    from scipy.linalg.lapack import dstebz  # A slow import for small graphs.
 
-    dtype = matrix.values.dtype
-    vector = np.random.default_rng(0).standard_normal((matrix.shape[0], 1), dtype)
-    vector /= lane_dots(vector, vector).item() ** 0.5
+    starts, sizes = offsets[:-1], np.diff(offsets)
+    dtype = np.float32 if tolerances.min() >= 1e-5 else np.float64
+
+    def dots(left: Array, right: Array) -> Array:
+        if len(sizes) == 1:
+            return lane_dots(left, right)
+        return np.add.reduceat((left * right)[:, 0], starts, dtype=np.float64)
+
+    def per_node(values: Array) -> Array:
+        return (values if len(sizes) == 1 else np.repeat(values, sizes))[:, None].astype(dtype)
+
+    bounds = np.full(len(sizes), 2.0)
+    if kind != NORMALIZED:
+        bounds *= np.maximum.reduceat(graph.degrees, starts)
+    matrix = laplacian_matrix(
+        graph, kind, dtype, np.repeat(1 / np.where(bounds > 0, bounds, 1), sizes)
+    )
+    vector = np.random.default_rng(0).standard_normal((graph.num_nodes, 1), dtype)
+    vector /= per_node(dots(vector, vector) ** 0.5)
     previous = np.zeros_like(vector)
-    alphas, betas, checkpoint, earlier = [], [0.0], 16, 0.0
+    alphas, betas, checkpoint = [], [np.zeros(len(sizes))], 16
+    ritz, is_open = np.zeros(len(sizes)), np.ones(len(sizes), bool)
     for steps in count(1):
-        alphas.append(matrix.recur(np.array([[1, 0, -betas[-1]]]), vector, previous)[0, 1].item())
-        previous -= alphas[-1] * vector
-        betas.append(lane_dots(previous, previous).item() ** 0.5)
+        previous *= per_node(betas[-1])
+        matrix.recur(np.array([[1, 0, -1]]), vector, previous)
+        alphas.append(dots(previous, vector))
+        previous -= per_node(alphas[-1]) * vector
+        betas.append(dots(previous, previous) ** 0.5)
         is_exhausted = betas[-1] <= 10 * np.finfo(dtype).eps
-        if steps == checkpoint or is_exhausted:
-            last = (steps - 1, steps - 1)
-            ritz = eigvalsh_tridiagonal(alphas, betas[1:-1], "i", last).item()
+        due = np.flatnonzero(is_open & (is_exhausted | (steps == checkpoint)))
+        if len(due):
+            # SciPy's wrapper wants an off-diagonal entry even for a single row.
+            rows = np.array(alphas).T[due], np.array(betas[1 : max(steps, 2)]).T[due]
+            earlier = ritz[due]
+            by_index = 2, 0, 0, steps, steps, 0, "E"
+            ritz[due] = [dstebz(d, e, *by_index)[1][0] for d, e in zip(*rows, strict=True)]
             # At worst the error falls as steps^-2, so 25% more steps remove over a third of it.
-            if is_exhausted or 2 * (ritz - earlier) <= tolerance * ritz:
-                break
-            checkpoint, earlier = steps + steps // 4, ritz
-        previous /= betas[-1]
+            is_moving = 2 * (ritz[due] - earlier) > tolerances[due] * ritz[due]
+            is_open[due] = is_moving & ~is_exhausted[due]
+        if not is_open.any():
+            break
+        if steps == checkpoint:
+            checkpoint += steps // 4
+        previous /= per_node(np.where(is_exhausted, np.inf, betas[-1]))
         vector, previous = previous, vector
-    return min(ritz, 1.0)
+    return bounds * np.minimum(ritz, 1.0)

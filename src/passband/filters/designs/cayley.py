@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +30,14 @@ class Cayley(Basis):
         return ["const", *waves]
 
     def shapes(self, x: Array) -> Array:
-        theta = np.arctan2(-1, self.h * x) - np.arctan2(1, self.h * x)
-        curves = [np.ones_like(x)]
-        for k in range(1, self.order + 1):
-            curves += [np.cos(k * theta), -np.sin(k * theta)]
-        return np.array(curves)
+        return cayley_curves(self.h * x, self.order)
+
+
+def cayley_curves(zoomed: Any, order: int, xp: Any = np) -> Any:
+    """The curves at ``hλ``. With ``xp=torch`` they are differentiable in h."""
+    one = xp.ones_like(zoomed)
+    theta = xp.arctan2(-one, zoomed) - xp.arctan2(one, zoomed)
+    curves = [one]
+    for k in range(1, order + 1):
+        curves += [xp.cos(k * theta), -xp.sin(k * theta)]
+    return xp.stack(curves)

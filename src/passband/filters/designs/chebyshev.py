@@ -1,10 +1,8 @@
 from dataclasses import dataclass
 
-import numpy as np
-
 from passband.base.arrays import Array
 from passband.base.errors import check_count
-from passband.filters.series import chebyshev_steps
+from passband.filters.series import shifted_steps
 from passband.filters.support import PolynomialBasis
 
 
@@ -25,6 +23,4 @@ class Chebyshev(PolynomialBasis):
         return [f"T{k}" for k in range(self.terms)]
 
     def steps(self) -> Array:
-        a, b, c = chebyshev_steps(self.terms).T
-        # a·(2x - 1) + b, for x = λ/λmax.
-        return np.column_stack([2 * a, b - a, c])
+        return shifted_steps(self.terms, 1)
