@@ -1,11 +1,10 @@
 import argparse
+from importlib import import_module
 from pathlib import Path
 
-from benchmarks import accuracy, command, dense, features, reading, scale
-
-PARTS = {
-    m.__name__.rpartition(".")[2]: m for m in (accuracy, dense, scale, reading, command, features)
-}
+# Imported one at a time, so that those without torch never load it.
+PARTS = ["accuracy", "dense", "scale", "reading", "command", "features"]
+PARTS += ["layers", "cayley", "epoch", "shapes"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("data", type=Path, help="a writable folder for the data sets")
@@ -15,4 +14,4 @@ if unknown := set(arguments.parts) - set(PARTS):
     parser.error(f"unknown parts: {', '.join(unknown)}")
 for name in arguments.parts or PARTS:
     print(f"\n## {name}\n", flush=True)
-    PARTS[name].run(arguments.data)
+    import_module(f"benchmarks.{name}").run(arguments.data)

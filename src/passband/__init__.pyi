@@ -1,3 +1,4 @@
+from . import nn as nn
 from .analysis.energy import energy_spectrum as energy_spectrum
 from .analysis.profiles import full_profile as full_profile
 from .analysis.profiles import profile as profile
@@ -6,14 +7,21 @@ from .base.errors import PassbandError as PassbandError
 from .base.errors import TooLargeError as TooLargeError
 from .data.datasets import load_dataset as load_dataset
 from .data.reading import read_graph as read_graph
+from .filters.designs.bandpass import BandPass as BandPass
+from .filters.designs.bernstein import Bernstein as Bernstein
 from .filters.designs.bspline import BSpline as BSpline
 from .filters.designs.cayley import Cayley as Cayley
 from .filters.designs.chebyshev import Chebyshev as Chebyshev
 from .filters.designs.gat import GAT as GAT
 from .filters.designs.gcn import GCN as GCN
 from .filters.designs.gin import GIN as GIN
+from .filters.designs.heat import Heat as Heat
+from .filters.designs.interpolation import ChebyshevInterpolation as ChebyshevInterpolation
+from .filters.designs.jacobi import Jacobi as Jacobi
 from .filters.designs.mean import Mean as Mean
 from .filters.designs.mlp import MLP as MLP
+from .filters.designs.monomial import Monomial as Monomial
+from .filters.designs.pagerank import PageRank as PageRank
 from .filters.filtering import filter_signal as filter_signal
 from .filters.matrices import support_matrices as support_matrices
 from .filters.support import Basis as Basis

@@ -1,7 +1,7 @@
 """How every kernel is compiled. Importing this module imports numba.
 
-Kernels are serial and release the GIL. ``threads`` spreads them over cores, which keeps numba's own
-threading layers, and their trouble with forks and with torch, out of play.
+Kernels are serial and release the GIL. ``threads`` or ``team`` spreads them over cores, which keeps
+numba's own threading layers, and their trouble with forks and with torch, out of play.
 """
 
 from collections.abc import Callable
@@ -14,8 +14,13 @@ from numba import njit
 AHEAD = 64
 
 
-def kernel(function: Callable[..., None]) -> Any:
-    compiled = njit(nogil=True)(function)
+def helper(function: Callable[..., Any]) -> Any:
+    """A function that only kernels call. It is compiled into them, and cached with them."""
+    return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    compiled = njit(nogil=True, no_cfunc_wrapper=True)(function)
     # With no writable folder for the cache, compile in each process instead of failing.
     with suppress(RuntimeError):
         compiled.enable_caching()

@@ -1,16 +1,20 @@
 """Explicit SIMD vectors for numba. LLVM lowers them to whatever the processor has.
 
-A vector is one row of a C-contiguous ``(nodes, lanes)`` array. ``lanes`` is passed as a tuple of
-that length, because a tuple's length is part of its numba type and so known when compiling.
-Nothing here checks bounds.
+A vector is a run of entries in a C-contiguous array. Its place is ``(row, column)``, or just the
+row where a vector fills it. ``lanes`` is passed as a tuple of that length, because a tuple's length
+is part of its numba type and so known when compiling. Nothing here checks bounds.
 """
 
+import operator
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, overload, register_model
+
+from passband.kernels.panels import CACHE_LINE
 
 
 class Vector(types.Type):
@@ -26,59 +30,75 @@ class VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _row_pointer(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
-    """The address of row ``args[1]`` of array ``args[0]``, as a pointer to a vector."""
-    array_type, row_type = signature.args[:2]
-    data = context.make_array(array_type)(context, builder, args[0]).data
-    row = context.cast(builder, args[1], row_type, types.intp)
-    first = builder.gep(data, [builder.mul(row, row.type(lanes))])
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
+    """The address of place ``args[1]`` in array ``args[0]``, as a pointer to a vector."""
+    array_type, place_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, args[0])
+    if isinstance(place_type, types.BaseTuple):
+        parts = zip(cgutils.unpack_tuple(builder, args[1]), place_type, strict=True)
+        row, column = (context.cast(builder, value, kind, types.intp) for value, kind in parts)
+        offset = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), column)
+    else:
+        row = context.cast(builder, args[1], place_type, types.intp)
+        offset = builder.mul(row, row.type(lanes))
     vector = context.get_value_type(Vector(array_type.dtype, lanes))
-    return builder.bitcast(first, vector.as_pointer())
+    return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, picks: Iterable[int]) -> Any:
+    """The given lanes of a vector. The lane after its last is zero."""
+    lanes = [cgutils.int32_t(pick) for pick in picks]
+    mask = ir.VectorType(cgutils.int32_t, len(lanes))(lanes)
+    return builder.shuffle_vector(vector, vector.type(None), mask)
 
 
 @intrinsic
-def load(_: Any, array: Any, row: Any, lanes: Any) -> Any:
+def load(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _row_pointer(context, builder, signature, args, lanes.count)
+        pointer = _pointer(context, builder, signature, args, lanes.count)
         return builder.load(pointer, align=array.dtype.bitwidth // 8)
 
-    return Vector(array.dtype, lanes.count)(array, row, lanes), emit
+    return Vector(array.dtype, lanes.count)(array, place, lanes), emit
 
 
 @intrinsic
-def store(_: Any, array: Any, row: Any, vector: Any) -> Any:
+def store(_: Any, array: Any, place: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = _row_pointer(context, builder, signature, args, vector.lanes)
+        pointer = _pointer(context, builder, signature, args, vector.lanes)
         builder.store(args[2], pointer, align=array.dtype.bitwidth // 8)
 
-    return types.void(array, row, vector), emit
+    return types.void(array, place, vector), emit
 
 
 @intrinsic
-def accumulate(_: Any, array: Any, row: Any, vector: Any) -> Any:
-    """``array[row] += vector`` for a float64 array, whatever the vector's precision."""
+def accumulate(_: Any, array: Any, place: Any, vector: Any) -> Any:
+    """``array[place] += vector`` for a float64 array, whatever the vector's precision."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = _row_pointer(context, builder, signature, args, vector.lanes)
+        pointer = _pointer(context, builder, signature, args, vector.lanes)
         total = builder.load(pointer, align=8)
         wide = args[2] if vector.dtype == array.dtype else builder.fpext(args[2], total.type)
         builder.store(builder.fadd(total, wide), pointer, align=8)
 
-    return types.void(array, row, vector), emit
+    return types.void(array, place, vector), emit
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, row: Any, lanes: Any) -> Any:
+def prefetch(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = _row_pointer(context, builder, signature, args, lanes.count)
+        pointer = _pointer(context, builder, signature, args, lanes.count)
         word = cgutils.int32_t
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         read, keep_in_all_levels, data = word(0), word(3), word(1)
         address = builder.bitcast(pointer, cgutils.voidptr_t)
-        builder.call(function, [address, read, keep_in_all_levels, data])
+        size = lanes.count * array.dtype.bitwidth // 8
+        # Vectors of any other size than a power of two may reach into one more line.
+        for offset in [*range(0, size, CACHE_LINE), *[size - 1] * (size.bit_count() > 1)]:
+            line = builder.gep(address, [word(offset)])
+            builder.call(function, [line, read, keep_in_all_levels, data])
 
-    return types.void(array, row, lanes), emit
+    return types.void(array, place, lanes), emit
 
 
 @intrinsic
@@ -89,8 +109,7 @@ def splat(_: Any, value: Any, like: Any, lanes: Any) -> Any:
         scalar = context.cast(builder, args[0], value, like.dtype)
         empty = context.get_value_type(signature.return_type)(ir.Undefined)
         first = builder.insert_element(empty, scalar, cgutils.int32_t(0))
-        everywhere = ir.VectorType(cgutils.int32_t, lanes.count)(None)
-        return builder.shuffle_vector(first, empty, everywhere)
+        return _shuffle(builder, first, [0] * lanes.count)
 
     return Vector(like.dtype, lanes.count)(value, like, lanes), emit
 
@@ -102,3 +121,73 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
         return builder.fadd(product, args[2], flags=["contract"])
 
     return addend(left, right, addend), emit
+
+
+@intrinsic
+def repeat(_: Any, vector: Any, lanes: Any) -> Any:
+    """Each lane several times in a row, so as to fill ``lanes``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        times = lanes.count // vector.lanes
+        return _shuffle(builder, args[0], (lane // times for lane in range(lanes.count)))
+
+    return Vector(vector.dtype, lanes.count)(vector, lanes), emit
+
+
+@intrinsic
+def fold(_: Any, vector: Any, groups: Any) -> Any:
+    """The sum of each of ``groups`` equal runs of lanes: the transpose of ``repeat``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total, size = args[0], vector.lanes // groups.count
+        while size > 1:
+            half, zero = 1 << ((size - 1).bit_length() - 1), size * groups.count
+            low = [group * size + lane for group in range(groups.count) for lane in range(half)]
+            high = [lane + half if lane % size + half < size else zero for lane in low]
+            total = builder.fadd(_shuffle(builder, total, low), _shuffle(builder, total, high))
+            size = half
+        return total
+
+    return Vector(vector.dtype, groups.count)(vector, groups), emit
+
+
+@intrinsic
+def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """``then if left > right else otherwise``, lane by lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
+
+    return then(left, right, then, otherwise), emit
+
+
+@intrinsic
+def lane_numbers(_: Any, like: Any, lanes: Any) -> Any:
+    """0, 1, 2 and so on, in ``like``'s precision."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(signature.return_type)
+        return kind([kind.element(lane) for lane in range(lanes.count)])
+
+    return Vector(like.dtype, lanes.count)(like, lanes), emit
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args)
+
+        return left(left, right), emit
+
+    @overload(operation)
+    def choose(left, right):  # type: ignore[no-untyped-def]
+        if isinstance(left, Vector) and left == right:
+            return lambda left, right: apply(left, right)
+        return None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

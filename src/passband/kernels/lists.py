@@ -1,0 +1,44 @@
+"""Compiled passes over edge lists: sorting one into CSR, and telling whether one has changed."""
+
+from typing import Any
+
+import numpy as np
+
+from passband.base.arrays import Array
+from passband.kernels.jit import helper, kernel
+from passband.kernels.team import Team, share
+
+
+@kernel
+def sort_by_row(rows: Array, columns: Array, ends: Array, indices: Array, order: Array) -> bool:
+    """A stable counting sort. Returns whether any edge moved.
+
+    ``ends`` starts as zeros, two more than there are rows, and all but its last become ``indptr``.
+    """
+    for edge in range(len(rows)):
+        ends[np.uint64(rows[edge] + 2)] += 1
+    for row in range(2, len(ends)):
+        ends[row] += ends[row - 1]
+    moved = False
+    for edge in range(len(rows)):
+        slot = np.uint64(rows[edge] + 1)
+        place = ends[slot]
+        ends[slot] = place + 1
+        indices[np.uint64(place)], order[np.uint64(place)] = columns[edge], edge
+        moved |= place != edge
+    return moved
+
+
+@helper
+def _compare_part(chunk: int, chunks: int, left: Array, right: Array, differs: Array) -> None:
+    bits = 0
+    for i in range(len(left) * chunk // chunks, len(left) * (chunk + 1) // chunks):
+        bits |= left[np.uint64(i)] ^ right[np.uint64(i)]
+    if bits:
+        differs[0] = True
+
+
+@kernel
+def compare(team: Team, arguments: tuple[Any, ...]) -> None:
+    """Set ``differs[0]`` unless two integer vectors of one length are equal."""
+    share(team, _compare_part, arguments)

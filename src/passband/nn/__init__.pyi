@@ -1,0 +1,11 @@
+from .bruna import FreeSpectralConv as FreeSpectralConv
+from .cayley import CayleyConv as CayleyConv
+from .dropin.appnp import APPNP as APPNP
+from .dropin.cheb import ChebConv as ChebConv
+from .dropin.gat import GATConv as GATConv
+from .dropin.gcn import GCNConv as GCNConv
+from .dropin.gin import GINConv as GINConv
+from .dropin.swap import accelerate as accelerate
+from .dropin.swap import left_alone as left_alone
+from .inputs.cache import clear_cache as clear_cache
+from .spectral import SpectralConv as SpectralConv

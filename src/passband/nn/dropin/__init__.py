@@ -1,0 +1,1 @@
+"""PyG's layers with a faster ``forward``."""

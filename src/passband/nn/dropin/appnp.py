@@ -1,0 +1,32 @@
+import torch
+import torch_geometric.nn
+from torch import Tensor
+
+from passband.filters.designs.pagerank import pagerank_weights
+from passband.nn.dropin.base import output_dtype
+from passband.nn.dropin.normalized import Normalized
+from passband.nn.inputs.checks import check_features
+from passband.nn.inputs.features import dense, nodes_first, restored
+from passband.nn.ops.polynomial import polynomial
+from passband.nn.ops.sparse import PRODUCT
+
+
+class APPNP(torch_geometric.nn.APPNP, Normalized):
+    """PyG's ``APPNP``: K rounds of ``H ← (1 - α) Â H + α X``, with GCN's matrix Â.
+
+    While ``dropout`` is at work the matrix changes from round to round, and PyG's code runs.
+    """
+
+    @torch.compiler.disable
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        check_features(x)
+        matrix, drops = None, self.training and self.dropout > 0
+        if not (self.needs_messages(edge_index) or drops or isinstance(self.alpha, Tensor)):
+            h = nodes_first(dense(x), self.node_dim)
+            matrix = self.matrix(h, edge_index, edge_weight, 1.0)
+        if matrix is None:
+            self.forget_graph()
+            return super().forward(x, edge_index, edge_weight)
+        weights = h.new_tensor(pagerank_weights(self.K, self.alpha)[:, None])
+        out = polynomial(matrix, (PRODUCT,) * self.K, h, weights)
+        return restored(out, output_dtype(x, edge_weight), self.node_dim)

@@ -1,0 +1,1 @@
+"""From what a layer is called with to checked, cached matrices."""

@@ -1,0 +1,142 @@
+"""Prepared graphs, found again by their content.
+
+A tensor's identity and version miss writes through NumPy and ``.data``, so every call compares the
+caller's indices with a copy. That takes a small part of one product.
+"""
+
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from passband.kernels import lists
+from passband.nn.ops import buffers, launch
+from passband.nn.ops.pattern import Pattern
+
+Value = TypeVar("Value")
+# A key, copies of the inputs, and what was built from them.
+Derived = tuple[Hashable, list[Tensor | None], Any]
+
+MOST_BYTES = 2**30
+_MOST_GRAPHS = 256
+# Mini-batches are seen once. But a model may also build the same edge_index anew in every call.
+_MOST_ORPHANS = 2
+# For each edge or node, and each thing derived from the graph: about what a matrix takes.
+_BYTES_PER_ENTRY = 32
+_MOST_DERIVED = 8
+
+
+class Prepared:
+    """An edge list, and what layers have derived from it."""
+
+    def __init__(self, key: Hashable, copies: list[Tensor], pattern: Pattern) -> None:
+        self.key, self.copies, self.pattern = key, copies, pattern
+        self.owner: Callable[[], Any] = lambda: None
+        self._derived: deque[Derived] = deque(maxlen=_MOST_DERIVED)
+
+    @property
+    def nbytes(self) -> int:
+        entries = self.pattern.size + max(self.pattern.shape)
+        return _BYTES_PER_ENTRY * entries * (1 + max(len(self._derived), 1))
+
+    def derive(self, key: Hashable, build: Callable[..., Value], *inputs: Tensor | None) -> Value:
+        """``build(*inputs)``, kept for equal inputs unless a gradient must flow to them."""
+        if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in inputs):
+            return build(*inputs)
+        variants = [entry for entry in self._derived.copy() if entry[0] == key]
+        for _, copies, value in reversed(variants):
+            if all(map(_is_equal, copies, inputs)):
+                return value
+        # What is made in inference mode could never take part in training.
+        with torch.inference_mode(False):
+            copies = [None if tensor is None else tensor.detach().clone() for tensor in inputs]
+            value = build(*copies)
+        with _lock:
+            if len(variants) > 2:
+                # Weights that change in every call must not crowd out everything else.
+                others = (entry for entry in self._derived if entry is not variants[0])
+                self._derived = deque(others, _MOST_DERIVED)
+            self._derived.append((key, copies, value))
+            _trim()
+        return value
+
+
+_graphs: list[Prepared] = []
+_lock = threading.RLock()
+largest_by_digest: dict[bytes, float] = {}
+"""λmax of single graphs, which outlive the shuffled batches that they come in."""
+
+
+def prepare(
+    owner: Tensor,
+    key: Hashable,
+    indices: Sequence[Tensor],
+    build: Callable[[], tuple[list[Tensor], Pattern]],
+) -> Prepared:
+    """The graph with these indices. ``build`` checks them, and gives int32 copies and a pattern."""
+    for graph in _graphs[::-1]:
+        if graph.key == key and all(map(_has_indices, graph.copies, indices)):
+            break
+    else:
+        with torch.inference_mode(False):
+            graph = Prepared(key, *build())
+    if graph.owner() is None:
+        graph.owner = weakref.ref(owner)
+    with _lock:
+        if _graphs[-1:] != [graph]:
+            _graphs[:] = [*(other for other in _graphs if other is not graph), graph]
+            _trim()
+    return graph
+
+
+def clear_cache() -> None:
+    """Free the prepared graphs and the spare memory that layers keep. Results do not change."""
+    with _lock:
+        _graphs.clear()
+    largest_by_digest.clear()
+    buffers.release()
+
+
+def _trim() -> None:
+    """Drop the least recently used graphs beyond the limits, but never the latest."""
+    kept, size, orphans = _graphs[-1:], sum(graph.nbytes for graph in _graphs[-1:]), 0
+    for graph in _graphs[-2 : -_MOST_GRAPHS - 1 : -1]:
+        is_orphan = graph.owner() is None
+        orphans += is_orphan
+        if size + graph.nbytes <= MOST_BYTES and not (is_orphan and orphans > _MOST_ORPHANS):
+            kept.append(graph)
+            size += graph.nbytes
+    _graphs[:] = kept[::-1]
+
+
+def _is_equal(copy: Tensor | None, given: Tensor | None) -> bool:
+    if copy is None or given is None:
+        return copy is given
+    return copy.dtype == given.dtype and torch.equal(copy, given)
+
+
+def _has_indices(copy: Tensor, given: Tensor) -> bool:
+    if copy.shape != given.shape:
+        return False
+    if not launch.has_kernels(copy):
+        return torch.equal(copy, given)
+    differs = np.zeros(1, bool)
+    flat = copy.numpy().ravel(), given.numpy().ravel()
+    launch.launch(lists.compare, copy.numel(), *flat, differs)
+    return not differs[0]
+
+
+def _new_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    # The thread that held the lock does not exist in the child.
+    os.register_at_fork(after_in_child=_new_lock)

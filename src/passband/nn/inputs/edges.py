@@ -1,0 +1,114 @@
+"""An ``edge_index`` or a sparse matrix, as PyG reads it: direction, loops and duplicates count."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from passband.base.errors import PassbandError, TooLargeError
+from passband.nn.inputs.cache import Prepared, prepare
+from passband.nn.inputs.checks import check_floats, check_integers, check_range, check_tensor
+from passband.nn.ops.pattern import Pattern
+
+# The kernels index with int32, and a layer may add a loop to every node.
+MOST_ENTRIES = 2**31 - 3
+
+
+class Edges(NamedTuple):
+    graph: Prepared
+    weights: Tensor | None
+    dtype: torch.dtype
+
+
+def read_edges(
+    edge_index: Any,
+    edge_weight: Any,
+    like: Tensor,
+    shape: tuple[int, int] | None = None,
+    reverse: bool = False,
+) -> Edges:
+    """Checked edges, with weights in ``like``'s dtype.
+
+    Args:
+        shape: The numbers of targets and of sources. By default ``like`` has a row for each.
+        reverse: Whether messages flow from the second row of ``edge_index`` to the first.
+    """
+    check_tensor("edge_index", edge_index, like)
+    shape = shape or (like.shape[0], like.shape[0])
+    if edge_index.layout is not torch.strided:
+        if edge_weight is not None:
+            raise PassbandError("a sparse matrix holds its own weights; leave edge_weight out")
+        if reverse:
+            raise PassbandError("flow='target_to_source' needs an edge_index; transpose the matrix")
+        graph, values = _read_matrix(edge_index, shape)
+        return Edges(graph, values.to(like.dtype), like.dtype)
+
+    check_integers("edge_index", edge_index, like)
+    if edge_index.ndim != 2 or edge_index.shape[0] != 2:
+        hint = "; transpose it" if edge_index.shape[1:] == (2,) else ""
+        raise PassbandError(
+            f"edge_index must have shape (2, edges), not {tuple(edge_index.shape)}{hint}"
+        )
+    if edge_weight is not None:
+        check_floats("edge_weight", edge_weight, like)
+        count = edge_index.shape[1]
+        if edge_weight.shape not in ((count,), (count, 1)):
+            raise PassbandError(
+                f"edge_weight must have shape ({count},), one for each edge, "
+                f"not {tuple(edge_weight.shape)}"
+            )
+        edge_weight = edge_weight.flatten().to(like.dtype)
+    # PyG's EdgeIndex wraps a plain tensor.
+    ends = edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index
+    return Edges(_read_list(edge_index, ends, shape, reverse), edge_weight, like.dtype)
+
+
+def _read_list(owner: Tensor, ends: Tensor, shape: tuple[int, int], reverse: bool) -> Prepared:
+    source, target = (1, 0) if reverse else (0, 1)
+
+    def build() -> tuple[list[Tensor], Pattern]:
+        _check_size(ends.shape[1], shape)
+        check_range("edge_index", ends[target], shape[0])
+        check_range("edge_index", ends[source], shape[1])
+        copy = _narrow_copy(ends)
+        return [copy], Pattern(copy[source], copy[target], shape)
+
+    return prepare(owner, ("list", shape, reverse, ends.device), [ends], build)
+
+
+def _read_matrix(matrix: Tensor, shape: tuple[int, int]) -> tuple[Prepared, Tensor]:
+    """A row for each target, so that a graph comes as its transposed adjacency matrix."""
+    if tuple(matrix.shape) != shape:
+        raise PassbandError(f"the sparse matrix must have shape {shape}, not {tuple(matrix.shape)}")
+    if matrix.dense_dim() or matrix.is_complex():
+        raise PassbandError("the sparse matrix must hold one real number for each entry")
+    if matrix.layout is not torch.sparse_csr:
+        entries = matrix.to_sparse_coo().coalesce()
+        return _read_list(matrix, entries.indices(), shape, reverse=True), entries.values()
+    starts, columns = matrix.crow_indices(), matrix.col_indices()
+
+    def build() -> tuple[list[Tensor], Pattern]:
+        _check_size(len(columns), shape)
+        counts = starts.diff()
+        spans_entries = int(starts[0]) == 0 and int(starts[-1]) == len(columns)
+        if len(counts) != shape[0] or not spans_entries or bool((counts < 0).any()):
+            raise PassbandError("the sparse matrix's row pointers do not match its entries")
+        check_range("the sparse matrix", columns, shape[1], "columns")
+        copies = [_narrow_copy(starts), _narrow_copy(columns)]
+        return copies, Pattern(copies[1], torch.repeat_interleave(counts.int()), shape)
+
+    values = matrix.values()
+    if values.shape != columns.shape:
+        raise PassbandError("the sparse matrix's values do not match its entries")
+    return prepare(matrix, ("csr", shape, matrix.device), [starts, columns], build), values
+
+
+def _check_size(edges: int, shape: tuple[int, int]) -> None:
+    if edges + max(shape) > MOST_ENTRIES:
+        raise TooLargeError(
+            f"{edges:,} edges and {max(shape):,} nodes add up to more than {MOST_ENTRIES:,}"
+        )
+
+
+def _narrow_copy(indices: Tensor) -> Tensor:
+    return indices.to(torch.int32, copy=True, memory_format=torch.contiguous_format)

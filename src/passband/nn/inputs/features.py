@@ -1,0 +1,45 @@
+"""Features on their way into a layer and out of it."""
+
+import torch
+from torch import Tensor
+
+from passband.base.errors import PassbandError
+from passband.nn.inputs.edges import read_edges
+from passband.nn.inputs.matrices import adjacency
+from passband.nn.ops.dense import mix
+from passband.nn.ops.sparse import step
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """In the dtype that sums over neighbours are taken in. In 16 bits they would drop terms."""
+    return tensor if tensor.element_size() >= 4 else tensor.float()
+
+
+def is_sparse(tensor: Tensor) -> bool:
+    return tensor.layout is not torch.strided
+
+
+def dense(x: Tensor) -> Tensor:
+    return x.to_dense() if is_sparse(x) else x
+
+
+def nodes_first(x: Tensor, node_dim: int = -2) -> Tensor:
+    """x with its nodes along the first axis, in working precision."""
+    if not -x.ndim <= node_dim < x.ndim or node_dim % x.ndim == x.ndim - 1:
+        raise PassbandError(
+            f"node_dim={node_dim} is not an axis before the last of {tuple(x.shape)}"
+        )
+    return widened(x if x.ndim == 2 else dense(x).movedim(node_dim, 0))
+
+
+def restored(out: Tensor, dtype: torch.dtype, node_dim: int = -2) -> Tensor:
+    """The reverse of ``nodes_first``."""
+    out = out if out.ndim == 2 else out.movedim(0, node_dim).contiguous()
+    return out if out.dtype is dtype else out.to(dtype)
+
+
+def project(x: Tensor, weight: Tensor) -> Tensor:
+    """``x @ weight``. A sparse x is prepared and cached as a graph is."""
+    if not is_sparse(x):
+        return mix(x, weight)
+    return step(adjacency(read_edges(x, None, weight, (x.shape[0], x.shape[1]))), weight)

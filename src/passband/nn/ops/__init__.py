@@ -1,0 +1,1 @@
+"""Differentiable operations on tensors: compiled on the CPU, through torch elsewhere."""

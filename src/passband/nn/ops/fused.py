@@ -1,0 +1,106 @@
+"""``polynomial``'s passes as single calls of the compiled sweep. Nothing here is differentiable."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from passband.base.arrays import Array
+from passband.kernels import sweep, tall, wide
+from passband.nn.ops import buffers, launch
+from passband.nn.ops.pattern import Matrix
+from passband.nn.ops.sparse import Steps
+
+# Larger weights leave the second-level cache, and BLAS overtakes the kernel.
+_MOST_WEIGHT_BYTES = 2**17
+
+
+def takes(x: Tensor, weights: Tensor) -> bool:
+    if not launch.has_kernels(x) or x.ndim != 2 or not x.numel():
+        return False
+    if weights.ndim == 2:
+        return True
+    (_, rows, columns), size = weights.shape, x.element_size()
+    return (
+        min(rows, columns) * size >= tall.BLOCK_BYTES
+        and rows * columns * size <= _MOST_WEIGHT_BYTES
+    )
+
+
+def clenshaw(
+    matrix: Matrix, steps: Steps, x: Tensor, weights: Tensor, bias: Tensor | None
+) -> Tensor:
+    shape = x.shape if weights.ndim == 2 else (x.shape[0], weights.shape[2])
+    out, spare = buffers.empty(shape, x), buffers.empty(shape, x)
+    panels = (spare, out) if len(steps) % 2 else (out, spare)
+    _sweep(matrix, steps, True, x, panels, weights, bias, None, None)
+    return out
+
+
+def recur(
+    matrix: Matrix,
+    steps: Steps,
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None,
+    probe: Tensor | None,
+    needs_total: bool,
+) -> tuple[Tensor | None, Tensor | None]:
+    shape = x.shape if weights.ndim == 2 else (x.shape[0], weights.shape[2])
+    total = buffers.empty(shape, x) if needs_total else None
+    odd = buffers.empty(x.shape, x)
+    panels = buffers.empty(x.shape, x) if len(steps) > 1 else odd, odd
+    gradients = _sweep(matrix, steps, False, x, panels, weights, bias, total, probe)
+    if probe is None:
+        return total, None
+    if weights.ndim == 2:
+        gradients = (
+            gradients[:, 0].sum(1, keepdims=True) if weights.shape[1] == 1 else gradients[:, 0]
+        )
+    return total, torch.from_numpy(gradients)
+
+
+def _sweep(
+    matrix: Matrix,
+    steps: Steps,
+    is_clenshaw: bool,
+    x: Tensor,
+    panels: tuple[Tensor, Tensor],
+    weights: Tensor,
+    bias: Tensor | None,
+    total: Tensor | None,
+    probe: Tensor | None,
+) -> Array:
+    features, (even, odd) = launch.array(x), (panel.numpy() for panel in panels)
+    stack: Any = weights.numpy(force=True)
+    if stack.ndim == 2:
+        stack = stack.repeat(features.shape[1] // stack.shape[1], 1)[:, None]
+    (count, rows, columns), (nodes, width), none = stack.shape, odd.shape, features[:0]
+    shape = (count, 1, columns) if weights.ndim == 2 else (count, columns, rows)
+    gradients = np.zeros((0, 0, 0) if probe is None else shape, odd.dtype)
+    launch.launch(
+        sweep.sweep,
+        (matrix.pattern.size + nodes) * (width + 16) + nodes * rows * columns // 8,
+        matrix.csr,
+        _as_array(steps),
+        count,
+        is_clenshaw,
+        features,
+        even,
+        odd,
+        np.ascontiguousarray(stack if is_clenshaw or total is not None else stack[:0]),
+        none if bias is None else launch.array(bias)[None],
+        none if total is None else total.numpy(),
+        none if probe is None else launch.array(probe),
+        gradients,
+        (wide.blocking(1, width, odd.itemsize)[1], (0,) * (tall.BLOCK_BYTES // odd.itemsize)),
+        one_pass=False,
+    )
+    return gradients
+
+
+@lru_cache(256)
+def _as_array(steps: Steps) -> Array:
+    return np.array(steps, float).reshape(-1, 3)

@@ -1,0 +1,48 @@
+"""Running kernels on tensors, on torch's own threads."""
+
+import ctypes
+import os
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from passband.base.arrays import Array
+from passband.kernels.threads import parallel_map
+from passband.nn.ops import buffers
+
+# Work is counted in numbers read. Less than this is done before a second thread has started.
+_SERIAL_WORK = 2**16
+# Chunks of this much even out threads of unequal speed. With less work, each thread takes one
+# chunk, and mostly finds its rows in its own cache from the operation before.
+_CHUNK_WORK = 2**22
+
+# Looking through torch's library finds the OpenMP runtime that torch itself uses, if it has one.
+_entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_launcher = ctypes.cast(_entry or 0, ctypes.c_void_p).value or 0
+_first_process = os.getpid()
+
+
+def has_kernels(tensor: Tensor) -> bool:
+    return tensor.is_cpu
+
+
+def array(tensor: Tensor) -> Array:
+    """A C-contiguous array, on the tensor's own memory if that is contiguous."""
+    return buffers.contiguous(tensor).numpy(force=True)
+
+
+def launch(kernel: Callable[..., None], work: int, *arguments: Any, one_pass: bool = True) -> None:
+    """Run a kernel that takes a team. Only kernels of one pass can be shared out from here."""
+    # A forked child inherits OpenMP's records but not its threads, and would wait for them forever.
+    threads = (
+        torch.get_num_threads() if work > _SERIAL_WORK and os.getpid() == _first_process else 1
+    )
+    chunks = threads * min(1 + work // (threads * _CHUNK_WORK), 16)
+    if threads == 1 or not (_launcher or one_pass):
+        kernel((0, 1, 0, 1), (1, *arguments))
+    elif _launcher:
+        kernel((_launcher, threads, 0, chunks), (chunks, *arguments))
+    else:
+        parallel_map(lambda i: kernel((0, 1, i, i + 1), (threads, *arguments)), range(threads))

@@ -1,0 +1,117 @@
+"""Sparse matrices as lists of edges, and the sorted forms that products need."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from passband.base.arrays import Array
+from passband.kernels.lists import sort_by_row
+from passband.kernels.wide import Csr
+from passband.nn.ops.launch import array
+
+Value = TypeVar("Value")
+
+IN_PLACE = np.empty(0, np.int32)
+
+
+class Rows(NamedTuple):
+    """CSR arrays. Entry e is edge ``order[e]``; an empty order means that it is edge e."""
+
+    indptr: Array
+    indices: Array
+    order: Array
+
+
+class Pattern:
+    """Edge e carries ``sources[e]`` to ``targets[e]``. Both are int32, checked and constant."""
+
+    def __init__(self, sources: Tensor, targets: Tensor, shape: tuple[int, int]) -> None:
+        self.sources, self.targets = sources, targets
+        self.shape = shape
+        """The numbers of targets and of sources."""
+        self.size = sources.shape[0]
+        # What is known about this direction and the reverse. No cycle keeps them from being freed.
+        self._known: tuple[dict[str, Any], dict[str, Any]] = {}, {}
+
+    @property
+    def T(self) -> "Pattern":
+        reverse = Pattern(self.targets, self.sources, self.shape[::-1])
+        reverse._known = self._known[::-1]
+        return reverse
+
+    @property
+    def rows(self) -> Rows:
+        return self.remember("rows", self._sort)
+
+    @property
+    def identity(self) -> "Pattern":
+        """One edge from each target to itself."""
+
+        def build() -> Pattern:
+            nodes = torch.arange(self.shape[0], dtype=torch.int32, device=self.sources.device)
+            return Pattern(nodes, nodes, (self.shape[0], self.shape[0]))
+
+        return self.remember("identity", build)
+
+    @property
+    def own_loops(self) -> Tensor:
+        """Which of the edges are loops."""
+        return self.remember("own loops", lambda: (self.sources == self.targets).nonzero()[:, 0])
+
+    def remember(self, key: str, compute: Callable[[], Value]) -> Value:
+        known = self._known[0]
+        if key not in known:
+            with torch.inference_mode(False):
+                known[key] = compute()
+        return known[key]
+
+    def _sort(self) -> Rows:
+        ends = np.zeros(self.shape[0] + 2, np.int32)
+        indices, order = np.empty(self.size, np.int32), np.empty(self.size, np.int32)
+        sources = self.sources.numpy()
+        if sort_by_row(self.targets.numpy(), sources, ends, indices, order):
+            return Rows(ends[:-1], indices, order)
+        return Rows(ends[:-1], sources, IN_PLACE)
+
+
+class Matrix:
+    """``diag(diagonal)`` plus ``values`` on the edges: ``(edges,)``, or ``(edges, heads)``."""
+
+    def __init__(self, pattern: Pattern, values: Tensor, diagonal: Tensor | None = None) -> None:
+        self.pattern, self.values = pattern, values
+        self.diagonal = diagonal
+        self._known: tuple[dict[str, Any], dict[str, Any]] = {}, {}
+
+    @property
+    def T(self) -> "Matrix":
+        reverse = Matrix(self.pattern.T, self.values, self.diagonal)
+        reverse._known = self._known[::-1]
+        return reverse
+
+    def with_diagonal(self, diagonal: Tensor) -> "Matrix":
+        other = Matrix(self.pattern, self.values, diagonal)
+        other._known = self._known
+        return other
+
+    @property
+    def requires_grad(self) -> bool:
+        diagonal = self.diagonal
+        return self.values.requires_grad or (diagonal is not None and diagonal.requires_grad)
+
+    @property
+    def csr(self) -> Csr:
+        """What the kernels take."""
+        known = self._known[0]
+        if "csr" not in known:
+            indptr, indices, order = self.pattern.rows
+            values = array(self.values)
+            if values.ndim == 1:
+                # One value an edge is worth sorting: products are many, and each would gather it.
+                values, order = (values.take(order) if len(order) else values)[:, None], IN_PLACE
+            known["csr"] = indptr, indices, order, values
+        indptr, indices, order, values = known["csr"]
+        diagonal = np.empty(0, values.dtype) if self.diagonal is None else array(self.diagonal)
+        return indptr, indices, order, values, diagonal

@@ -1,0 +1,142 @@
+"""The fused sparse step, and the edge products that are its gradient.
+
+Each one's gradient is made of the two, so they have derivatives of every order and none of them
+stores a message for each edge. Features are ``(nodes, ...)``, in the matrix's precision.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from passband.kernels import wide
+from passband.nn.ops import buffers, launch, portable
+from passband.nn.ops.pattern import Matrix, Pattern
+
+Factors = tuple[float, float, float]
+Steps = tuple[Factors, ...]
+
+PRODUCT = (1.0, 0.0, 0.0)
+
+
+def as_steps(rows: Any) -> Steps:
+    return tuple(map(tuple, np.asarray(rows, float).reshape(-1, 3).tolist()))
+
+
+def step(
+    matrix: Matrix,
+    x: Tensor,
+    factors: Factors = PRODUCT,
+    previous: Tensor | None = None,
+    bias: Tensor | None = None,
+) -> Tensor:
+    """``a·Mx + b·x + c·previous + bias``."""
+    if torch.is_grad_enabled():
+        return _Step.apply(matrix, factors, x, previous, bias, matrix.values, matrix.diagonal)
+    return _step(matrix, factors, x, previous, bias)
+
+
+def edge_dots(pattern: Pattern, at_target: Tensor, at_source: Tensor, heads: int) -> Tensor:
+    """``⟨at_target[t], at_source[s]⟩`` for each edge and head: ``(edges, heads)``."""
+    return _EdgeDots.apply(pattern, heads, at_target, at_source)
+
+
+def sum_rows(tensor: Tensor) -> Tensor:
+    """The gradient of a bias."""
+    return tensor.sum(tuple(range(tensor.ndim - 1)))
+
+
+def _step(
+    matrix: Matrix, factors: Factors, x: Tensor, previous: Tensor | None, bias: Tensor | None
+) -> Tensor:
+    a, b, c = factors
+    rows, width = matrix.pattern.shape[0], math.prod(x.shape[1:])
+    out = buffers.empty((rows, *x.shape[1:]), x)
+    if not (launch.has_kernels(x) and width):
+        portable.multiply(matrix, x.flatten(1), out.flatten(1))
+        if a != 1:
+            out *= a
+        for factor, addend in ((b, x), (c, previous), (1, bias)):
+            if factor and addend is not None:
+                out.add_(addend, alpha=factor)
+        return out
+
+    csr, target = matrix.csr, out.numpy().reshape(rows, width)
+    heads, none = csr[3].shape[1], target[:0]
+    rest = (
+        launch.array(x).reshape(-1, width),
+        none if previous is None else launch.array(previous).reshape(rows, width),
+        none if bias is None else np.tile(launch.array(bias), (1, width // x.shape[-1])),
+        target,
+        (a, b, 0.0 if previous is None else c),
+        *wide.blocking(heads, width // heads, target.itemsize),
+    )
+    launch.launch(wide.multiply, (matrix.pattern.size + rows) * (width + 16), csr, rest)
+    return out
+
+
+class _Step(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: Matrix, factors: Factors, *tensors: Any) -> Tensor:
+        x, previous, bias, values, diagonal = tensors
+        ctx.matrix, ctx.factors = matrix, factors
+        if matrix.requires_grad:
+            ctx.save_for_backward(x, values, diagonal)
+        if values.requires_grad:
+            # Saved tensors are freed after the backward pass, which attributes are not.
+            ctx.matrix = matrix.pattern
+        return _step(matrix, factors, x, previous, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        matrix, (a, b, c) = ctx.matrix, ctx.factors
+        saved: Any = ctx.saved_tensors or (None,) * 3
+        x, values, diagonal = saved
+        if isinstance(matrix, Pattern):
+            matrix = Matrix(matrix, values, diagonal)
+        gradient = buffers.contiguous(gradient)
+
+        def of_entries(pattern: Pattern, entries: Tensor) -> Tensor:
+            dots = edge_dots(pattern, gradient, x, math.prod(entries.shape[1:])).view(entries.shape)
+            return dots if a == 1 else a * dots
+
+        needs = ctx.needs_input_grad[2:]
+        return (
+            None,
+            None,
+            step(matrix.T, gradient, (a, b, 0.0)) if needs[0] else None,
+            c * gradient if needs[1] else None,
+            sum_rows(gradient) if needs[2] else None,
+            of_entries(matrix.pattern, values) if needs[3] else None,
+            of_entries(matrix.pattern.identity, diagonal) if needs[4] else None,
+        )
+
+
+class _EdgeDots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, heads: int, *ends: Tensor) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(*ends)
+        at_target, at_source = (end.flatten(1) for end in ends)
+        out, width = buffers.empty((pattern.size, heads), at_source), at_source.shape[1]
+        if launch.has_kernels(out) and width:
+            blocks = wide.blocking(heads, width // heads, out.element_size())
+            work = pattern.size * (width + 16)
+            arrays = map(launch.array, (at_target, at_source, out))
+            launch.launch(wide.edge_dots, work, *pattern.rows, *arrays, *blocks)
+        else:
+            portable.edge_dots(pattern, at_target, at_source, out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        at_target, at_source = ctx.saved_tensors
+        matrix, needs = Matrix(ctx.pattern, gradient), ctx.needs_input_grad[2:]
+        return (
+            None,
+            None,
+            step(matrix, at_source) if needs[0] else None,
+            step(matrix.T, at_target) if needs[1] else None,
+        )

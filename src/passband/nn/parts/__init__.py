@@ -1,0 +1,1 @@
+"""Each kind of design as a part of ``SpectralConv``."""

@@ -1,0 +1,65 @@
+"""What ``SpectralConv`` asks of a design."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from passband.base.errors import PassbandError
+from passband.filters.support import Support
+from passband.nn.filtering import Apply, with_weight
+from passband.nn.inputs.edges import Edges, read_edges
+from passband.nn.ops.dense import mix
+
+
+@dataclass
+class Call:
+    """The arguments of one call of the layer."""
+
+    x: Tensor
+    edge_index: Any
+    edge_weight: Any
+    batch: Tensor | None
+    lambda_max: Tensor | None
+
+    @cached_property
+    def edges(self) -> Edges:
+        return read_edges(self.edge_index, self.edge_weight, self.x)
+
+
+class Part(torch.nn.Module):
+    """The supports of one design."""
+
+    def __init__(self, design: Support) -> None:
+        super().__init__()
+        self.design, self.count = design, len(design.parts)
+
+    def convolve(self, call: Call, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+        """``Σ_s C_s x W_s + bias``, where each ``W_s`` is a matrix or scales the channels."""
+        out = None
+        for support, weight in zip(self.supports(call), weights, strict=True):
+            if weight.ndim == 2:
+                term = with_weight(support, x, weight, bias if out is None else None)
+            else:
+                term = support(mix(x, weight), bias if out is None else None)
+            out = term if out is None else out + term
+        assert out is not None
+        return out
+
+    def supports(self, call: Call) -> list[Apply]:
+        raise NotImplementedError
+
+    def curves(self, frequencies: Tensor, lambda_max: float) -> Tensor:
+        """``Φ_s(λ)`` in float64: ``(supports, m)``."""
+        raise PassbandError(
+            f"{self.design.label} has no response curve, since it depends on the graph; "
+            "see profile()"
+        )
+
+    def reset_parameters(self) -> None:
+        pass
+
+    def extra_repr(self) -> str:
+        return self.design.label

@@ -1,0 +1,119 @@
+"""Spatial designs, and users' own matrices and operators."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from passband.base.arrays import check_square, to_finite
+from passband.base.errors import PassbandError
+from passband.filters import custom
+from passband.filters.designs.gat import GAT
+from passband.filters.designs.gcn import GCN
+from passband.filters.designs.gin import GIN
+from passband.filters.designs.mean import Mean
+from passband.filters.support import SpatialSupport
+from passband.kernels.sparse import SparseMatrix
+from passband.nn.filtering import Apply, add_bias
+from passband.nn.inputs.features import project
+from passband.nn.inputs.matrices import adjacency, gcn_matrix, mean_matrix
+from passband.nn.inputs.spectra import require_undirected, undirected_graph
+from passband.nn.ops.sparse import PRODUCT, step
+from passband.nn.parts.part import Call, Part
+
+_MATRICES: dict[type, Any] = {GCN: gcn_matrix, GIN: adjacency, Mean: mean_matrix}
+
+
+def spatial_part(design: SpatialSupport) -> Part:
+    if isinstance(design, GAT) and design.weight is None:
+        raise PassbandError("attention is learned by its own layer; use nn.GATConv")
+    if isinstance(design, custom.Matrix):
+        return Given(design)
+    return Local(design) if type(design) in _MATRICES else OnGraph(design)
+
+
+class Local(Part):
+    """A built-in design, on the edges as PyG reads them."""
+
+    def supports(self, call: Call) -> list[Apply]:
+        design: Any = self.design
+        matrix = _MATRICES[type(design)](call.edges)
+        factors = (1.0, 1.0 + design.eps, 0.0) if isinstance(design, GIN) else PRODUCT
+        return [lambda x, bias: step(matrix, x, factors, bias=bias)]
+
+
+class Given(Part):
+    """A matrix, which is learned if it is a ``Parameter``, or a ``LinearOperator``."""
+
+    matrix: Any
+
+    def __init__(self, design: custom.Matrix) -> None:
+        # The design would hold on to the matrix as it was before ``to`` or ``deepcopy``.
+        super().__init__(design if design.label == "operator" else custom.Matrix(None))
+        matrix = design.matrix
+        if design.label == "matrix" and not isinstance(matrix, Tensor):
+            matrix = _to_tensor(to_finite(matrix, "the support").astype(np.float64))
+        check_square(matrix.shape, "a support")
+        if isinstance(matrix, Tensor) and not isinstance(matrix, torch.nn.Parameter):
+            self.register_buffer("matrix", matrix, persistent=False)
+        else:
+            self.matrix = matrix
+
+    def supports(self, call: Call) -> list[Apply]:
+        matrix, nodes = self.matrix, call.x.shape[0]
+        if matrix.shape[0] != nodes:
+            raise PassbandError(f"x has {nodes} nodes, but the support has shape {matrix.shape}")
+        if not isinstance(matrix, Tensor):
+            return [partial(_apply_operator, matrix)]
+        matrix = matrix.to(call.x.dtype)
+        return [lambda x, bias: _plus(project(matrix, x.flatten(1)).view(x.shape), bias)]
+
+
+class OnGraph(Part):
+    """Any other design, through the matrices that it gives to a profile."""
+
+    def supports(self, call: Call) -> list[Apply]:
+        design: Any = self.design
+        require_undirected(call.edges, design.label)
+        if torch.is_grad_enabled() and getattr(call.edges.weights, "requires_grad", False):
+            raise PassbandError(f"{design.label} has no gradient for edge weights")
+        graph = undirected_graph(call.edges)
+
+        def build() -> list[Any]:
+            matrices = [draws.matrix(0) for draws in design.on(graph, np.float64, 0)]
+            return [c.scipy if isinstance(c, SparseMatrix) else c for c in matrices]
+
+        return [partial(_apply_operator, c) for c in graph.remember(self, build)]
+
+
+def _to_tensor(matrix: Any) -> Tensor:
+    if not sp.issparse(matrix):
+        return torch.from_numpy(matrix)
+    entries = sp.coo_array(matrix)
+    places = np.array(entries.coords)
+    return torch.sparse_coo_tensor(
+        torch.from_numpy(places), entries.data, entries.shape, check_invariants=True
+    ).coalesce()
+
+
+def _plus(out: Tensor, bias: Tensor | None) -> Tensor:
+    return out if bias is None else out + bias
+
+
+def _apply_operator(operator: Any, x: Tensor, bias: Tensor | None) -> Tensor:
+    return add_bias(_Operator.apply(operator, x), bias)
+
+
+class _Operator(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, operator: Any, x: Tensor) -> Tensor:
+        ctx.operator = operator
+        product = operator @ x.detach().flatten(1).cpu().double().numpy()
+        return torch.tensor(np.reshape(product, x.shape), dtype=x.dtype, device=x.device)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        return None, _Operator.apply(ctx.operator.T, gradient)

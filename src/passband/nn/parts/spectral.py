@@ -1,0 +1,136 @@
+"""Spectral designs: their own recurrence if they have one, else a Chebyshev series."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from passband.base.arrays import Array
+from passband.base.errors import PassbandError
+from passband.filters import series
+from passband.filters.designs.cayley import Cayley, cayley_curves
+from passband.filters.support import Basis, PolynomialBasis
+from passband.graph.laplacians import NORMALIZED
+from passband.nn.filtering import Series, apply_series
+from passband.nn.inputs.matrices import laplacian, looped_laplacian, scaled_laplacian
+from passband.nn.inputs.spectra import require_undirected, true_lambda_max
+from passband.nn.ops.sparse import Steps, as_steps
+from passband.nn.parts.part import Call, Part
+
+_TOLERANCES = {torch.float32: 1e-5, torch.float64: 1e-9}
+_MOST_REMEMBERED = 64
+
+
+class Curves(Part):
+    design: Basis
+
+    def __init__(self, design: Basis, kind: str, has_loops: bool, tolerance: float | None) -> None:
+        super().__init__(design)
+        if has_loops and design.relative:
+            raise PassbandError(f"{design.label} scales by λmax, and takes no add_self_loops")
+        self.kind, self.has_loops, self.tolerance = kind, has_loops, tolerance
+        self._memo: dict[Any, Any] = {}
+
+    def convolve(self, call: Call, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+        edges, design = call.edges, self.design
+        normalization, top = "sym" if self.kind == NORMALIZED else None, 2.0
+        is_fitted = not isinstance(design, PolynomialBasis)
+        if is_fitted:
+            require_undirected(edges, design.label)
+        if design.relative:
+            matrix = scaled_laplacian(edges, normalization, self._lambda_max(call), call.batch)
+            top = 1.0
+        elif self.has_loops and normalization:
+            matrix = looped_laplacian(edges)
+        else:
+            matrix = laplacian(edges, normalization)
+            if is_fitted and not normalization:
+                top = _rounded_up(1.001 * float(self._lambda_max(call).detach().max()) or 1.0)
+        steps, mixing = self._expansion(top, x)
+        return apply_series(Series(matrix, steps, mixing), x, weights, bias)
+
+    def curves(self, frequencies: Tensor, lambda_max: float) -> Tensor:
+        return torch.from_numpy(self.design.curves(frequencies.numpy(), lambda_max))
+
+    def _lambda_max(self, call: Call) -> Tensor:
+        given = call.lambda_max
+        return true_lambda_max(call.edges, self.kind, call.batch) if given is None else given
+
+    def _expansion(self, top: float, like: Tensor) -> tuple[Steps, Tensor | None]:
+        """The steps in the matrix, and how the supports mix the terms, for a spectrum up to top."""
+        design = self.design
+
+        def build() -> tuple[Steps, Tensor | None]:
+            if isinstance(design, PolynomialBasis):
+                steps, mixing = design.steps(), design.mixing()
+            else:
+                mixing = self._fit(design.shapes, top, like.dtype)
+                steps = series.shifted_steps(mixing.shape[1], top)
+            if design.relative:
+                # The matrix is 2x - 1, for x = λ/λmax.
+                steps = np.reshape(steps, (-1, 3)) @ [[0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]]
+            if mixing is None:
+                return as_steps(steps), None
+            return as_steps(steps), torch.tensor(mixing, dtype=like.dtype, device=like.device)
+
+        return self._remember((top, like.dtype, like.device), build)
+
+    def _fit(self, shapes: Callable[[Array], Array], top: float, dtype: torch.dtype) -> Array:
+        aim = self.tolerance or _TOLERANCES[dtype]
+        fit = series.fit(lambda x: shapes((x + 1) * top / 2), aim, series.MOST_TERMS)
+        limit = self.tolerance or _TOLERANCES[torch.float32]
+        if fit.error > limit:
+            raise PassbandError(series.too_sharp(self.design.label, fit.error, limit))
+        return fit.coefficients
+
+    def _remember(self, key: Any, build: Callable[[], Any]) -> Any:
+        value = self._memo.get(key)
+        if value is None:
+            with torch.inference_mode(False):
+                value = build()
+            self._memo = {**(self._memo if len(self._memo) < _MOST_REMEMBERED else {}), key: value}
+        return value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_memo": {}}
+
+
+class ZoomedCurves(Curves):
+    """CayleyNet's curves, whose zoom h is learned as its logarithm, and so stays positive."""
+
+    design: Cayley
+
+    def __init__(self, design: Cayley, kind: str, has_loops: bool, tolerance: float | None) -> None:
+        super().__init__(design, kind, has_loops, tolerance)
+        self.log_zoom = torch.nn.Parameter(torch.empty(()))
+
+    def reset_parameters(self) -> None:
+        torch.nn.init.constant_(self.log_zoom, math.log(self.design.h))
+
+    def curves(self, frequencies: Tensor, lambda_max: float) -> Tensor:
+        zoom = self.log_zoom.cpu().double().exp()
+        return cayley_curves(zoom * frequencies, self.design.order, torch)
+
+    def _expansion(self, top: float, like: Tensor) -> tuple[Steps, Tensor]:
+        zoom = math.exp(self.log_zoom.detach())
+        if not 0 < zoom < math.inf:
+            raise PassbandError(f"the learned zoom has become {zoom}; lower the learning rate")
+        # A larger zoom needs more terms, so the count for the next one up lasts a while.
+        bound = _rounded_up(zoom)
+
+        def build() -> tuple[Steps, Tensor]:
+            terms = self._fit(Cayley(bound, self.design.order).shapes, top, like.dtype).shape[1]
+            points = torch.from_numpy((series.points(2 * terms) + 1) * top / 2)
+            return as_steps(series.shifted_steps(terms, top)), points
+
+        steps, points = self._remember((bound, top, like.dtype), build)
+        mixing = series.to_coefficients(self.curves(points, top), torch)[:, : len(steps) + 1]
+        return steps, mixing.to(like.dtype).to(like.device)
+
+
+def _rounded_up(value: float) -> float:
+    """To one of eight steps an octave. Round numbers lie between steps, clear of the jumps."""
+    return 2 ** ((math.ceil(8 * math.log2(value) - 0.5) + 0.5) / 8)

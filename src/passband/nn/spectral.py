@@ -1,0 +1,162 @@
+"""The layer that covers every design."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from passband.base.arrays import to_finite
+from passband.base.errors import PassbandError, check_between, check_count, unknown_name
+from passband.filters.designs.cayley import Cayley
+from passband.filters.registry import resolve_all
+from passband.filters.support import Basis
+from passband.graph.laplacians import NORMALIZED, check_laplacian
+from passband.nn.filtering import with_weight
+from passband.nn.inputs.checks import check_batch, check_features, read_lambda_max
+from passband.nn.inputs.features import nodes_first, project, restored, widened
+from passband.nn.parts.part import Call, Part
+from passband.nn.parts.spatial import spatial_part
+from passband.nn.parts.spectral import Curves, ZoomedCurves
+
+MODES = ("full", "shared", "channel")
+
+
+class SpectralConv(torch.nn.Module):
+    """``H' = Σ_s C_s H W_s + bias``, for any basis or list of supports.
+
+    Args:
+        basis: Whatever ``profile`` takes as a support, or a list of them.
+        mode: "full" learns a matrix ``W_s`` for each support, in a ``(supports, in, out)`` weight.
+            "shared" learns one ``(in, out)`` matrix and one curve ``Σ_s θ_s Φ_s(λ)``; "channel", a
+            curve for each output channel. The θ are ``coefficients``, and start as an all-pass.
+        laplacian: "normalized" or "combinatorial".
+        add_self_loops: Take the Laplacian of ``A + I``, as APPNP and GPR-GNN do.
+        tolerance: For a basis that is not a polynomial, the largest error relative to each curve's
+            peak. By default 1e-5, and in float64 as near to 1e-9 as 4,096 terms come.
+
+    Shapes:
+        x is ``(nodes, in)`` or ``(..., nodes, in)``; the output has ``out`` in place of ``in``.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        basis: Any,
+        *,
+        mode: str = "full",
+        laplacian: str = NORMALIZED,
+        add_self_loops: bool = False,
+        tolerance: float | None = None,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        check_count("in_channels", in_channels, 1)
+        check_count("out_channels", out_channels, 1)
+        check_laplacian(laplacian)
+        if mode not in MODES:
+            raise unknown_name("mode", mode, MODES)
+        if tolerance is not None:
+            check_between("tolerance", tolerance, 1e-14, 1)
+        self.in_channels, self.out_channels, self.mode = in_channels, out_channels, mode
+
+        def part(design: Any) -> Part:
+            if isinstance(design, Cayley):
+                return ZoomedCurves(design, laplacian, add_self_loops, tolerance)
+            if isinstance(design, Basis):
+                return Curves(design, laplacian, add_self_loops, tolerance)
+            return spatial_part(design)
+
+        parts = [part(design) for design in resolve_all(basis).values()]
+        self.parts: Any = torch.nn.ModuleList(parts)
+        count, shape = sum(each.count for each in parts), (in_channels, out_channels)
+        self.weight = torch.nn.Parameter(torch.empty((count, *shape) if mode == "full" else shape))
+        curves = (count,) if mode == "shared" else (count, out_channels)
+        self.coefficients = None if mode == "full" else torch.nn.Parameter(torch.empty(curves))
+        self.bias = torch.nn.Parameter(torch.empty(out_channels)) if bias else None
+        self.reset_parameters()
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        glorot = math.sqrt(6 / (self.in_channels + self.out_channels))
+        self.weight.uniform_(-glorot, glorot)
+        if self.bias is not None:
+            self.bias.zero_()
+        for part in self.parts:
+            part.reset_parameters()
+        if self.coefficients is not None:
+            start = torch.cat([_all_pass(part) for part in self.parts]) / len(self.parts)
+            self.coefficients.copy_(start if self.mode == "shared" else start[:, None])
+
+    @torch.compiler.disable
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+        batch: Tensor | None = None,
+        lambda_max: Tensor | float | None = None,
+    ) -> Tensor:
+        """``batch`` gives each graph its own λmax, which is computed unless it is given."""
+        check_features(x, self.in_channels, self.weight)
+        weight = widened(self.weight)
+        x = nodes_first(x).to(weight.dtype)
+        bias = None if self.bias is None else widened(self.bias)
+        check_batch(batch, x)
+        call = Call(x, edge_index, edge_weight, batch, read_lambda_max(lambda_max, x))
+        if self.coefficients is None:
+            out = self._convolve(call, x, weight, bias)
+        elif self.mode == "channel":
+            out = self._convolve(call, project(x, weight), widened(self.coefficients), bias)
+        else:
+            scales = widened(self.coefficients)[:, None]
+            out = with_weight(lambda h, b: self._convolve(call, h, scales, b), x, weight, bias)
+        return restored(out, self.weight.dtype)
+
+    def response(self, frequencies: Any, lambda_max: float = 2.0) -> Tensor:
+        """The learned curves at m frequencies. They are differentiable.
+
+        The shape is ``(m,)`` for "shared", ``(out, m)`` for "channel" and ``(in, out, m)`` for
+        "full". Only bases that scale with the graph's λmax use ``lambda_max``.
+        """
+        points = torch.tensor(to_finite(frequencies, "the frequencies"), dtype=torch.float64)
+        if points.ndim > 1:
+            raise PassbandError(f"the frequencies must be a vector, not {tuple(points.shape)}")
+        curves = torch.cat(
+            [part.curves(points.flatten(), float(lambda_max)) for part in self.parts]
+        )
+        learned = self.weight if self.coefficients is None else self.coefficients
+        return torch.tensordot(learned, curves.to(learned.dtype).to(learned.device), ([0], [0]))
+
+    def gain(self, frequencies: Any, lambda_max: float = 2.0) -> Tensor:
+        """``‖Σ_s Φ_s(λ) W_s‖_F``: how much of each frequency the whole layer passes, ``(m,)``."""
+        response = self.response(frequencies, lambda_max)
+        if self.coefficients is not None:
+            response = self.weight.norm(dim=0)[None, :, None] * response
+        return torch.linalg.vector_norm(response, dim=(0, 1))
+
+    def extra_repr(self) -> str:
+        return f"{self.in_channels}, {self.out_channels}, mode={self.mode!r}"
+
+    def _convolve(self, call: Call, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+        first, *others = self.parts
+        if not others:
+            return first.convolve(call, x, weights, bias)
+        own, *rest = weights.split([part.count for part in self.parts])
+        terms = (part.convolve(call, x, w, None) for part, w in zip(others, rest, strict=True))
+        return sum(terms, first.convolve(call, x, own, bias))
+
+
+def _all_pass(part: Part) -> Tensor:
+    """Coefficients whose curve is about 1. A lone or spatial support starts as itself."""
+    if part.count == 1 or not isinstance(part.design, Basis):
+        return torch.full((part.count,), 1 / part.count, dtype=torch.float64)
+    curves = part.design.curves(1 - np.cos(np.linspace(0, np.pi, 8 * part.count)))
+    if (curves[0] == 1).all():
+        return torch.eye(part.count, dtype=torch.float64)[0]
+    # Equal weights are exact for curves that sum to one; least squares would set overlapping
+    # curves against each other.
+    total = curves.sum(axis=0)
+    return torch.full((part.count,), total.sum() / (total @ total or 1), dtype=torch.float64)
