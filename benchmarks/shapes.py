@@ -1,18 +1,20 @@
 """The drop-in layers at other widths and on other graphs, against PyG's fastest set-up."""
 
+import numpy as np
 import torch
-from torch_geometric.utils import grid, remove_self_loops, to_undirected
+import torch_geometric.nn as pyg
+from torch_geometric.utils import to_undirected
 
 import passband as pb
 from benchmarks.common import header, row, times
-from benchmarks.layers import contestants
-from benchmarks.steps import race, skewed_edge_index
+from benchmarks.layers import contestants, makers
+from benchmarks.steps import NewGraphStep, race, skewed_edge_index
 
 LAYERS = ["ChebConv", "GATConv", "GCNConv", "GINConv", "APPNP"]
 
 
 def edge_index_of(graph):
-    return torch.tensor(graph.adjacency.tocoo().coords).long()
+    return torch.from_numpy(np.array(graph.adjacency.nonzero())).long()
 
 
 def run(data):
@@ -24,7 +26,7 @@ def run(data):
         ("Tolokers", edge_index_of(pb.load_dataset("tolokers", data)), 64, 64),
         ("Karate", edge_index_of(pb.karate()), 16, 16),
         ("Star, 20k nodes", to_undirected(hub), 32, 32),
-        ("Grid, 40k nodes", remove_self_loops(grid(200, 200)[0])[0], 256, 256),
+        ("Grid, 10k nodes", edge_index_of(pb.grid(100, 100)), 256, 256),
     ]
     header("Graph", "Channels", *LAYERS)
     for label, edge_index, inputs, outputs in cases:
@@ -34,3 +36,15 @@ def run(data):
             own, _, time = race(*contestants(name, x, edge_index, outputs), budget=0.5)
             cells.append(times(time / own))
         row(label, f"{inputs:,} → {outputs}", *cells)
+
+    x, cells = torch.randn(10_000, 64, requires_grad=True), []
+    graphs = [torch.randint(len(x), (2, 50_000)) for _ in range(8)]
+    for name in LAYERS:
+        torch.compiler.reset()
+        ours, theirs = (makers(library, 64, 64)[name] for library in (pb.nn, pyg))
+        set_ups = {
+            compiled: NewGraphStep(theirs(), x, graphs, compiled) for compiled in (False, True)
+        }
+        own, _, time = race(NewGraphStep(ours(), x, graphs), set_ups, budget=0.5)
+        cells.append(times(time / own))
+    row("10k nodes, new edges in every call", "64 → 64", *cells)

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import itertools
 import statistics
 import warnings
 from pathlib import Path
@@ -48,6 +49,18 @@ class Step:
         self()
         self()
         return 1000 * (peak_gigabytes() - before)
+
+
+class NewGraphStep(Step):
+    """As in mini-batch training, where no graph comes twice. ``graph`` is a list of them."""
+
+    def __init__(self, layer, x, graph, compiled=False):
+        super().__init__(layer, x, graph[0], compiled)
+        self.graphs = itertools.cycle(graph)
+
+    def __call__(self):
+        self.graph = next(self.graphs).clone()
+        super().__call__()
 
 
 def pyg_steps(make, x, edge_index, can_cache=False, takes_csr=True):

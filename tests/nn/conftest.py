@@ -16,5 +16,6 @@ def backend(request, monkeypatch):
     pb.nn.clear_cache()
     if request.param == "torch":
         monkeypatch.setattr(launch, "has_kernels", lambda tensor: False)
+        monkeypatch.setattr(launch, "launch", None)
     yield request.param
     pb.nn.clear_cache()

@@ -1,4 +1,5 @@
 import copy
+import pickle
 
 import pytest
 import torch
@@ -28,6 +29,22 @@ def test_stock_models_keep_their_output_and_their_parameters(kind, monkeypatch):
         monkeypatch.setattr(conv, "propagate", None)
     torch.manual_seed(1)
     assert_same(model(x, edges("looped")), before, [x, *parameters])
+
+
+@pytest.mark.parametrize("kind", [pyg.GCN, pyg.GIN, pyg.GAT])
+def test_a_swapped_model_can_be_pickled(kind):
+    (fast, slow), x = pair(kind(8, 8, 2)), features(NODES, 8)
+    again = pickle.loads(pickle.dumps(fast))
+    assert type(again.convs[0]) is type(fast.convs[0]) is not type(slow.convs[0])
+    assert_close(again(x, edges()), slow(x, edges()))
+
+
+def test_integers_still_work_where_pyg_takes_them():
+    fast, slow = pair(pyg.GINConv(torch.nn.Linear(8, 8)))
+    x = torch.randint(5, (NODES, 8))
+    assert_close(fast(x, edges()), slow(x, edges()))
+    (fast, slow), weights = pair(pyg.GCNConv(8, 8, normalize=False)), edges()[0]
+    assert_close(fast(x.double(), edges(), weights), slow(x.double(), edges(), weights))
 
 
 def test_a_bare_layer_is_swapped_and_twice_is_harmless():

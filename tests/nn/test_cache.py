@@ -29,10 +29,11 @@ def counted(monkeypatch, module, name):
 
 
 @pytest.mark.parametrize("view", [lambda t: t, lambda t: t.data, lambda t: t.numpy()])
-def test_a_change_in_place_is_seen(layers, view):
-    x, edge_index = features(NODES, 8), edges("directed")
+@pytest.mark.parametrize("nodes", [NODES, 9000])
+def test_a_change_in_place_is_seen(layers, view, nodes):
+    x, edge_index = features(nodes, 8), edges("directed", nodes, 5 * nodes)
     weights = symmetric_weights(edge_index)
-    for tensor, place, value in [(weights, 3, 9.0), (edge_index, (1, 7), NODES - 1)] * 2:
+    for tensor, place, value in [(weights, 3, 9.0), (edge_index, (1, -1), nodes - 1)]:
         layers[0](x, edge_index, weights)
         view(tensor)[place] = value
         assert_close(*(layer(x, edge_index, weights) for layer in layers))
@@ -46,8 +47,9 @@ def test_a_change_to_a_sparse_matrix_is_seen(layers):
         assert_close(*(layer(x, matrix) for layer in layers))
 
 
-def test_an_index_that_differs_only_past_32_bits_is_refused(layers):
-    x, edge_index = features(NODES, 8), edges()
+@pytest.mark.parametrize("nodes", [NODES, 9000])
+def test_an_index_that_differs_only_past_32_bits_is_refused(layers, nodes):
+    x, edge_index = features(nodes, 8), edges("directed", nodes, 5 * nodes)
     layers[0](x, edge_index)
     edge_index[0, 0] += 2**32
     with pytest.raises(pb.PassbandError, match="out of range"):

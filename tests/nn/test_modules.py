@@ -14,10 +14,11 @@ from graphs import NODES, assert_same, edges, features, randomized, symmetric_we
 from torch.autograd import gradcheck, gradgradcheck
 from torch.func import functional_call
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
 import passband as pb
-from passband.nn.ops import launch
+from passband.nn.ops import launch, portable
 
 MAKERS = {
     "gcn": lambda n: pb.nn.GCNConv(n, n),
@@ -161,6 +162,25 @@ def test_a_compiled_model_runs_the_kernels(monkeypatch):
     expected = layer(x, edges())
     monkeypatch.setattr(layer, "propagate", None)
     assert_close(torch.compile(layer, backend="aot_eager")(x, edges()), expected)
+
+
+@pytest.mark.parametrize("name", ["gcn", "cheb", "gat", "gin", "jacobi"])
+def test_no_message_is_stored_for_each_edge(backend, name, monkeypatch):
+    monkeypatch.setattr(portable, "_GATHERED", 2**14)
+    layer, x = MAKERS[name](64), features(300, 64, dtype=torch.float32)
+    edge_index = edges("directed", 300, 40_000)
+    weights = [torch.rand(edge_index.shape[1], requires_grad=True)] * (name not in ("gat", "gin"))
+    sizes = []
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments, options=None):
+            out = function(*arguments, **(options or {}))
+            sizes.append(out.numel() if getattr(out, "layout", None) is torch.strided else 0)
+            return out
+
+    with Recorder():
+        layer(x, edge_index, *weights).sum().backward()
+    assert x.numel() <= max(sizes) <= 3 * edge_index.shape[1]
 
 
 def test_calls_from_several_threads(large):

@@ -37,7 +37,7 @@ def to_coefficients(values: Any, xp: Any = np) -> Any:
     """
     count = values.shape[-1]
     transform = xp.fft.rfft(values, 2 * count)[..., :count]
-    turn = xp.asarray(np.exp(-0.5j * np.pi * np.arange(count) / count))
+    turn = xp.asarray(np.exp(-0.5j * np.pi * np.arange(count) / count), device="cpu")
     coefficients = (transform * turn).real * 2 / count
     coefficients[..., 0] /= 2
     return coefficients

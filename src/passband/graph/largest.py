@@ -81,7 +81,9 @@ def _lanczos(graph: Graph, kind: str, offsets: Array, tolerances: Array) -> Arra
         return np.add.reduceat((left * right)[:, 0], starts, dtype=np.float64)
 
     def per_node(values: Array) -> Array:
-        return (values if len(sizes) == 1 else np.repeat(values, sizes))[:, None].astype(dtype)
+        return (values if len(sizes) == 1 else np.repeat(values, sizes))[:, None].astype(
+            dtype, copy=False
+        )
 
     bounds = np.full(len(sizes), 2.0)
     if kind != NORMALIZED:
@@ -95,9 +97,11 @@ def _lanczos(graph: Graph, kind: str, offsets: Array, tolerances: Array) -> Arra
     alphas, betas, checkpoint = [], [np.zeros(len(sizes))], 16
     ritz, is_open = np.zeros(len(sizes)), np.ones(len(sizes), bool)
     for steps in count(1):
-        previous *= per_node(betas[-1])
-        matrix.recur(np.array([[1, 0, -1]]), vector, previous)
-        alphas.append(dots(previous, vector))
+        if len(sizes) == 1:
+            alphas.append(matrix.recur(np.array([[1, 0, -betas[-1][0]]]), vector, previous)[0, 1])
+        else:
+            previous = matrix @ vector - per_node(betas[-1]) * previous
+            alphas.append(dots(previous, vector))
         previous -= per_node(alphas[-1]) * vector
         betas.append(dots(previous, previous) ** 0.5)
         is_exhausted = betas[-1] <= 10 * np.finfo(dtype).eps

@@ -20,6 +20,8 @@ from passband.kernels.panels import CACHE_LINE
 class Vector(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
+        # LLVM would carry a vector of any other length from block to block as single numbers.
+        self.padded = 1 << (lanes - 1).bit_length()
         super().__init__(f"Vector({dtype} x {lanes})")
 
 
@@ -27,7 +29,7 @@ class Vector(types.Type):
 class VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+        super().__init__(manager, vector, ir.VectorType(element, vector.padded))
 
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
@@ -41,13 +43,14 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any, lanes: int) 
     else:
         row = context.cast(builder, args[1], place_type, types.intp)
         offset = builder.mul(row, row.type(lanes))
-    vector = context.get_value_type(Vector(array_type.dtype, lanes))
+    vector = ir.VectorType(context.get_value_type(array_type.dtype), lanes)
     return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
 
 
-def _shuffle(builder: Any, vector: Any, picks: Iterable[int]) -> Any:
-    """The given lanes of a vector. The lane after its last is zero."""
+def _shuffle(builder: Any, vector: Any, picks: Iterable[int], padded: int = 0) -> Any:
+    """The given lanes of a vector, then zeros up to ``padded``. The lane after its last is zero."""
     lanes = [cgutils.int32_t(pick) for pick in picks]
+    lanes += [cgutils.int32_t(vector.type.count)] * (padded - len(lanes))
     mask = ir.VectorType(cgutils.int32_t, len(lanes))(lanes)
     return builder.shuffle_vector(vector, vector.type(None), mask)
 
@@ -56,7 +59,8 @@ def _shuffle(builder: Any, vector: Any, picks: Iterable[int]) -> Any:
 def load(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _pointer(context, builder, signature, args, lanes.count)
-        return builder.load(pointer, align=array.dtype.bitwidth // 8)
+        vector = builder.load(pointer, align=array.dtype.bitwidth // 8)
+        return _shuffle(builder, vector, range(lanes.count), signature.return_type.padded)
 
     return Vector(array.dtype, lanes.count)(array, place, lanes), emit
 
@@ -65,7 +69,8 @@ def load(_: Any, array: Any, place: Any, lanes: Any) -> Any:
 def store(_: Any, array: Any, place: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = _pointer(context, builder, signature, args, vector.lanes)
-        builder.store(args[2], pointer, align=array.dtype.bitwidth // 8)
+        exact = _shuffle(builder, args[2], range(vector.lanes))
+        builder.store(exact, pointer, align=array.dtype.bitwidth // 8)
 
     return types.void(array, place, vector), emit
 
@@ -77,7 +82,8 @@ def accumulate(_: Any, array: Any, place: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = _pointer(context, builder, signature, args, vector.lanes)
         total = builder.load(pointer, align=8)
-        wide = args[2] if vector.dtype == array.dtype else builder.fpext(args[2], total.type)
+        exact = _shuffle(builder, args[2], range(vector.lanes))
+        wide = exact if vector.dtype == array.dtype else builder.fpext(exact, total.type)
         builder.store(builder.fadd(total, wide), pointer, align=8)
 
     return types.void(array, place, vector), emit
@@ -109,7 +115,7 @@ def splat(_: Any, value: Any, like: Any, lanes: Any) -> Any:
         scalar = context.cast(builder, args[0], value, like.dtype)
         empty = context.get_value_type(signature.return_type)(ir.Undefined)
         first = builder.insert_element(empty, scalar, cgutils.int32_t(0))
-        return _shuffle(builder, first, [0] * lanes.count)
+        return _shuffle(builder, first, [0] * signature.return_type.padded)
 
     return Vector(like.dtype, lanes.count)(value, like, lanes), emit
 
@@ -129,7 +135,8 @@ def repeat(_: Any, vector: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         times = lanes.count // vector.lanes
-        return _shuffle(builder, args[0], (lane // times for lane in range(lanes.count)))
+        picks = (lane // times for lane in range(lanes.count))
+        return _shuffle(builder, args[0], picks, signature.return_type.padded)
 
     return Vector(vector.dtype, lanes.count)(vector, lanes), emit
 
@@ -141,12 +148,12 @@ def fold(_: Any, vector: Any, groups: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total, size = args[0], vector.lanes // groups.count
         while size > 1:
-            half, zero = 1 << ((size - 1).bit_length() - 1), size * groups.count
+            half, zero = 1 << ((size - 1).bit_length() - 1), total.type.count
             low = [group * size + lane for group in range(groups.count) for lane in range(half)]
             high = [lane + half if lane % size + half < size else zero for lane in low]
             total = builder.fadd(_shuffle(builder, total, low), _shuffle(builder, total, high))
             size = half
-        return total
+        return _shuffle(builder, total, range(groups.count), signature.return_type.padded)
 
     return Vector(vector.dtype, groups.count)(vector, groups), emit
 
@@ -167,7 +174,7 @@ def lane_numbers(_: Any, like: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(signature.return_type)
-        return kind([kind.element(lane) for lane in range(lanes.count)])
+        return kind([kind.element(lane) for lane in range(kind.count)])
 
     return Vector(like.dtype, lanes.count)(like, lanes), emit
 

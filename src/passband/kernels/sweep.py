@@ -8,7 +8,7 @@ from passband.base.arrays import Array
 from passband.kernels import tall
 from passband.kernels.jit import helper, kernel
 from passband.kernels.team import Team, chunk_rows, share
-from passband.kernels.wide import Csr, Lanes, multiply_rows
+from passband.kernels.wide import Csr, multiply_rows
 
 _TILE = 48
 
@@ -23,7 +23,7 @@ def _visit_rows(
     mixed: tuple[Array, Array, Array, Array, bool],
     probe: Array,
     parts: Array,
-    lanes: tuple[Lanes, Lanes],
+    lanes: tall.Both,
 ) -> None:
     """One term. Whatever is empty is left out."""
     (previous, current, term), (source, weight, total, bias, keep) = terms, mixed
@@ -36,13 +36,11 @@ def _visit_rows(
             )
         if len(weight):
             soon = (probe if len(probe) else total)[first:last]
-            tall.apply(source[first:last], weight, total[first:last], keep, soon, lanes[1])
+            tall.apply(source[first:last], weight, total[first:last], keep, soon, lanes)
         if len(probe):
-            tall.add_gradient(probe[first:last], term[first:last], parts[chunk], lanes[1])
+            tall.add_gradient(probe[first:last], term[first:last], parts[chunk], lanes)
         if len(bias):
-            for i in range(np.uint64(first), np.uint64(last)):
-                for j in range(total.shape[1]):
-                    total[i, j] += bias[0, j]
+            tall.add_bias(bias, total[first:last], lanes[1])
 
 
 @kernel

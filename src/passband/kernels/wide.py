@@ -38,8 +38,7 @@ def blocking(heads: int, channels: int, itemsize: int) -> tuple[Lanes, Lanes]:
     """The ``heads`` and ``lanes`` of a block. Each different pair is compiled anew."""
     most = _BLOCK_BYTES // itemsize
     if channels > most:
-        blocks, register = -(-channels // most), most // 8
-        return (0,), (0,) * (-(-channels // (blocks * register)) * register)
+        return (0,), (0,) * most
     together = max(n for n in range(1, most // channels + 1) if heads % n == 0)
     return (0,) * together, (0,) * (together * channels)
 
@@ -128,18 +127,13 @@ def _dot_rows(
 ) -> None:
     channels, span = at_source.shape[1] // out.shape[1], len(lanes) // len(heads)
     one, ahead, last_edge = np.uint64(1), _ahead(at_source, lanes), np.uint64(len(indices) - 1)
-    zero = splat(0.0, out, lanes)
     start, stop = chunk_rows(indptr, chunk, chunks)
     for row in range(np.uint64(start), np.uint64(stop)):
         for head in range(0, out.shape[1], len(heads)):
             for done in range(0, channels, span):
-                overlap = max(done + span - channels, 0)
-                column = head * channels + done - overlap
-                own = load(at_target, (row, column), lanes)
-                if overlap:
-                    own = if_greater(
-                        splat(overlap, out, lanes), lane_numbers(out, lanes), zero, own
-                    )
+                within, new = column_block(out, channels * len(heads), done, lanes)
+                column = head * channels + within
+                own = load(at_target, (row, column), lanes) * new
                 for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + one])):
                     prefetch(at_source, (indices[min(edge + ahead, last_edge)], column), lanes)
                     dots = fold(own * load(at_source, (indices[edge], column), lanes), heads)
@@ -151,6 +145,14 @@ def _dot_rows(
 def edge_dots(team: Team, arguments: tuple[Any, ...]) -> None:
     """For each edge and head, the inner product of the features at the edge's two ends."""
     share(team, _dot_rows, arguments)
+
+
+@helper
+def column_block(like: Array, width: int, done: int, lanes: Lanes) -> tuple[int, Any]:
+    """Where the block after ``done`` columns starts, and 1 in those of its lanes that are new."""
+    start = min(done, width - len(lanes))
+    overlap, numbers = splat(done - start, like, lanes), lane_numbers(like, lanes)
+    return start, if_greater(overlap, numbers, splat(0.0, like, lanes), splat(1.0, like, lanes))
 
 
 @helper

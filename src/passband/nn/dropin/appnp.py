@@ -21,7 +21,9 @@ class APPNP(torch_geometric.nn.APPNP, Normalized):
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         check_features(x)
         matrix, drops = None, self.training and self.dropout > 0
-        if not (self.needs_messages(edge_index) or drops or isinstance(self.alpha, Tensor)):
+        if not (
+            self.is_for_pyg(edge_index, edge_weight) or drops or isinstance(self.alpha, Tensor)
+        ):
             h = nodes_first(dense(x), self.node_dim)
             matrix = self.matrix(h, edge_index, edge_weight, 1.0)
         if matrix is None:

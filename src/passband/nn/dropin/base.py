@@ -46,14 +46,15 @@ class DropIn(MessagePassing):
     def is_reversed(self) -> bool:
         return self.flow == "target_to_source"
 
-    def needs_messages(self, edge_index: Any) -> bool:
-        """Whether this call is one for PyG's own code: something wants to see inside it."""
+    def is_for_pyg(self, edge_index: Any, values: Any = None) -> bool:
+        """Whether this call is one for PyG's own code, mostly because something looks inside it."""
         state = vars(self)
         return bool(
             self._explain
             or self._has_own_messages
             or any(map(state.get, (*_HOOKS, *METHODS)))
             or isinstance(edge_index, SparseTensor)
+            or (self.was_swapped and isinstance(values, Tensor) and not values.is_floating_point())
             or torch._C._is_tracing()
             or torch.compiler.is_compiling()
             or torch._C._are_functorch_transforms_active()

@@ -34,7 +34,7 @@ class ChebConv(torch_geometric.nn.ChebConv, DropIn):
         lins = list(self.lins)
         for linear in lins:
             check_input(linear, x)
-        if self.needs_messages(edge_index) or not all(map(is_plain, lins)):
+        if self.is_for_pyg(edge_index) or not all(map(is_plain, lins)):
             if lambda_max is None and self.normalization is None:
                 lambda_max = self._default_lambda_max(x, edge_index, edge_weight, batch)
             return super().forward(x, edge_index, edge_weight, batch, lambda_max)

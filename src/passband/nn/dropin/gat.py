@@ -44,7 +44,7 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
         pair, heads, reverse = as_pair(x), self.heads, self.is_reversed
         is_matrix = isinstance(edge_index, Tensor) and is_sparse(edge_index)
         if (
-            self.needs_messages(edge_index)
+            self.is_for_pyg(edge_index)
             or (is_matrix and (return_attention_weights or self.edge_dim or edge_index.dense_dim()))
             or (reverse and pair[1] is not pair[0])
         ):
@@ -66,7 +66,7 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
             private=not return_attention_weights,
         )
         if self.training and self.dropout > 0:
-            mask = torch.nn.functional.dropout(torch.ones_like(weights), self.dropout, inplace=True)
+            mask = torch.nn.functional.dropout(torch.ones_like(weights), self.dropout)
             weights = weights * edges.from_listed(mask)
 
         dtype, bias = output_dtype(pair[0], self.att_src), self.bias
@@ -93,7 +93,7 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
                     raise PassbandError(f"GATConv's x must have two axes, not {tuple(x.shape)}")
         h = apply_linear(linears[0], x_src)
         if x_dst is x_src and self.lin is not None:
-            scores = mix(h, torch.cat([_scorer(self.att_src), _scorer(self.att_dst)], 1))
+            scores = mix(h, _scorer(torch.cat([self.att_src, self.att_dst])))
             return (h, h), scores.split(self.heads, 1)
         other = None if x_dst is None else apply_linear(linears[1], x_dst)
         of_other = None if other is None else mix(other, _scorer(self.att_dst))
@@ -123,5 +123,7 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
 
 
 def _scorer(vectors: Tensor) -> Tensor:
-    """The ``(heads · channels, heads)`` matrix that takes each head's product with its vector."""
-    return torch.diag_embed(widened(vectors)[0].T, dim1=0, dim2=2).flatten(0, 1)
+    """From ``(n, heads, channels)``, the matrix that gives each head's n products with them."""
+    count, heads, channels = vectors.shape
+    blocks = torch.diag_embed(widened(vectors).permute(2, 0, 1), dim1=0, dim2=3)
+    return blocks.reshape(heads * channels, count * heads)

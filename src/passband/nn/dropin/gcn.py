@@ -24,7 +24,7 @@ class GCNConv(torch_geometric.nn.GCNConv, Normalized):
             raise PassbandError("GCNConv takes one x, not a pair for a bipartite graph")
         linear, node_dim, matrix = self.lin, self.node_dim, None
         check_input(linear, x)
-        if not self.needs_messages(edge_index):
+        if not self.is_for_pyg(edge_index, edge_weight):
             h = nodes_first(x, node_dim)
             matrix = self.matrix(h, edge_index, edge_weight, 2.0 if self.improved else 1.0)
         if matrix is None:

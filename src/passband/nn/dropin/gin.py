@@ -23,7 +23,7 @@ class GINConv(torch_geometric.nn.GINConv, DropIn):
     @torch.compiler.disable
     def _sum(self, x: Any, edge_index: Tensor, size: Any) -> Tensor:
         (sender, own), eps, node_dim = as_pair(x), self.eps, self.node_dim
-        if self.needs_messages(edge_index) or (self.is_reversed and own is not sender):
+        if self.is_for_pyg(edge_index, sender) or (self.is_reversed and own is not sender):
             out = self.propagate(edge_index, x=(sender, own), size=size)
             return out if own is None else out + (1 + eps) * own
 

@@ -24,12 +24,13 @@ Value = TypeVar("Value")
 Derived = tuple[Hashable, list[Tensor | None], Any]
 
 MOST_BYTES = 2**30
-_MOST_GRAPHS = 256
+_MOST_GRAPHS = 64
 # Mini-batches are seen once. But a model may also build the same edge_index anew in every call.
 _MOST_ORPHANS = 2
 # For each edge or node, and each thing derived from the graph: about what a matrix takes.
-_BYTES_PER_ENTRY = 32
+_BYTES_PER_ENTRY = 20
 _MOST_DERIVED = 8
+_WORTH_A_KERNEL = 2048
 
 
 class Prepared:
@@ -104,12 +105,16 @@ def clear_cache() -> None:
 
 
 def _trim() -> None:
-    """Drop the least recently used graphs beyond the limits, but never the latest."""
-    kept, size, orphans = _graphs[-1:], sum(graph.nbytes for graph in _graphs[-1:]), 0
-    for graph in _graphs[-2 : -_MOST_GRAPHS - 1 : -1]:
+    """Drop the least recently used graphs beyond the limits.
+
+    The latest two always stay, since one call may need a graph and sparse features.
+    """
+    kept, size, orphans = [], 0, 0
+    for age, graph in enumerate(_graphs[: -_MOST_GRAPHS - 1 : -1]):
         is_orphan = graph.owner() is None
         orphans += is_orphan
-        if size + graph.nbytes <= MOST_BYTES and not (is_orphan and orphans > _MOST_ORPHANS):
+        fits = size + graph.nbytes <= MOST_BYTES
+        if (fits and orphans <= _MOST_ORPHANS) if is_orphan else (fits or age < 2):
             kept.append(graph)
             size += graph.nbytes
     _graphs[:] = kept[::-1]
@@ -124,7 +129,7 @@ def _is_equal(copy: Tensor | None, given: Tensor | None) -> bool:
 def _has_indices(copy: Tensor, given: Tensor) -> bool:
     if copy.shape != given.shape:
         return False
-    if not launch.has_kernels(copy):
+    if copy.numel() < _WORTH_A_KERNEL or not launch.has_kernels(copy):
         return torch.equal(copy, given)
     differs = np.zeros(1, bool)
     flat = copy.numpy().ravel(), given.numpy().ravel()

@@ -36,7 +36,9 @@ def check_features(x: Any, channels: int | None = None, weight: Tensor | None = 
     if x.ndim < 2 or (channels is not None and x.shape[-1] != channels):
         wanted = "channels" if channels is None else channels
         raise PassbandError(f"x must have shape (nodes, {wanted}), not {tuple(x.shape)}")
-    if weight is not None and x.dtype != weight.dtype and not is_autocast(x):
+    if weight is None or x.dtype is weight.dtype:
+        return
+    if torch.float64 in (x.dtype, weight.dtype) or not is_autocast(x):
         raise PassbandError(f"x has dtype {x.dtype}, but the layer's weights have {weight.dtype}")
 
 

@@ -1,6 +1,6 @@
 """``polynomial``'s passes as single calls of the compiled sweep. Nothing here is differentiable."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,18 @@ def takes(x: Tensor, weights: Tensor) -> bool:
     if weights.ndim == 2:
         return True
     (_, rows, columns), size = weights.shape, x.element_size()
-    return (
-        min(rows, columns) * size >= tall.BLOCK_BYTES
-        and rows * columns * size <= _MOST_WEIGHT_BYTES
+    lanes = len(_dense_lanes(min(rows, columns), size))
+    # Short vectors would crawl along a long side. And a single row is how the kernel knows scales.
+    suits = lanes * size == tall.BLOCK_BYTES or max(rows, columns) <= (
+        32 * lanes if lanes > 1 else 1
     )
+    return suits and 0 < rows * columns * size <= _MOST_WEIGHT_BYTES
+
+
+@cache
+def _dense_lanes(width: int, itemsize: int) -> wide.Lanes:
+    """A power of two, so that few of them are compiled."""
+    return (0,) * min(1 << width.bit_length() >> 1, tall.BLOCK_BYTES // itemsize)
 
 
 def clenshaw(
@@ -79,6 +87,12 @@ def _sweep(
         stack = stack.repeat(features.shape[1] // stack.shape[1], 1)[:, None]
     (count, rows, columns), (nodes, width), none = stack.shape, odd.shape, features[:0]
     shape = (count, 1, columns) if weights.ndim == 2 else (count, columns, rows)
+    inputs = columns if weights.ndim == 2 else rows
+    if features.shape != (matrix.pattern.shape[1], inputs) or not 0 < count <= len(steps) + 1:
+        raise ValueError(
+            f"weights {stack.shape} do not suit {len(steps)} steps on {features.shape}"
+        )
+    narrowest = width if weights.ndim == 2 else min(rows, columns)
     gradients = np.zeros((0, 0, 0) if probe is None else shape, odd.dtype)
     launch.launch(
         sweep.sweep,
@@ -91,11 +105,11 @@ def _sweep(
         even,
         odd,
         np.ascontiguousarray(stack if is_clenshaw or total is not None else stack[:0]),
-        none if bias is None else launch.array(bias)[None],
+        none if bias is None else launch.array(bias).reshape(1, columns),
         none if total is None else total.numpy(),
         none if probe is None else launch.array(probe),
         gradients,
-        (wide.blocking(1, width, odd.itemsize)[1], (0,) * (tall.BLOCK_BYTES // odd.itemsize)),
+        (wide.blocking(1, width, odd.itemsize)[1], _dense_lanes(narrowest, odd.itemsize)),
         one_pass=False,
     )
     return gradients

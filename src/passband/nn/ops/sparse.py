@@ -66,9 +66,11 @@ def _step(
     csr, target = matrix.csr, out.numpy().reshape(rows, width)
     heads, none = csr[3].shape[1], target[:0]
     rest = (
-        launch.array(x).reshape(-1, width),
+        launch.array(x).reshape(matrix.pattern.shape[1], width),
         none if previous is None else launch.array(previous).reshape(rows, width),
-        none if bias is None else np.tile(launch.array(bias), (1, width // x.shape[-1])),
+        none
+        if bias is None
+        else launch.array(bias if x.ndim == 2 else bias.expand(x.shape[1:])).reshape(1, width),
         target,
         (a, b, 0.0 if previous is None else c),
         *wide.blocking(heads, width // heads, target.itemsize),

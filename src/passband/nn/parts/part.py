@@ -1,7 +1,6 @@
 """What ``SpectralConv`` asks of a design."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -23,10 +22,13 @@ class Call:
     edge_weight: Any
     batch: Tensor | None
     lambda_max: Tensor | None
+    _edges: Edges | None = None
 
-    @cached_property
+    @property
     def edges(self) -> Edges:
-        return read_edges(self.edge_index, self.edge_weight, self.x)
+        """Read on first use, since a layer of given matrices needs none."""
+        self._edges = self._edges or read_edges(self.edge_index, self.edge_weight, self.x)
+        return self._edges
 
 
 class Part(torch.nn.Module):
