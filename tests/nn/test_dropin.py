@@ -262,13 +262,15 @@ def test_any_edge_list_matches_pyg(graph):
         ("ChebConv", (100, 16, 3)),
         ("GATConv", (64, 8, 8)),
         ("GATConv", (64, 100, 2)),
+        ("GATConv", (64, 8, 16)),
+        ("GATConv", (64, 5, 3)),
         ("APPNP", (3, 0.1)),
     ],
 )
 def test_float32_on_several_threads_with_recycled_memory(name, arguments):
     layers = [layer.float() for layer in twins(name, *arguments)]
     edge_index = edges("duplicated", 9001, 40_000)
-    x = features(9001, 64 if name == "APPNP" else arguments[0], dtype=torch.float32)
+    x = features(9001, 100 if name == "APPNP" else arguments[0], dtype=torch.float32)
     outputs = [layer(x, edge_index) for layer in layers]
     direction = torch.randn_like(outputs[0])
     found, wanted = (

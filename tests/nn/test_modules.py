@@ -157,6 +157,14 @@ def test_torch_compile(layer):
         assert_same(compiled(x, edge_index), model(x, edge_index), [x, *layer.parameters()])
 
 
+@pytest.mark.parametrize("name", ["gcn", "cheb", "gin", "gat", "appnp"])
+def test_drop_ins_compile_as_one_graph(name):
+    torch.compiler.reset()
+    layer, x = randomized(MAKERS[name](8)), features(NODES, 8)
+    compiled = torch.compile(layer, backend="eager", fullgraph=True)
+    assert_same(compiled(x, edges()), layer(x, edges()), [x, *layer.parameters()])
+
+
 def test_a_compiled_model_runs_the_kernels(monkeypatch):
     layer, x = MAKERS["gcn"](8).double(), features(NODES, 8)
     expected = layer(x, edges())

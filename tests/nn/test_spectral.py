@@ -61,6 +61,13 @@ def test_every_order_of_products_gives_one_result(basis, widths, mode):
         assert_same(layer(x, edges()), expected, inputs, tolerance=1e-6)
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_a_width_that_ends_in_an_overlapping_block(mode):
+    layer, x = randomized(pb.nn.SpectralConv(37, 37, "jacobi:3", mode=mode)), features(NODES, 37)
+    expected = spectral_form(layer, x, to_dense(edges()))
+    assert_same(layer(x, edges()), expected, [x, *layer.parameters()])
+
+
 @pytest.mark.parametrize("basis", ["chebnet", "cayleynet", "bspline:5", "jacobi:3", "bandpass"])
 @pytest.mark.parametrize("kind", ["normalized", "combinatorial"])
 def test_the_spectral_form_and_the_support_form_agree(basis, kind):
@@ -121,6 +128,24 @@ def test_a_graph_alone_and_inside_a_batch(backend, basis, kind):
     order = torch.randperm(349)
     shuffled = layer(x[order], order.argsort()[batch.edge_index], batch=2 * batch.batch[order])
     assert_close(shuffled, torch.cat(alone)[order], **close)
+
+
+@pytest.mark.parametrize("kind", ["normalized", "combinatorial"])
+def test_learned_weights_move_lambda_max(backend, kind):
+    layer = randomized(pb.nn.SpectralConv(8, 8, "chebnet:3", laplacian=kind))
+    large = torch.cat([edges("undirected", 120, 500), torch.tensor([[119, 0], [0, 119]])], 1)
+    edge_index = torch.cat([edges("duplicated"), NODES + large], 1)
+    order, batch = torch.randperm(NODES + 120), torch.tensor([2] * NODES + [0] * 120)
+    edge_index, x = order.argsort()[edge_index], features(len(order), 8)
+    weights = (0.5 + torch.rand(edge_index.shape[1]).double()).requires_grad_()
+
+    def loss(weights):
+        return layer(x, edge_index, weights, batch[order]).square().sum()
+
+    direction = 1e-5 * torch.randn_like(weights)
+    expected = (loss(weights + direction) - loss(weights - direction)) / 2
+    found = torch.autograd.grad(loss(weights), weights)[0] @ direction
+    assert_close(found, expected, rtol=1e-4, atol=0)
 
 
 def test_polynomials_see_direction_loops_and_duplicates_as_pyg_does(backend):

@@ -13,7 +13,7 @@ from passband.graph.laplacians import NORMALIZED, check_laplacian
 from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import dense, nodes_first, restored
-from passband.nn.inputs.spectra import undirected_graph
+from passband.nn.inputs.undirected import undirected_graph
 
 
 class FreeSpectralConv(torch.nn.Module):

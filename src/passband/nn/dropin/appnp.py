@@ -1,9 +1,9 @@
-import torch
 import torch_geometric.nn
 from torch import Tensor
 
 from passband.filters.designs.pagerank import pagerank_weights
 from passband.nn.dropin.base import output_dtype
+from passband.nn.dropin.compiling import breaks_graph
 from passband.nn.dropin.normalized import Normalized
 from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.features import dense, nodes_first, restored
@@ -17,7 +17,7 @@ class APPNP(torch_geometric.nn.APPNP, Normalized):
     While ``dropout`` is at work the matrix changes from round to round, and PyG's code runs.
     """
 
-    @torch.compiler.disable
+    @breaks_graph
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         check_features(x)
         matrix, drops = None, self.training and self.dropout > 0

@@ -6,7 +6,9 @@ import torch_geometric.nn
 from torch import Tensor
 
 from passband.filters.series import chebyshev_steps
-from passband.nn.dropin.base import DropIn, check_input, is_plain
+from passband.nn.dropin.base import DropIn
+from passband.nn.dropin.compiling import breaks_graph
+from passband.nn.dropin.linears import check_input, is_plain
 from passband.nn.filtering import Series, apply_series
 from passband.nn.inputs.checks import check_batch, read_lambda_max
 from passband.nn.inputs.edges import read_edges
@@ -22,7 +24,7 @@ class ChebConv(torch_geometric.nn.ChebConv, DropIn):
     With ``normalization=None``, the default λmax is that of each graph in ``batch`` taken alone.
     """
 
-    @torch.compiler.disable
+    @breaks_graph
     def forward(
         self,
         x: Tensor,

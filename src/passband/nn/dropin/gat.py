@@ -6,15 +6,10 @@ from torch import Tensor
 from torch_geometric.utils import add_self_loops, remove_self_loops
 
 from passband.base.errors import PassbandError
-from passband.nn.dropin.base import (
-    DropIn,
-    apply_linear,
-    as_pair,
-    bipartite_shape,
-    check_input,
-    is_plain,
-    output_dtype,
-)
+from passband.nn.dropin.base import DropIn, output_dtype
+from passband.nn.dropin.compiling import breaks_graph
+from passband.nn.dropin.linears import apply_linear, check_input, is_plain
+from passband.nn.dropin.pairs import as_pair, bipartite_shape
 from passband.nn.inputs.attended import Attended, attended
 from passband.nn.inputs.checks import check_floats
 from passband.nn.inputs.edges import read_edges
@@ -32,7 +27,7 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
     drops the edges that PyG drops.
     """
 
-    @torch.compiler.disable
+    @breaks_graph
     def forward(
         self,
         x: Any,

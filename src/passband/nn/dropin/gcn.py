@@ -3,7 +3,9 @@ import torch_geometric.nn
 from torch import Tensor
 
 from passband.base.errors import PassbandError
-from passband.nn.dropin.base import apply_linear, check_input, is_plain, output_dtype
+from passband.nn.dropin.base import output_dtype
+from passband.nn.dropin.compiling import breaks_graph
+from passband.nn.dropin.linears import apply_linear, check_input, is_plain
 from passband.nn.dropin.normalized import Normalized
 from passband.nn.inputs.features import is_sparse, nodes_first, restored, widened
 from passband.nn.ops.dense import is_autocast
@@ -18,7 +20,7 @@ class GCNConv(torch_geometric.nn.GCNConv, Normalized):
     without edge weights too, and a sparse matrix keeps its own loops as an ``edge_index`` does.
     """
 
-    @torch.compiler.disable
+    @breaks_graph
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         if isinstance(x, tuple | list):
             raise PassbandError("GCNConv takes one x, not a pair for a bipartite graph")

@@ -5,7 +5,9 @@ import torch_geometric.nn
 from torch import Tensor
 
 from passband.base.errors import PassbandError
-from passband.nn.dropin.base import DropIn, as_pair, bipartite_shape, output_dtype
+from passband.nn.dropin.base import DropIn, output_dtype
+from passband.nn.dropin.compiling import breaks_graph
+from passband.nn.dropin.pairs import as_pair, bipartite_shape
 from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import dense, nodes_first, restored
@@ -20,7 +22,7 @@ class GINConv(torch_geometric.nn.GINConv, DropIn):
         # Apart from the sum, so that ``torch.compile`` still sees the network.
         return self.nn(self._sum(x, edge_index, size))
 
-    @torch.compiler.disable
+    @breaks_graph
     def _sum(self, x: Any, edge_index: Tensor, size: Any) -> Tensor:
         (sender, own), eps, node_dim = as_pair(x), self.eps, self.node_dim
         if self.is_for_pyg(edge_index, sender) or (self.is_reversed and own is not sender):

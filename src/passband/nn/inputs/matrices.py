@@ -56,7 +56,8 @@ def _derived(
 
     def run(weights: Tensor | None, *rest: Tensor | None) -> Matrix:
         if weights is None:
-            weights = torch.ones(pattern.size, dtype=edges.dtype, device=pattern.sources.device)
+            one = torch.ones((), dtype=edges.dtype, device=pattern.sources.device)
+            weights = one.expand(pattern.size)
         return build(pattern, weights, *settings, *rest)
 
     return edges.graph.derive((build, edges.dtype, settings), run, edges.weights, *inputs)
@@ -77,10 +78,10 @@ def _power(degrees: Tensor, exponent: float) -> Tensor:
 def _scaled(
     pattern: Pattern, weights: Tensor, degrees: Tensor, at_target: float, at_source: float
 ) -> Tensor:
-    """The entries of ``D^at_target A D^at_source``."""
+    """The entries of ``D^at_target A D^at_source``, in a new tensor."""
     for exponent, ends in ((at_target, pattern.targets), (at_source, pattern.sources)):
         if exponent:
-            weights = weights * _power(degrees, exponent).index_select(0, ends)
+            weights = _power(degrees, exponent).index_select(0, ends).mul_(weights)
     return weights
 
 
@@ -109,16 +110,19 @@ def _laplacian(pattern: Pattern, weights: Tensor, normalization: str | None) -> 
         return Matrix(pattern, -weights, degrees)
     exponents = (-0.5, -0.5) if normalization == "sym" else (0.0, -1.0)
     return Matrix(
-        pattern, _scaled(pattern, -weights, degrees, *exponents), torch.ones_like(degrees)
+        pattern, _scaled(pattern, weights, degrees, *exponents).neg_(), torch.ones_like(degrees)
     )
 
 
 def _bound(matrix: Matrix, batch: Tensor | None) -> Tensor:
     """Twice the largest entry, of each graph if there is a batch."""
     assert matrix.diagonal is not None
+    if not len(matrix.diagonal):
+        return matrix.diagonal.new_ones(())
+    if batch is None:
+        peak = matrix.diagonal.max()
+        return 2 * (torch.maximum(peak, matrix.values.max()) if len(matrix.values) else peak)
     entries = torch.cat([matrix.values, matrix.diagonal])
-    if batch is None or not len(batch):
-        return 2 * entries.max() if len(entries) else entries.new_ones(())
     check_range("batch", batch, 2**31, "graphs")
     graphs = torch.cat([batch[matrix.pattern.sources], batch]).long()
     peaks = entries.new_zeros(int(batch.max()) + 1)

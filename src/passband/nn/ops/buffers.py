@@ -46,12 +46,13 @@ def release() -> None:
 
 
 def _take(size: int) -> Array:
-    with suppress(IndexError):
-        for _ in range(len(_idle)):
-            block = _idle.pop()
-            if size <= len(block) <= size + size // 4:
-                return block
-            _idle.appendleft(block)
+    for longest in (size + size // 4, 2 * size):
+        with suppress(IndexError):
+            for _ in range(len(_idle)):
+                block = _idle.pop()
+                if size <= len(block) <= longest:
+                    return block
+                _idle.appendleft(block)
     # The spare room serves a slightly larger batch, and costs nothing until it is touched.
     return panels.zeros((size + size // 16,), np.uint8)
 

@@ -20,7 +20,7 @@ from passband.kernels.sparse import SparseMatrix
 from passband.nn.filtering import Apply, add_bias
 from passband.nn.inputs.features import project
 from passband.nn.inputs.matrices import adjacency, gcn_matrix, mean_matrix
-from passband.nn.inputs.spectra import require_undirected, undirected_graph
+from passband.nn.inputs.undirected import require_undirected, undirected_graph
 from passband.nn.ops.sparse import PRODUCT, step
 from passband.nn.parts.part import Call, Part
 

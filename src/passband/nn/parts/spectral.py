@@ -15,8 +15,9 @@ from passband.filters.designs.cayley import Cayley, cayley_curves
 from passband.filters.support import Basis, PolynomialBasis
 from passband.graph.laplacians import NORMALIZED
 from passband.nn.filtering import Series, apply_series
+from passband.nn.inputs.largest import true_lambda_max
 from passband.nn.inputs.matrices import laplacian, looped_laplacian, scaled_laplacian
-from passband.nn.inputs.spectra import require_undirected, true_lambda_max
+from passband.nn.inputs.undirected import require_undirected
 from passband.nn.ops.sparse import Steps, as_steps
 from passband.nn.parts.part import Call, Part
 
@@ -48,7 +49,8 @@ class Curves(Part):
         else:
             matrix = laplacian(edges, normalization)
             if is_fitted and not normalization:
-                top = _rounded_up(1.001 * float(self._lambda_max(call).detach().max()) or 1.0)
+                with torch.no_grad():
+                    top = _rounded_up(1.001 * float(self._lambda_max(call).max()) or 1.0)
         steps, mixing = self._expansion(top, x)
         return apply_series(Series(matrix, steps, mixing), x, weights, bias)
 

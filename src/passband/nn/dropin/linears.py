@@ -1,0 +1,34 @@
+"""PyG's linear modules, whose weights the kernels use directly where that changes nothing."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.nn import Linear
+
+from passband.nn.inputs.checks import check_features
+from passband.nn.inputs.features import is_sparse, project, widened
+from passband.nn.ops.dense import is_autocast
+
+
+def is_plain(linear: Any) -> bool:
+    """Whether using the module's weight is the same as calling it, which pruning, say, is not."""
+    is_hooked = linear._forward_hooks or linear._forward_pre_hooks or linear._backward_hooks
+    return type(linear) is Linear and linear.bias is None and not is_hooked
+
+
+def check_input(linear: Any, x: Any) -> None:
+    """Check x against one of PyG's linear modules, first giving a lazy one its width."""
+    if type(linear) is not Linear:
+        return check_features(x)
+    if isinstance(linear.weight, torch.nn.UninitializedParameter):
+        check_features(x)
+        linear(torch.empty(0, x.shape[-1], dtype=linear.weight.dtype, device=x.device))
+    return check_features(x, linear.weight.shape[1], linear.weight)
+
+
+def apply_linear(linear: Any, x: Tensor) -> Tensor:
+    """``linear(x)`` in working precision."""
+    if is_plain(linear) and (is_sparse(x) or not is_autocast(x)):
+        return project(widened(x), widened(linear.weight).T)
+    return widened(linear(x))
