@@ -73,8 +73,18 @@ def test_weighted_layers_match_pyg(backend, kind, name, arguments, options):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("options", [{}, {"eps": 0.3, "train_eps": True}, {"eps": -1, **REVERSED}])
-def test_gin_matches_pyg(backend, kind, options):
-    compare(twins("GINConv", network, **options), features(NODES, 8), edges(kind))
+@pytest.mark.parametrize("make", [network, lambda: network()[::-1][:2], lambda: pyg.Linear(8, 3)])
+def test_gin_matches_pyg(backend, kind, options, make):
+    compare(twins("GINConv", make, **options), features(NODES, 8), edges(kind))
+
+
+@pytest.mark.parametrize("hooked", ["", "0"])
+def test_gin_calls_a_narrowing_network_that_has_hooks(hooked):
+    layers = twins("GINConv", lambda: network()[::-1][:2])
+    for layer in layers:
+        module = layer.nn[0] if hooked else layer.nn
+        module.register_forward_pre_hook(lambda _, inputs: inputs[0].square())
+    compare(layers, features(NODES, 8), edges())
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -24,6 +24,7 @@ MAKERS = {
     "gcn": lambda n: pb.nn.GCNConv(n, n),
     "cheb": lambda n: pb.nn.ChebConv(n, n, 3),
     "gin": lambda n: pb.nn.GINConv(torch.nn.Linear(n, n), train_eps=True),
+    "narrowing gin": lambda n: pb.nn.GINConv(torch.nn.Linear(n, 3), train_eps=True),
     "gat": lambda n: pb.nn.GATConv(n, n // 8 * 4, heads=2),
     "appnp": lambda n: pb.nn.APPNP(2, 0.1),
     "chebnet": lambda n: pb.nn.SpectralConv(n, n, "chebnet:3"),
@@ -116,7 +117,8 @@ def test_the_output_may_be_changed_in_place(layer):
 
 
 def test_nothing_given_is_changed(layer):
-    x, direction, edge_index = features(NODES, 8), torch.randn(NODES, 8).double(), edges()
+    x, edge_index = features(NODES, 8), edges()
+    direction = torch.randn_like(layer(x, edge_index))
     given = [x, direction, edge_index]
     before, state = copy.deepcopy(given), torch.get_rng_state()
     layer(x, edge_index).backward(direction)

@@ -1,4 +1,4 @@
-"""PyG's linear modules, whose weights the kernels use directly where that changes nothing."""
+"""Linear modules, whose weights the kernels use directly where that changes nothing."""
 
 from typing import Any
 
@@ -13,12 +13,25 @@ from passband.nn.ops.dense import is_autocast
 
 def is_plain(linear: Any) -> bool:
     """Whether using the module's weight is the same as calling it, which pruning, say, is not."""
-    is_hooked = linear._forward_hooks or linear._forward_pre_hooks or linear._backward_hooks
-    return type(linear) is Linear and linear.bias is None and not is_hooked
+    return type(linear) is Linear and linear.bias is None and not _is_watched(linear)
+
+
+def leading_linear(network: Any) -> tuple[Any, list[Any]]:
+    """The linear module that a network starts with and the modules after it, or else None."""
+    is_chain = type(network) is torch.nn.Sequential and len(network) and not _is_watched(network)
+    first, *rest = network if is_chain else [network]
+    if type(first) in (Linear, torch.nn.Linear) and not _is_watched(first):
+        return first, rest
+    return None, []
+
+
+def _is_watched(module: Any) -> bool:
+    hooks = module._forward_hooks, module._forward_pre_hooks, module._backward_hooks
+    return any(hooks) or bool(module._backward_pre_hooks) or "forward" in vars(module)
 
 
 def check_input(linear: Any, x: Any) -> None:
-    """Check x against one of PyG's linear modules, first giving a lazy one its width."""
+    """Check x against one of Linear modules, first giving a lazy one its width."""
     if type(linear) is not Linear:
         return check_features(x)
     if isinstance(linear.weight, torch.nn.UninitializedParameter):

@@ -25,10 +25,7 @@ def bipartite_shape(
     elif hasattr(edge_index, "as_tensor"):
         size = size or edge_index.sparse_size()
     stated, found = tuple(size or (None, None)), (sources, targets)
-    if (
-        len(stated) != 2
-        or stated[0] not in (None, sources)
-        or len({stated[1], targets} - {None}) > 1
-    ):
+    claims = zip(stated, found, strict=False)
+    if len(stated) != 2 or any(None not in pair and pair[0] != pair[1] for pair in claims):
         raise PassbandError(f"the graph's size is {stated}, but x has {found} sources and targets")
     return next(n for n in (targets, stated[1], sources) if n is not None), sources

@@ -39,7 +39,8 @@ def launch(kernel: Callable[..., None], work: int, *arguments: Any, one_pass: bo
     threads = (
         torch.get_num_threads() if work > _SERIAL_WORK and os.getpid() == _first_process else 1
     )
-    chunks = threads * min(1 + work // (threads * _CHUNK_WORK), 16)
+    # Small work gets fewer chunks, not a smaller team, which would end the other threads.
+    chunks = min(threads * min(1 + work // (threads * _CHUNK_WORK), 16), 2 * work // _SERIAL_WORK)
     if threads == 1 or not (_launcher or one_pass):
         kernel((0, 1, 0, 1), (1, *arguments))
     elif _launcher:
