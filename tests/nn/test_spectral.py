@@ -240,6 +240,14 @@ def test_several_signals_on_one_graph(basis, widths):
     assert_same(layer(x, edges()), expected, [x, *layer.parameters()], tolerance=1e-6)
 
 
+def test_a_function_that_changes_is_followed():
+    layer = randomized(pb.nn.SpectralConv(8, 8, lambda f: np.exp(-times[-1] * f)))
+    times, x = [], features(NODES, 8)
+    for time in (1, 2):
+        times.append(time)
+        assert_close(layer(x, edges()), spectral_form(layer, x, to_dense(edges())))
+
+
 def test_a_learned_curve_can_be_profiled():
     layer = randomized(pb.nn.SpectralConv(2, 2, "bernstein:3", mode="shared"))
     result = pb.profile(pb.path(3), layer.response)

@@ -9,6 +9,8 @@ from passband.base.errors import PassbandError
 from passband.nn.ops.dense import is_autocast
 
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
+# In a batch. Tables with an entry for each are made before it is known which ones occur.
+MOST_GRAPHS = 2**26
 
 
 def check_tensor(name: str, value: Any, like: Tensor | None = None) -> None:

@@ -13,7 +13,7 @@ from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
 from passband.graph.largest import member_lambda_max
 from passband.nn.inputs.cache import largest_by_digest
-from passband.nn.inputs.checks import check_range
+from passband.nn.inputs.checks import MOST_GRAPHS, check_range
 from passband.nn.inputs.edges import Edges
 from passband.nn.inputs.rayleigh import quotient_terms, top_eigenvectors
 from passband.nn.inputs.undirected import constant, edge_arrays
@@ -29,7 +29,7 @@ def true_lambda_max(edges: Edges, kind: str, batch: Tensor | None) -> Tensor:
     def build(weights: Tensor | None, batch: Tensor | None) -> Tensor:
         if batch is None:
             batch = pattern.sources.new_zeros(pattern.shape[0])
-        check_range("batch", batch, 2**31, "graphs")
+        check_range("batch", batch, MOST_GRAPHS, "graphs")
         labels = batch.cpu().long().numpy()
         largest = np.ones(int(labels.max(initial=0)) + 1)
         if not len(labels):

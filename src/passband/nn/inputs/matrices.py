@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from passband.base.errors import PassbandError
-from passband.nn.inputs.checks import check_range
+from passband.nn.inputs.checks import MOST_GRAPHS, check_range
 from passband.nn.inputs.edges import Edges
 from passband.nn.ops.pattern import Matrix, Pattern
 
@@ -123,7 +123,7 @@ def _bound(matrix: Matrix, batch: Tensor | None) -> Tensor:
         peak = matrix.diagonal.max()
         return 2 * (torch.maximum(peak, matrix.values.max()) if len(matrix.values) else peak)
     entries = torch.cat([matrix.values, matrix.diagonal])
-    check_range("batch", batch, 2**31, "graphs")
+    check_range("batch", batch, MOST_GRAPHS, "graphs")
     graphs = torch.cat([batch[matrix.pattern.sources], batch]).long()
     peaks = entries.new_zeros(int(batch.max()) + 1)
     return 2 * peaks.scatter_reduce(0, graphs, entries, "amax")

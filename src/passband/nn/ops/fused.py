@@ -25,9 +25,8 @@ def takes(x: Tensor, weights: Tensor) -> bool:
     (_, rows, columns), size = weights.shape, x.element_size()
     lanes = len(_dense_lanes(min(rows, columns), size))
     # Short vectors would crawl along a long side. And a single row is how the kernel knows scales.
-    suits = lanes * size == tall.BLOCK_BYTES or max(rows, columns) <= (
-        32 * lanes if lanes > 1 else 1
-    )
+    longest = 32 * lanes if lanes > 1 else 1
+    suits = lanes * size == tall.BLOCK_BYTES or max(rows, columns) <= longest
     return suits and 0 < rows * columns * size <= _MOST_WEIGHT_BYTES
 
 
@@ -63,11 +62,8 @@ def recur(
     gradients = _sweep(matrix, steps, False, x, panels, weights, bias, total, probe)
     if probe is None:
         return total, None
-    if weights.ndim == 2:
-        gradients = (
-            gradients[:, 0].sum(1, keepdims=True) if weights.shape[1] == 1 else gradients[:, 0]
-        )
-    return total, torch.from_numpy(gradients)
+    result = torch.from_numpy(gradients)
+    return total, result if weights.ndim == 3 else result[:, 0].sum_to_size(weights.shape)
 
 
 def _sweep(

@@ -88,7 +88,7 @@ def _recur(
     probe: Tensor | None,
     needs_total: bool,
 ) -> tuple[Any, Any]:
-    """``Σ (P_k x) W_k + bias`` if it is needed, and its gradient for ``W_kᵀ`` against a probe."""
+    """``Σ (P_k x) W_k + bias`` if it is needed, and each ``probeᵀ P_k x`` if there is a probe."""
     if not torch.is_grad_enabled() and fused.takes(x, weights):
         return fused.recur(matrix, steps, x, weights, bias, probe, needs_total)
     total, gradients = None, []
@@ -119,16 +119,14 @@ class _Polynomial(torch.autograd.Function):
         matrix, steps, (x, weights) = ctx.matrix, ctx.steps, ctx.saved_tensors
         _, _, needs_x, needs_weights, needs_bias = ctx.needs_input_grad
         gradient, of_x, of_weights = buffers.contiguous(gradient), None, None
+        transposed = _transposed(weights)
         # One recurrence on the gradient serves both, unless two on the side of x are narrower.
         if needs_weights and gradient.shape[-1] <= (1 + needs_x) * x.shape[-1]:
-            of_x, of_weights = _recur(
-                matrix.T, steps, gradient, _transposed(weights), None, x, needs_x
-            )
+            of_x, of_weights = _recur(matrix.T, steps, gradient, transposed, None, x, needs_x)
         else:
             if needs_weights:
-                of_weights = _transposed(
-                    _recur(matrix, steps, x, weights, None, gradient, False)[1]
-                )
+                _, of_transposed = _recur(matrix, steps, x, weights, None, gradient, False)
+                of_weights = _transposed(of_transposed)
             if needs_x:
-                of_x = _combine(matrix.T, steps, gradient, _transposed(weights), None)
+                of_x = _combine(matrix.T, steps, gradient, transposed, None)
         return None, None, of_x, of_weights, sum_rows(gradient) if needs_bias else None

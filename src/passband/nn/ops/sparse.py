@@ -65,12 +65,12 @@ def _step(
 
     csr, target = matrix.csr, out.numpy().reshape(rows, width)
     heads, none = csr[3].shape[1], target[:0]
+    if bias is not None and x.ndim > 2:
+        bias = bias.expand(x.shape[1:])
     rest = (
         launch.array(x).reshape(matrix.pattern.shape[1], width),
         none if previous is None else launch.array(previous).reshape(rows, width),
-        none
-        if bias is None
-        else launch.array(bias if x.ndim == 2 else bias.expand(x.shape[1:])).reshape(1, width),
+        none if bias is None else launch.array(bias).reshape(1, width),
         target,
         (a, b, 0.0 if previous is None else c),
         *wide.blocking(heads, width // heads, target.itemsize),

@@ -11,6 +11,7 @@ from torch import Tensor
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.filters import series
+from passband.filters.custom import Curve
 from passband.filters.designs.cayley import Cayley, cayley_curves
 from passband.filters.support import Basis, PolynomialBasis
 from passband.graph.laplacians import NORMALIZED
@@ -23,6 +24,7 @@ from passband.nn.parts.part import Call, Part
 
 _TOLERANCES = {torch.float32: 1e-5, torch.float64: 1e-9}
 _MOST_REMEMBERED = 64
+_SAMPLE = np.linspace(0, 1, 64)
 
 
 class Curves(Part):
@@ -78,7 +80,9 @@ class Curves(Part):
                 return as_steps(steps), None
             return as_steps(steps), torch.tensor(mixing, dtype=like.dtype, device=like.device)
 
-        return self._remember((top, like.dtype, like.device), build)
+        # A user's function may read a variable that has changed since.
+        sample = design.shapes(_SAMPLE * top).tobytes() if isinstance(design, Curve) else None
+        return self._remember((top, like.dtype, like.device, sample), build)
 
     def _fit(self, shapes: Callable[[Array], Array], top: float, dtype: torch.dtype) -> Array:
         aim = self.tolerance or _TOLERANCES[dtype]
