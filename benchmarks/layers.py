@@ -46,7 +46,7 @@ def run(_):
     header("Layer", "Graph", "passband", "PyG", "Its set-up", "Ratio", "Peak MB", "PyG's peak MB")
     for size, (nodes, edges) in SIZES.items():
         x, edge_index = torch.randn(nodes, 64, requires_grad=True), skewed_edge_index(nodes, edges)
-        for name in [*makers(pyg, 64, 64), "PageRank"]:
+        for name in ["ChebConv", "GATConv", "GCNConv", "GINConv", "PageRank"]:
             if name == "PageRank":
                 layer = pb.nn.SpectralConv(64, 64, "pagerank", add_self_loops=True)
                 ours, theirs = (

@@ -14,6 +14,9 @@ import passband as pb
 from benchmarks.common import clock, peak_gigabytes, skewed_edges
 
 warnings.filterwarnings("ignore", module="torch")
+# Freeing one such block makes glibc keep smaller ones for reuse, which spares PyG its page faults
+# on small graphs and about doubles its speed there.
+torch.empty(2**25 - 2**16, dtype=torch.uint8)
 
 
 def skewed_edge_index(nodes, edges):

@@ -67,6 +67,19 @@ def test_second_derivatives_for_edge_weights(backend, name):
     assert gradgradcheck(lambda x, w: layer(x, edge_index, w), inputs, fast_mode=True)
 
 
+@pytest.mark.parametrize("outputs", [slice(0, 2), slice(1, 2)])
+def test_second_derivatives_of_attention_with_dropout_on_a_pair(backend, outputs):
+    layer = randomized(pb.nn.GATConv((8, 3), 4, heads=2, dropout=0.3))
+
+    def run(*pair):
+        torch.manual_seed(1)
+        out, (_, weights) = layer(pair, edges("looped"), return_attention_weights=True)
+        return (out, weights)[outputs]
+
+    assert gradcheck(run, (features(NODES, 8), features(NODES + 2, 3)), fast_mode=True)
+    assert gradgradcheck(run, (features(NODES, 8), features(NODES + 2, 3)), fast_mode=True)
+
+
 def test_a_gradient_with_a_graph_has_the_same_value(layer):
     x = features(NODES, 8)
     loss, inputs = layer(x, edges()).square().sum(), [x, *layer.parameters()]

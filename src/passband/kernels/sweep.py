@@ -19,26 +19,28 @@ def _visit_rows(
     chunks: int,
     matrix: Csr,
     step: tuple[float, float, float],
-    terms: tuple[Array, Array, Array],
+    terms: tuple[Array, Array, Array, bool],
     mixed: tuple[Array, Array, Array, Array, bool],
     probe: Array,
     parts: Array,
     lanes: tall.Both,
 ) -> None:
-    """One term. Whatever is empty is left out."""
-    (previous, current, term), (source, weight, total, bias, keep) = terms, mixed
+    """One term. Whatever is empty is left out, and without a source the term itself is mixed."""
+    (previous, current, term, is_needed_later), (source, weight, total, bias, keep) = terms, mixed
     start, stop = chunk_rows(matrix[0], chunk, chunks)
     for first in range(start, stop, _TILE):
         last = min(first + _TILE, stop)
+        # Where nothing will read the term again, every tile takes the first one's cached place.
+        shift = 0 if is_needed_later else first - start
+        tile = term[first - shift : last - shift]
         if len(current):
-            multiply_rows(
-                first, last, matrix, current, previous, bias[:0], term, step, (0,), lanes[0]
-            )
+            operands = matrix, current, previous, bias[:0], term, step, (0,), lanes[0]
+            multiply_rows(first, last, shift, *operands)
         if len(weight):
-            soon = (probe if len(probe) else total)[first:last]
-            tall.apply(source[first:last], weight, total[first:last], keep, soon, lanes)
+            rows, soon = source[first:last] if len(source) else tile, probe if len(probe) else total
+            tall.apply(rows, weight, total[first:last], keep, soon[first:last], lanes)
         if len(probe):
-            tall.add_gradient(probe[first:last], term[first:last], parts[chunk], lanes)
+            tall.add_gradient(probe[first:last], tile, parts[chunk], lanes)
         if len(bias):
             tall.add_bias(bias, total[first:last], lanes[1])
 
@@ -66,18 +68,11 @@ def sweep(team: Team, arguments: tuple[Any, ...]) -> None:
         k -= len(steps) + 1 - count
         weight = weights[k] if k >= 0 and len(weights) else x[:0]
         offset = bias if i == len(steps) else x[:0]
-        mixed = (
-            (x, weight, term, offset, i > 0)
-            if is_clenshaw
-            else (term, weight, total, offset, k > 0)
-        )
-        other = probe if k >= 0 else x[:0]
+        source, target, keep = (x, term, i > 0) if is_clenshaw else (x[:0], total, k > 0)
+        terms = previous, current, term, is_clenshaw or i == 0 or i < len(steps)
+        mixed, other = (source, weight, target, offset, keep), probe if k >= 0 else x[:0]
         parts.fill(0)
-        share(
-            team,
-            _visit_rows,
-            (chunks, matrix, (a, b, c), (previous, current, term), mixed, other, parts, lanes),
-        )
+        share(team, _visit_rows, (chunks, matrix, (a, b, c), terms, mixed, other, parts, lanes))
         if len(other):
             for chunk in range(chunks):
                 for row in range(parts.shape[1]):

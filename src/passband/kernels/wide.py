@@ -47,6 +47,7 @@ def blocking(heads: int, channels: int, itemsize: int) -> tuple[Lanes, Lanes]:
 def multiply_rows(
     start: int,
     stop: int,
+    shift: int,
     matrix: Csr,
     x: Array,
     previous: Array,
@@ -56,12 +57,16 @@ def multiply_rows(
     heads: Lanes,
     lanes: Lanes,
 ) -> None:
-    """``out = a·Mx + b·x + c·previous + bias`` on some rows. The bias is a row, or empty."""
+    """``out = a·Mx + b·x + c·previous + bias`` on some rows, stored ``shift`` rows higher.
+
+    The bias is a row, or empty.
+    """
     indptr, indices, order, values, diagonal = matrix
     a, b, c = step
     channels, span = x.shape[1] // values.shape[1], len(lanes) // len(heads)
     # Unsigned indices spare numba's test for negative ones.
     one, ahead, last_edge = np.uint64(1), _ahead(x, lanes), np.uint64(len(indices) - 1)
+    up = np.uint64(shift)
     zero = held = splat(0.0, x, lanes)
     for row in range(np.uint64(start), np.uint64(stop)):
         own = b + a * diagonal[row] if len(diagonal) else b
@@ -87,23 +92,23 @@ def multiply_rows(
                 if len(bias):
                     total = total + load(bias, (0, column), lanes)
                 if first == last:
-                    store(out, (row, column), total)
+                    store(out, (row - up, column), total)
                     break
                 # ``out`` may be ``previous``, so the overlapping block is read first, stored last.
                 if column == last:
                     held, column = total, first
                     continue
-                store(out, (row, column), total)
+                store(out, (row - up, column), total)
                 column += span
                 if column >= last:
-                    store(out, (row, last), held)
+                    store(out, (row - up, last), held)
                     break
 
 
 @helper
 def _multiply_chunk(chunk: int, chunks: int, matrix: Csr, rest: tuple[Any, ...]) -> None:
     start, stop = chunk_rows(matrix[0], chunk, chunks)
-    multiply_rows(start, stop, matrix, *rest)
+    multiply_rows(start, stop, 0, matrix, *rest)
 
 
 @kernel

@@ -13,11 +13,8 @@ from passband.nn.dropin.pairs import as_pair, bipartite_shape
 from passband.nn.inputs.attended import Attended, attended
 from passband.nn.inputs.checks import check_floats
 from passband.nn.inputs.edges import read_edges
-from passband.nn.inputs.features import is_sparse, widened
-from passband.nn.ops.attention import attention
-from passband.nn.ops.dense import mix
-from passband.nn.ops.pattern import Matrix
-from passband.nn.ops.sparse import step
+from passband.nn.inputs.features import is_sparse, project, restored, widened
+from passband.nn.ops.attention import Inputs, attend, head_scores
 
 
 class GATConv(torch_geometric.nn.GATConv, DropIn):
@@ -45,29 +42,22 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
         ):
             return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
 
-        (h, at_targets), (of_source, of_target) = self._transform(*pair)
-        targets = None if at_targets is None else len(at_targets)
-        shape = bipartite_shape(len(h), targets, size, edge_index)
-        if of_target is None:
+        h, vectors, of_target = self._transform(*pair)
+        targets = None if pair[1] is None else (h if of_target is None else of_target).shape[0]
+        shape = bipartite_shape(h.shape[0], targets, size, edge_index)
+        if targets is None:
             of_target = h.new_zeros(shape[0], heads)
         edges = attended(read_edges(edge_index, None, h, shape, reverse), self.add_self_loops)
-        of_edge = self._edge_scores(edges, edge_index, edge_attr, min(shape))
-        weights = attention(
-            edges.pattern,
-            self.negative_slope,
-            of_source,
-            of_target,
-            None if of_edge is None else of_edge.to(h.dtype),
-            private=not return_attention_weights,
-        )
+        of_edge, mask = self._edge_scores(edges, edge_index, edge_attr, min(shape)), None
         if self.training and self.dropout > 0:
-            mask = torch.nn.functional.dropout(torch.ones_like(weights), self.dropout)
-            weights = weights * edges.from_listed(mask)
+            ones = h.new_ones(edges.pattern.size, heads)
+            mask = edges.from_listed(torch.nn.functional.dropout(ones, self.dropout))
 
         dtype, bias = output_dtype(pair[0], self.att_src), self.bias
         bias = None if bias is None else widened(bias)
         is_averaged = heads > 1 and not self.concat
-        out = step(Matrix(edges.pattern, weights), h, bias=None if is_averaged else bias)
+        inputs = Inputs(h, vectors, of_target, of_edge, mask, None if is_averaged else bias)
+        out, weights = attend(edges.pattern, self.negative_slope, inputs)
         if is_averaged:
             out = out.view(-1, heads, self.out_channels).mean(1)
             out = out if bias is None else out + bias
@@ -76,10 +66,10 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
         if return_attention_weights:
             listed = edges.edge_index(reverse).to(edge_index.dtype)
             return out.to(dtype), (listed, edges.to_listed(weights).to(dtype))
-        return out.to(dtype)
+        return restored(out, dtype)
 
-    def _transform(self, x_src: Any, x_dst: Any) -> tuple[Any, Any]:
-        """``W h`` at both ends, and both ends' scores for each head."""
+    def _transform(self, x_src: Any, x_dst: Any) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The sources' ``W h``, the vectors that score it, and the scores of any other targets."""
         linears = (self.lin_src, self.lin_dst) if self.lin is None else (self.lin, self.lin)
         for linear, x in ((self.res, x_dst), (linears[0], x_src), (linears[1], x_dst)):
             if linear is not None and (x is not None or x_src is None):
@@ -88,11 +78,10 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
                     raise PassbandError(f"GATConv's x must have two axes, not {tuple(x.shape)}")
         h = apply_linear(linears[0], x_src)
         if x_dst is x_src and self.lin is not None:
-            scores = mix(h, _scorer(torch.cat([self.att_src, self.att_dst])))
-            return (h, h), scores.split(self.heads, 1)
-        other = None if x_dst is None else apply_linear(linears[1], x_dst)
-        of_other = None if other is None else mix(other, _scorer(self.att_dst))
-        return (h, other), (mix(h, _scorer(self.att_src)), of_other)
+            return h, widened(torch.cat([self.att_src, self.att_dst])), None
+        if x_dst is None:
+            return h, widened(self.att_src), None
+        return h, widened(self.att_src), _scores(linears[1], x_dst, self.att_dst)
 
     def _edge_scores(
         self, edges: Attended, edge_index: Tensor, edge_attr: Any, loops: int
@@ -112,13 +101,11 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
             without = remove_self_loops(edge_index.long(), edge_attr)
             edge_attr = add_self_loops(*without, self.fill_value, loops)[1]
         columns = edges.from_listed(edge_attr.reshape(-1, columns.shape[1]))
-        if not is_plain(linear):
-            return mix(widened(linear(columns)), _scorer(self.att_edge))
-        return mix(widened(columns), mix(widened(linear.weight).T, _scorer(self.att_edge)))
+        return _scores(linear, columns, self.att_edge)
 
 
-def _scorer(vectors: Tensor) -> Tensor:
-    """From ``(n, heads, channels)``, the matrix that gives each head's n products with them."""
-    count, heads, channels = vectors.shape
-    blocks = torch.diag_embed(widened(vectors).permute(2, 0, 1), dim1=0, dim2=3)
-    return blocks.reshape(heads * channels, count * heads)
+def _scores(linear: Any, x: Tensor, vectors: Tensor) -> Tensor:
+    """Each head's product of ``linear(x)`` with its vector, if possible without computing it."""
+    if not is_plain(linear):
+        return head_scores(widened(linear(x)), widened(vectors))[0]
+    return project(widened(x), head_scores(widened(linear.weight).T, widened(vectors))[0])

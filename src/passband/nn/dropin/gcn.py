@@ -38,7 +38,7 @@ class GCNConv(torch_geometric.nn.GCNConv, Normalized):
 
         bias = None if self.bias is None else widened(self.bias)
         if is_plain(linear) and not (is_autocast(x) or is_sparse(x)):
-            out = polynomial(matrix, (PRODUCT,), h, widened(linear.weight).T[None], bias)
+            out = polynomial(matrix, (PRODUCT,), h, widened(linear.weight).t().unsqueeze(0), bias)
         else:
             out = step(matrix, nodes_first(apply_linear(linear, x), node_dim), bias=bias)
         return restored(out, output_dtype(x, self.bias, edge_weight), node_dim)

@@ -23,7 +23,7 @@ def mix(x: Tensor, weight: Tensor, total: Tensor | None = None) -> Tensor:
     return out
 
 
-def weight_gradient(x: Tensor, gradient: Tensor, shape: torch.Size) -> Tensor:
+def weight_gradient(x: Tensor, gradient: Tensor, shape: tuple[int, ...]) -> Tensor:
     """The gradient of ``mix`` for a weight of this shape."""
     x, gradient = x.flatten(0, -2), gradient.flatten(0, -2)
     if len(shape) == 2:

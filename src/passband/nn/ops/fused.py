@@ -20,9 +20,11 @@ _MOST_WEIGHT_BYTES = 2**17
 def takes(x: Tensor, weights: Tensor) -> bool:
     if not launch.has_kernels(x) or x.ndim != 2 or not x.numel():
         return False
-    if weights.ndim == 2:
-        return True
-    (_, rows, columns), size = weights.shape, x.element_size()
+    return weights.ndim == 2 or _takes_matrix(*weights.shape[1:], x.element_size())
+
+
+@cache
+def _takes_matrix(rows: int, columns: int, size: int) -> bool:
     lanes = len(_dense_lanes(min(rows, columns), size))
     # Short vectors would crawl along a long side. And a single row is how the kernel knows scales.
     longest = 32 * lanes if lanes > 1 else 1

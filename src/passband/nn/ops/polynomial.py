@@ -66,7 +66,8 @@ def _terms(matrix: Matrix, steps: Steps, x: Tensor, count: int) -> Iterator[Tens
 def _combine(
     matrix: Matrix, steps: Steps, x: Tensor, weights: Tensor, bias: Tensor | None
 ) -> Tensor:
-    if weights.ndim == 3 and weights.shape[2] > weights.shape[1]:
+    # At equal widths Clenshaw needs one buffer less, but a single step needs one pass less without.
+    if weights.ndim == 3 and weights.shape[2] + (len(steps) == 1) > weights.shape[1]:
         return _recur(matrix, steps, x, weights, bias, None, True)[0]
     if not torch.is_grad_enabled() and fused.takes(x, weights):
         return fused.clenshaw(matrix, steps, x, weights, bias)

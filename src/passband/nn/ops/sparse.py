@@ -40,7 +40,17 @@ def step(
 
 def edge_dots(pattern: Pattern, at_target: Tensor, at_source: Tensor, heads: int) -> Tensor:
     """``⟨at_target[t], at_source[s]⟩`` for each edge and head: ``(edges, heads)``."""
-    return _EdgeDots.apply(pattern, heads, at_target, at_source)
+    if torch.is_grad_enabled():
+        return _EdgeDots.apply(pattern, heads, at_target, at_source)
+    at_target, at_source = at_target.flatten(1), at_source.flatten(1)
+    out, width = buffers.empty((pattern.size, heads), at_source), at_source.shape[1]
+    if launch.has_kernels(out) and width:
+        arrays = map(launch.array, (at_target, at_source, out))
+        blocks = wide.blocking(heads, width // heads, out.element_size())
+        launch.launch(wide.edge_dots, pattern.size * (width + 16), *pattern.rows, *arrays, *blocks)
+    else:
+        portable.edge_dots(pattern, at_target, at_source, out)
+    return out
 
 
 def sum_rows(tensor: Tensor) -> Tensor:
@@ -121,16 +131,7 @@ class _EdgeDots(torch.autograd.Function):
     def forward(ctx: Any, pattern: Pattern, heads: int, *ends: Tensor) -> Tensor:
         ctx.pattern = pattern
         ctx.save_for_backward(*ends)
-        at_target, at_source = (end.flatten(1) for end in ends)
-        out, width = buffers.empty((pattern.size, heads), at_source), at_source.shape[1]
-        if launch.has_kernels(out) and width:
-            blocks = wide.blocking(heads, width // heads, out.element_size())
-            work = pattern.size * (width + 16)
-            arrays = map(launch.array, (at_target, at_source, out))
-            launch.launch(wide.edge_dots, work, *pattern.rows, *arrays, *blocks)
-        else:
-            portable.edge_dots(pattern, at_target, at_source, out)
-        return out
+        return edge_dots(pattern, ends[0], ends[1], heads)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
