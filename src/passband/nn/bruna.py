@@ -1,4 +1,3 @@
-import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import dense, nodes_first, restored
 from passband.nn.inputs.undirected import undirected_graph
+from passband.nn.weights import initialize
 
 
 class FreeSpectralConv(torch.nn.Module):
@@ -63,12 +63,8 @@ class FreeSpectralConv(torch.nn.Module):
         self.bias = torch.nn.Parameter(torch.empty(out_channels)) if bias else None
         self.reset_parameters()
 
-    @torch.no_grad()
     def reset_parameters(self) -> None:
-        glorot = math.sqrt(6 / (self.in_channels + self.out_channels))
-        self.weight.uniform_(-glorot, glorot)
-        if self.bias is not None:
-            self.bias.zero_()
+        initialize(self.weight, self.bias)
 
     def forward(
         self, x: Tensor, edge_index: Tensor | None = None, edge_weight: Tensor | None = None

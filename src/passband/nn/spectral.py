@@ -1,6 +1,5 @@
 """The layer that covers every design."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from passband.nn.inputs.features import nodes_first, project, restored, widened
 from passband.nn.parts.part import Call, Part
 from passband.nn.parts.spatial import spatial_part
 from passband.nn.parts.spectral import Curves, ZoomedCurves
+from passband.nn.weights import initialize
 
 MODES = ("full", "shared", "channel")
 
@@ -80,10 +80,7 @@ class SpectralConv(torch.nn.Module):
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        glorot = math.sqrt(6 / (self.in_channels + self.out_channels))
-        self.weight.uniform_(-glorot, glorot)
-        if self.bias is not None:
-            self.bias.zero_()
+        initialize(self.weight, self.bias)
         for part in self.parts:
             part.reset_parameters()
         if self.coefficients is not None:
