@@ -40,7 +40,12 @@ from .graph.graph import Graph as Graph
 from .graph.laplacians import laplacian as laplacian
 from .graph.largest import lambda_max as lambda_max
 from .graph.spectrum import spectrum as spectrum
+from .probing.probe import probe as probe
+from .probing.recorder import Recorder as Recorder
+from .report.history import History as History
 from .report.loading import load as load
+from .report.page import Report as Report
+from .report.probes import Probe as Probe
 from .report.results import EnergySpectrum as EnergySpectrum
 from .report.results import FullProfile as FullProfile
 from .report.results import Profile as Profile

@@ -8,22 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import passband as pb
-from passband.cli.main import main
 from passband.report import progress
-
-
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    """The exit status or message, then standard output and standard error."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["passband", *map(str, arguments)])
-        with pytest.raises(SystemExit) as caught:
-            main()
-        return caught.value.code, *capsys.readouterr()
-
-    return call
 
 
 def test_table_shows_the_six_designs(run):
@@ -163,3 +148,18 @@ def test_long_work_shows_a_bar_on_a_terminal(monkeypatch):
         monkeypatch.setattr(sys, "stderr", terminal := Terminal())
         pb.profile(pb.grid(20), "gcn", "estimate", progress=wanted)
         assert ("Estimating with" in terminal.getvalue()) == wanted
+
+
+@pytest.mark.parametrize(("flag", "name"), [(["page.html"], "page.html"), ([], "report.html")])
+def test_report_is_written_with_or_without_a_name(run, write, tmp_path, flag, name):
+    write("<b>hub</b>,x\n<b>hub</b>,y\n")
+    status, out, _ = run("profile", "edges.csv", "--report", *flag, "-s", "gcn")
+    page = (tmp_path / name).read_text()
+    assert not status
+    assert f"wrote {name}" in out
+    assert "&lt;b&gt;hub&lt;/b&gt;" in page
+    assert "gcn: low-pass" in page
+
+
+def test_report_must_be_html(run):
+    assert "must end in .html" in run("profile", "karate", "--report", "page.png")[0]

@@ -62,6 +62,11 @@ def test_version_1_files_still_open():
         0.201184, abs=1e-6
     )
     assert_allclose(pb.load(STORED / "energy_spectrum-1.json").energy, [0.25, 0.5, 0.25])
+    # GCN's support on a ring of four nodes, with a weight of 2.
+    probe = pb.load(STORED / "probe-1.json")
+    assert_allclose(probe.overall.gain, [2, 2 / 3, 2 / 3], atol=1e-6)
+    assert_allclose(probe.layers["conv"].supports.profile.response, [[1, 1 / 3, -1 / 3]], atol=1e-6)
+    assert_allclose(pb.load(STORED / "history-1.json").overall, [probe.overall.gain] * 2)
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def band_energies(request: Request, columns: Array) -> tuple[Array, Array]:
         return exact.axis.frequencies, (exact.pool @ exact.basis.forward(columns) ** 2).T
     assert request.bands is not None
     windows = Windows(request.bands, upper_bound(request.graph, request.laplacian))
-    matrix = laplacian_matrix(request.graph, request.laplacian, np.float64, 2 / windows.top, -1)
+    matrix = laplacian_matrix(request.graph, request.laplacian, columns.dtype, 2 / windows.top, -1)
     steps = chebyshev_steps(windows.terms // 2 + 1)
 
     def moments(panel: Array, block: slice) -> Array:
@@ -60,37 +60,48 @@ def band_energies(request: Request, columns: Array) -> tuple[Array, Array]:
 
 def label_energy(request: Request) -> Array | None:
     """Each column's share of the centred labels' energy; None if the labels are all alike."""
-    signal, known = _label_signal(request.graph.labels)
+    return masked_shares(request, *label_signal(request.graph.labels))
+
+
+def masked_shares(request: Request, signal: Array, known: Array) -> Array | None:
+    """Each column's share of the energy of a signal that is zero where it is not known."""
     if not signal.any():
         return None
+    signal = (signal / np.abs(signal).max()).astype(np.float64 if request.exact else np.float32)
     energy = band_energies(request, signal)[1].sum(axis=0)
     if not known.all():
         # The zeros on unlabelled nodes add white noise, which is what scrambling the signs leaves.
         signs = np.random.default_rng(request.seed).choice([-1, 1], (len(known), _MASK_VECTORS))
-        scrambled = np.linalg.norm(signal, axis=1, keepdims=True) * signs
+        scrambled = np.linalg.norm(signal, axis=1, keepdims=True) * signs.astype(signal.dtype)
         noise = band_energies(request, scrambled)[1].mean(axis=0)
         energy = np.maximum(energy - (1 - known.mean()) * noise, 0)
     return energy / (energy.sum() or 1)
 
 
-def _label_signal(labels: Any) -> tuple[Array, Array]:
-    """Floats as they are and classes one-hot, centred, with zeros on the unlabelled nodes."""
+def read_labels(labels: Any) -> tuple[Array, Array, bool]:
+    """The labels that are known, which nodes have them, and whether they are classes."""
     if labels is None:
         raise PassbandError("the graph has no labels")
     labels = as_columns(labels)
     if labels.dtype.kind == "f" or labels.shape[1] > 1:
         known = np.isfinite(labels).all(axis=1)
-        values = labels[known].astype(np.float64)
-    else:
-        labels = labels[:, 0]
-        is_integer = labels.dtype.kind == "i"
-        known = labels >= 0 if is_integer else np.not_equal(labels, None) & (labels == labels)  # type: ignore[call-overload]
-        classes = labels[known] if is_integer else labels[known].astype(str)
-        _, which, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+        return labels[known].astype(np.float64), known, False
+    labels = labels[:, 0]
+    if labels.dtype.kind in "iub":
+        return labels[labels >= 0], labels >= 0, True
+    known = np.not_equal(labels, None) & (labels == labels)  # type: ignore[call-overload]
+    return labels[known].astype(str), known, True
+
+
+def label_signal(labels: Any) -> tuple[Array, Array]:
+    """Floats as they are and classes one-hot, centred, with zeros on the unlabelled nodes."""
+    values, known, are_classes = read_labels(labels)
+    if are_classes:
+        _, which, sizes = np.unique(values, return_inverse=True, return_counts=True)
         # The smallest classes share the last column.
         column = np.minimum(np.argsort(np.argsort(-sizes, kind="stable")), _MOST_CLASSES - 1)
         values = np.eye(min(len(sizes), _MOST_CLASSES))[column[which]]
-    signal = np.zeros((len(labels), values.shape[1]))
+    signal = np.zeros((len(known), values.shape[1]))
     if known.any() and np.ptp(values, axis=0).any():
         signal[known] = values - values.mean(axis=0)
     return signal, known

@@ -52,6 +52,10 @@ class Exact:
             for support in self._supports()
         ]
 
+    def diagonals(self) -> list[Array]:
+        """``uᵀCu`` for each eigenvector u, of each spatial support's first draw."""
+        return [self._sums(draws.matrix(0))[0] for draws in self._supports()]
+
     def energies(self) -> Array:
         """``tr(k_a C k_b Cᵀ)`` for each support: ``(supports, outputs, inputs)``."""
         columns = len(self.axis.frequencies)

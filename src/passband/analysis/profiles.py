@@ -26,7 +26,7 @@ from passband.report.progress import progress_bar
 from passband.report.results import FullProfile, Profile
 
 # Beyond this, a matrix over the distinct eigenvalues is too large to be a default.
-_MOST_AUTO_COLUMNS = 256
+MOST_AUTO_COLUMNS = 256
 
 
 def profile(
@@ -100,7 +100,7 @@ def full_profile(
     """
     request = _request(graph, support, method, bands, seed, laplacian, tolerance, vectors)
     may_pool = method == "auto" and request.bands is None
-    if may_pool and len(eigenbasis(request.graph, laplacian).distinct[0]) > _MOST_AUTO_COLUMNS:
+    if may_pool and len(eigenbasis(request.graph, laplacian).distinct[0]) > MOST_AUTO_COLUMNS:
         request = replace(request, bands=DEFAULT_BANDS)
     run: Exact | FullEstimate
     with progress_bar(progress) as bar:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from passband.base.errors import PassbandError
+from passband.cli.outputs import Command
 from passband.cli.profile import profile
 
 app = typer.Typer(
@@ -16,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(no_args_is_help=True)(profile)
+app.command(cls=Command, no_args_is_help=True)(profile)
 
 
 def _print_version(wanted: bool) -> None:

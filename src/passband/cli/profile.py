@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from passband.base.errors import PassbandError
-from passband.report.files import output_format
+from passband.cli.outputs import REPORT, checked_outputs, write_outputs
 
 _GRAPH = (
     "A graph file; a built-in graph (karate, ring, path, grid, communities, with settings as in "
@@ -32,10 +32,11 @@ def profile(
         _option(
             "--output",
             "-o",
-            text="Write .png, .svg, .pdf, .csv or .json. Repeat for several.",
+            text="Write .png, .svg, .pdf, .html, .csv or .json. Repeat for several.",
             value="FILE",
         ),
     ] = None,
+    report: Annotated[Path | None, _option(text=REPORT, value="[FILE]")] = None,
     json: Annotated[bool, _option("--json", text="Print JSON instead of the table.")] = False,
     full: Annotated[
         bool, _option("--full", text="The full profile: from each frequency to each other.")
@@ -75,8 +76,7 @@ def profile(
     """Show what each GNN design does to each frequency of a graph."""
     if weight is not None and unweighted:
         raise PassbandError("give --weight or --unweighted, not both")
-    outputs = output or []
-    _check_outputs(outputs, [Path(graph), *([nodes] if nodes else [])])
+    outputs = checked_outputs(output, report, [Path(graph), nodes])
 
     # These take a while, and --help should not wait for them.
     from rich.console import Console
@@ -115,15 +115,6 @@ def profile(
             show(console, result)
     finally:
         # A reader that leaves early, as head does, must not cost the files.
-        for path in outputs:
-            result.save(path, title)
+        write_outputs(outputs, result, title, [result, built])
     for path in outputs:
         console.print(f"wrote {path}", soft_wrap=True)
-
-
-def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
-    """Before the work, so that none of it is lost to a mistyped name."""
-    for path in outputs:
-        output_format(path)
-        if path.exists() and any(given.exists() and given.samefile(path) for given in inputs):
-            raise PassbandError(f"cannot write {path}: it is an input")

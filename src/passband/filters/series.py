@@ -84,9 +84,14 @@ def too_sharp(label: str, error: float, tolerance: float) -> str:
     )
 
 
-def apply_series(matrix: SparseMatrix, coefficients: Array, columns: Array) -> Array:
-    """``Σ_k coefficients[s, k] T_k(matrix) columns`` for each s: ``(curves, nodes, columns)``."""
-    steps = chebyshev_steps(coefficients.shape[1])
+def apply_series(
+    matrix: SparseMatrix, coefficients: Array, columns: Array, recurrence: Array | None = None
+) -> Array:
+    """``Σ_k coefficients[s, k] T_k(matrix) columns`` for each s: ``(curves, nodes, columns)``.
+
+    ``recurrence`` gives the steps of other polynomials than Chebyshev's.
+    """
+    steps = chebyshev_steps(coefficients.shape[1]) if recurrence is None else recurrence
     results = np.empty((len(coefficients), *columns.shape), columns.dtype)
 
     def run(current: Array, block: slice) -> None:

@@ -65,6 +65,30 @@ class Eigenbasis:
         signals[self.order] = self._multiply(coefficients, transposed=False)
         return signals
 
+    def add_energy(self, total: Array, nodes: Array, signals: Array) -> None:
+        """Add the row sums of ``(Uᵀ signals)²``, for signals given on these nodes and else zero."""
+        places = self._places[nodes]
+        for start in np.unique(starts := self._starts[places]).tolist():
+            block = next(block for block in self.blocks if start < block.span.stop)
+            size, own = block.vectors.shape[1], starts == start
+            vectors = block.vectors[(start - block.span.start) // size][places[own] - start]
+            rows = signals[own].astype(np.float64)
+            # The triangular factor has the same energies, in no more columns than rows.
+            if rows.shape[1] > 2 * len(rows):
+                rows = np.asarray(np.linalg.qr(rows.T, mode="r")).T
+            transform = rows.T @ vectors
+            total[start : start + size] += np.einsum("ij,ij->j", transform, transform)
+
+    @cached_property
+    def _places(self) -> Array:
+        return np.argsort(self.order)
+
+    @cached_property
+    def _starts(self) -> Array:
+        """For each place in ``order``, where its component begins."""
+        spans = ((block.span, block.vectors.shape[1]) for block in self.blocks)
+        return np.concatenate([np.arange(s.start, s.stop, size).repeat(size) for s, size in spans])
+
     def dense(self, which: Array) -> Array:
         """The eigenvectors of ``values[which]``, as columns over all the nodes."""
         matrix = np.zeros((len(self.order), len(which)))

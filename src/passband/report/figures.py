@@ -1,5 +1,8 @@
 """Figures: how results are laid out on a page, and written to files."""
 
+import io
+import re
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,7 +14,8 @@ from matplotlib.figure import Figure
 
 from passband.base.errors import PassbandError
 from passband.report import plots
-from passband.report.results import EnergySpectrum, FullProfile, Profile, Result
+from passband.report.panels import Panel, design_panels, panels
+from passband.report.results import FullProfile, Profile, Result
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
@@ -25,12 +29,14 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
 }
+# A panel's width and height in inches, and the most in a row.
+_SIZES = {"full_profile": (3.0, 2.55, 4), "probe": (3.6, 3.0, 3)}
 
 
 def draw(
     result: Result, title: str | None, new_figure: Callable[..., Figure] | None = None
 ) -> Figure:
-    """A new figure with a panel for each design."""
+    """A new figure with all the result's panels."""
     if new_figure is None:
         from matplotlib.pyplot import figure as new_figure  # Saving needs no GUI backend.
     assert new_figure is not None
@@ -38,36 +44,42 @@ def draw(
         figure = new_figure(layout="constrained")
         if isinstance(result, Profile):
             _lay_out_profile(figure, result)
-        elif isinstance(result, FullProfile):
-            _lay_out_full_profile(figure, result)
         else:
-            figure.set_size_inches(4.2, 2.8)
-            draw_on(result, figure.add_subplot(), None)
+            _lay_out(figure, panels(result), *_SIZES.get(result.kind, (4.0, 2.6, 3)))
         if title:
             figure.suptitle(plots.literal(title), fontsize=10.5, wrap=True)
     return figure
 
 
 def draw_on(result: Result, ax: Axes, title: str | None) -> Axes:
-    """The whole result in the caller's axes, in the caller's style."""
+    """The whole result, or else its last panel, in the caller's axes and style."""
     if isinstance(result, Profile):
         plots.curves(ax, result, range(len(result.names)), result.names)
-        ax.set_ylabel("response and gain")
-    elif isinstance(result, FullProfile):
-        if len(result.names) > 1:
-            raise PassbandError(
-                f"one axes holds one heat map, and there are {len(result.names)} supports; "
-                "profile a single support, or call plot() without ax"
-            )
-        plots.heat_map(ax, result, 0)
-    elif isinstance(result, EnergySpectrum):
-        plots.bars(ax, result, result.share, color=plots.COLOURS[0], fill=True)
-        ax.set_ylabel("share of the energy")
-    if not isinstance(result, FullProfile):
-        ax.set_xlabel(plots.FREQUENCY)
+    elif isinstance(result, FullProfile) and len(result.names) > 1:
+        raise PassbandError(
+            f"one axes holds one heat map, and there are {len(result.names)} supports; "
+            "profile a single support, or call plot() without ax"
+        )
+    else:
+        panels(result)[-1].draw(ax)
     if title:
         ax.set_title(plots.literal(title))
     return ax
+
+
+def to_svg(panel: Panel) -> str:
+    """One panel without its title, as an element of a page."""
+    text = io.StringIO()
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        # The browser draws the text, with fonts that have these characters.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure((3.7, 2.2))
+        panel.draw(figure.add_axes((0.15, 0.15, 0.8, 0.8)))
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(text, format="svg", dpi=120, bbox_inches="tight", metadata=metadata)
+    # Inside HTML, the prologue and the namespaces are not needed.
+    svg = re.sub(r' xmlns(:\w+)?="[^"]*"', "", text.getvalue(), count=2)
+    return svg[svg.index("<svg") :].replace("'DejaVu Sans'", "system-ui")
 
 
 def write(result: Result, path: Path, file_format: str, title: str | None) -> None:
@@ -82,34 +94,31 @@ def _grid_shape(panels: int, widest: int) -> tuple[int, int]:
 
 
 def _lay_out_profile(figure: Figure, profile: Profile) -> None:
-    designs, verdicts = profile.by_design(), profile.verdict
+    """The designs over one strip of densities, which shares their frequency axis."""
+    designs = design_panels(profile)
     rows, columns = _grid_shape(len(designs), 3)
     figure.set_size_inches(max(3.2 * columns, 4.4), 2.35 * rows + 1.2)
     axes = figure.subplots(rows + 1, columns, squeeze=False, height_ratios=[*[3] * rows, 1])
-    panels = axes[:-1].ravel()
-    for ax, (design, members) in zip(panels, designs.items(), strict=False):
-        parts = [profile.names[row].removeprefix(design).strip() for row in members]
-        plots.curves(ax, profile, members, parts)
-        heading = f"{design}: {verdicts[members[0]]}" if len(members) == 1 else design
-        ax.set_title(plots.literal(heading), loc="left")
-        ax.tick_params(labelbottom=False)
-    for ax in panels[len(designs) :]:
-        ax.remove()
-    for ax in axes[:-1, 0]:
-        ax.set_ylabel("response and gain")
+    _fill(axes[:-1].ravel(), designs)
     for column, ax in enumerate(axes[-1]):
         plots.density(ax, profile, with_legend=column == 0)
-        ax.set_xlabel(plots.FREQUENCY)
-    axes[-1, 0].set_ylabel("share")
+    for ax in axes[:-1].ravel():
+        ax.set_xlabel("")
+        ax.tick_params(labelbottom=False)
+    for ax in axes[:, 1:].ravel():
+        ax.set_ylabel("")
     figure.align_ylabels()
 
 
-def _lay_out_full_profile(figure: Figure, full: FullProfile) -> None:
-    rows, columns = _grid_shape(len(full.names), 4)
-    figure.set_size_inches(3.0 * columns + 0.5, 2.55 * rows + 0.3)
-    axes = np.ravel(figure.subplots(rows, columns))
-    for row, name in enumerate(full.names):
-        plots.heat_map(axes[row], full, row)
-        axes[row].set_title(plots.literal(name), loc="left")
-    for ax in axes[len(full.names) :]:
+def _lay_out(figure: Figure, each: list[Panel], width: float, height: float, widest: int) -> None:
+    rows, columns = _grid_shape(len(each), widest)
+    figure.set_size_inches(width * columns + 0.5, height * rows + 0.3)
+    _fill(np.ravel(figure.subplots(rows, columns)), each)
+
+
+def _fill(axes: Any, each: list[Panel]) -> None:
+    for ax, panel in zip(axes, each, strict=False):
+        panel.draw(ax)
+        ax.set_title(plots.literal(panel.title), loc="left")
+    for ax in axes[len(each) :]:
         ax.remove()

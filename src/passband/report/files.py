@@ -10,14 +10,14 @@ from pathlib import Path
 from passband.base.errors import PassbandError
 
 FIGURE_FORMATS = ("png", "svg", "pdf")
-FORMATS = (*FIGURE_FORMATS, "csv", "json")
+FORMATS = (*FIGURE_FORMATS, "csv", "json", "html")
 
 
-def output_format(path: Path) -> str:
+def output_format(path: Path, formats: tuple[str, ...] = FORMATS) -> str:
     """The format that the name asks for, once it is clear that the file can be made."""
     suffix = path.suffix.lower().lstrip(".")
-    if suffix not in FORMATS:
-        raise PassbandError(f"cannot write {path}: the name must end in .{', .'.join(FORMATS)}")
+    if suffix not in formats:
+        raise PassbandError(f"cannot write {path}: the name must end in .{', .'.join(formats)}")
     if not path.parent.is_dir():
         raise PassbandError(f"cannot write {path}: there is no folder {path.parent}")
     if path.is_dir():

@@ -1,6 +1,7 @@
 """Reading saved results."""
 
 import json
+from collections.abc import Collection
 from dataclasses import Field, fields
 from os import PathLike
 from pathlib import Path
@@ -9,32 +10,59 @@ from typing import Any
 import numpy as np
 
 from passband.base.errors import PassbandError
+from passband.report.history import History
+from passband.report.probes import Probe, ResponseMap, Supports
 from passband.report.results import FORMAT_VERSION, EnergySpectrum, FullProfile, Profile
 
-_KINDS: dict[str, Any] = {f"passband.{r.kind}": r for r in (Profile, FullProfile, EnergySpectrum)}
+_RESULTS = Profile, FullProfile, EnergySpectrum, Probe, ResponseMap, History
+_KINDS: dict[str, Any] = {f"passband.{result.kind}": result for result in _RESULTS}
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """The ``Profile``, ``FullProfile`` or ``EnergySpectrum`` that was saved as JSON."""
+    """The result that was saved as JSON: a ``Profile``, a ``Probe``, a ``History``, and so on."""
+    return _result(read_json(path), path)
+
+
+def read_json(path: str | PathLike[str]) -> Any:
     try:
-        stored = json.loads(Path(path).read_bytes())
+        return json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
         raise PassbandError(f"{path} is not JSON: {error}") from None
-    if not isinstance(stored, dict) or str(stored.get("format")) not in _KINDS:
-        raise PassbandError(f"{path} is not a result that passband saved")
+
+
+def check_format(stored: Any, known: Collection[str], path: object, what: str) -> None:
+    if not isinstance(stored, dict) or str(stored.get("format")) not in known:
+        raise PassbandError(f"{path} is not {what} that passband saved")
     if stored.get("version") != FORMAT_VERSION:
         raise PassbandError(
             f"{path} has format version {stored.get('version')!r} and this passband reads "
             f"version {FORMAT_VERSION}; upgrade passband"
         )
+
+
+def _result(stored: Any, path: object) -> Any:
+    check_format(stored, _KINDS, path, "a result")
     kind, values = _KINDS[stored["format"]], {}
     sizes: dict[str, int] = {}
     for entry in fields(kind):
         try:
-            values[entry.name] = _restore(entry, stored[entry.name], sizes)
+            value = stored[entry.name]
+            if entry.name == "supports":
+                values[entry.name] = {name: _supports(value[name], path) for name in dict(value)}
+            else:
+                values[entry.name] = _restore(entry, value, sizes)
         except (KeyError, TypeError, ValueError):
             raise PassbandError(f"{path}: {entry.name!r} is missing or malformed") from None
     return kind(**values)
+
+
+def _supports(stored: Any, path: object) -> Supports:
+    found = {name: _result(stored[name], path) for name in Supports.ANALYSES if stored[name]}
+    if [type(result) for result in found.values()][:2] != [Profile, FullProfile]:
+        raise TypeError
+    facts = found["profile"].names, bool(stored["attention_fixed"]), float(stored["mismatch"])
+    analyses: dict[str, Any] = dict.fromkeys(Supports.ANALYSES) | found
+    return Supports(*facts, **analyses)
 
 
 def _restore(entry: Field[Any], value: Any, sizes: dict[str, int]) -> Any:
@@ -48,6 +76,10 @@ def _restore(entry: Field[Any], value: Any, sizes: dict[str, int]) -> Any:
             raise ValueError
     elif "labels" in entry.metadata:
         value, axes = tuple(map(str, value)), entry.metadata["labels"]
+        if not set(value) <= set(entry.metadata.get("among", value)):
+            raise ValueError
+    elif "read" in entry.metadata:
+        return entry.metadata["read"](value)
     elif isinstance(value, entry.type):  # type: ignore[arg-type]
         return value
     else:

@@ -10,7 +10,7 @@ from matplotlib.colors import PowerNorm
 from passband.base.arrays import Array
 from passband.report.error_bars import COVERAGE
 from passband.report.pooling import cell_means, cell_sums
-from passband.report.results import FullProfile, Profile, Result
+from passband.report.results import FullProfile, Profile, Result, SampledResult
 
 FREQUENCY = "frequency λ"
 # Okabe and Ito's colours, which stay distinct with any kind of colour vision.
@@ -35,29 +35,26 @@ def curves(ax: Axes, profile: Profile, rows: Sequence[int], labels: Sequence[str
     for index, (row, label) in enumerate(zip(rows, labels, strict=True)):
         colour = COLOURS[index % len(COLOURS)]
         response, gain = profile.response[row], profile.gain[row]
-        entries["response" if alone else label] = _curve(ax, profile, response, colour, "-")
-        keys |= _error_bars(ax, profile, response, profile.stderr[row], colour)
+        entries["response" if alone else label] = curve(ax, profile, response, colour, "-")
+        keys |= error_bars(ax, profile, response, profile.stderr[row], colour)
         if profile.spread[row] > 1e-6 * profile.top:
             gain_colour = COLOURS[1] if alone else colour
-            keys = {"gain": _curve(ax, profile, gain, gain_colour, "--"), **keys}
-            _error_bars(ax, profile, gain, profile.gain_stderr[row], gain_colour)
+            keys = {"gain": curve(ax, profile, gain, gain_colour, "--"), **keys}
+            error_bars(ax, profile, gain, profile.gain_stderr[row], gain_colour)
         if np.nanmax(profile.deviation[row]) > 0:
-            (x, middle), (_, reach) = (
-                _line(profile, y) for y in (response, profile.deviation[row])
-            )
+            (x, middle), (_, reach) = (line(profile, y) for y in (response, profile.deviation[row]))
             keys["± deviation of draws"] = ax.fill_between(
                 x, middle - reach, middle + reach, color=colour, alpha=0.18, linewidth=0
             )
         if np.isfinite(gap := profile.theory_gap[row]):
-            (x, theory), (_, measured) = (
-                _line(profile, y) for y in (profile.theory[row], response)
-            )
+            (x, theory), (_, measured) = (line(profile, y) for y in (profile.theory[row], response))
             keys["theory"] = ax.plot(x, theory, ":", color="0.15" if alone else colour)[0]
             if alone:
                 keys[f"difference (rms {gap if gap > 1e-9 else 0:.2g})"] = ax.fill_between(
                     x, theory, measured, color="0.5", alpha=0.2, linewidth=0
                 )
-    _frequency_axis(ax, profile)
+    frequency_axis(ax, profile)
+    ax.set_ylabel("response and gain")
     if not alone:
         # Room for the legend, which has no empty corner among many curves.
         low, high = ax.get_ylim()
@@ -65,7 +62,7 @@ def curves(ax: Axes, profile: Profile, rows: Sequence[int], labels: Sequence[str
     entries = (entries if len(entries) <= _MOST_LEGEND_ENTRIES else {}) | keys
     if entries:
         place: dict[str, Any] = {} if alone else {"ncols": 4, "loc": "upper center"}
-        _legend(ax, entries, **place)
+        legend(ax, entries, **place)
 
 
 def density(ax: Axes, profile: Profile, with_legend: bool) -> None:
@@ -73,15 +70,20 @@ def density(ax: Axes, profile: Profile, with_legend: bool) -> None:
     entries = {"eigenvalues": bars(ax, profile, shares, color="0.72", fill=True)}
     if profile.label_energy is not None:
         entries["label energy"] = bars(ax, profile, profile.label_energy, color=COLOURS[2])
-    ax.set_ylim(0, ax.get_ylim()[1] * 1.4)
+    ax.set(ylim=(0, ax.get_ylim()[1] * 1.4), ylabel="share")
     if with_legend:
-        _legend(ax, entries, ncols=2, loc="upper right", borderaxespad=0)
+        legend(ax, entries, ncols=2, loc="upper right", borderaxespad=0)
+
+
+def energy(ax: Axes, spectrum: Any) -> None:
+    bars(ax, spectrum, spectrum.share, color=COLOURS[0], fill=True)
+    ax.set_ylabel("share of the energy")
 
 
 def bars(ax: Axes, result: Result, shares: Array, **style: Any) -> Any:
     if result.bands is None:
         shares = cell_sums(result.frequencies, shares, result.top, _CELLS)
-    _frequency_axis(ax, result)
+    frequency_axis(ax, result)
     edges = (np.arange(len(shares) + 1) - 0.5) * result.top / (len(shares) - 1)
     return ax.stairs(shares, edges, **style)
 
@@ -97,7 +99,7 @@ def heat_map(ax: Axes, full: FullProfile, row: int) -> None:
     ax.locator_params(nbins=4)
 
 
-def _line(profile: Profile, values: Array) -> tuple[Array, Array]:
+def line(profile: SampledResult, values: Array) -> tuple[Array, Array]:
     """Points to join: the columns themselves or, where they are a cloud, their local means."""
     if profile.bands is not None or len(values) <= _MOST_LINE_POINTS:
         return profile.frequencies, values
@@ -106,8 +108,8 @@ def _line(profile: Profile, values: Array) -> tuple[Array, Array]:
     return x[np.isfinite(x)], y[np.isfinite(x)]
 
 
-def _curve(ax: Axes, profile: Profile, values: Array, colour: str, style: str) -> Any:
-    x, y = _line(profile, values)
+def curve(ax: Axes, profile: SampledResult, values: Array, colour: Any, style: str) -> Any:
+    x, y = line(profile, values)
     is_cloud = len(x) != len(values)
     if is_cloud:
         faint = float(np.clip(150 / len(values), 0.04, 0.4))
@@ -118,8 +120,8 @@ def _curve(ax: Axes, profile: Profile, values: Array, colour: str, style: str) -
     return ax.plot(x, y, style, color=colour, linewidth=1.2, marker=marker, markersize=2)[0]
 
 
-def _error_bars(
-    ax: Axes, profile: Profile, values: Array, errors: Array, colour: str
+def error_bars(
+    ax: Axes, profile: SampledResult, values: Array, errors: Array, colour: Any
 ) -> dict[str, Any]:
     if profile.method == "exact":
         return {}
@@ -128,11 +130,11 @@ def _error_bars(
     return {f"± {COVERAGE} s.e.": drawn}
 
 
-def _frequency_axis(ax: Axes, result: Result) -> None:
-    ax.set_xlim(-0.02 * result.top, 1.02 * result.top)
+def frequency_axis(ax: Axes, result: Result) -> None:
+    ax.set(xlim=(-0.02 * result.top, 1.02 * result.top), xlabel=FREQUENCY)
 
 
-def _legend(ax: Axes, entries: dict[str, Any], **style: Any) -> None:
+def legend(ax: Axes, entries: dict[str, Any], **style: Any) -> None:
     style |= {"handlelength": 1.6, "handletextpad": 0.4, "columnspacing": 0.9, "labelspacing": 0.25}
     style |= {"fontsize": "small", "edgecolor": "none", "framealpha": 0.75, "borderpad": 0.2}
     ax.legend(list(entries.values()), [literal(label) for label in entries], **style)

@@ -1,7 +1,7 @@
 """What the analyses return. Drawing and pandas are imported on use, as each takes a while.
 
-A field's metadata names its axes, which loading checks: s for supports, m for frequencies and c for
-a signal's columns.
+A field's metadata names its axes, which loading checks: s for supports or curves, m for
+frequencies, c for a signal's columns, l for levels and t for epochs.
 """
 
 import csv
@@ -75,9 +75,11 @@ class Result(ABC):
         return figures.draw(self, title) if ax is None else figures.draw_on(self, ax, title)
 
     def save(self, path: str | PathLike[str], title: str | None = None) -> None:
-        """Write a figure (.png, .svg, .pdf), the table (.csv), or what ``load`` reads (.json)."""
+        """Write a figure (.png, .svg, .pdf), a page (.html), a table (.csv) or all (.json)."""
         target = Path(path)
         file_format = output_format(target)
+        if file_format == "html":
+            return self._page(title).save(target)
         with replacing(target) as scratch:
             if file_format == "json":
                 scratch.write_text(self.to_json() + "\n", encoding="utf-8")
@@ -87,27 +89,45 @@ class Result(ABC):
                 from passband.report import figures
 
                 figures.write(self, scratch, file_format, title)
+        return None
+
+    def _repr_html_(self) -> str:
+        return self._page(None)._repr_html_()
+
+    def _page(self, title: str | None) -> Any:
+        from passband.report.page import Report
+
+        return Report(self, title)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.graph}; {self.note}>"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SupportResult(Result):
+class SampledResult(Result):
+    """Curves that are exact or estimated.
+
+    Attributes:
+        density: How many eigenvalues each column holds.
+        vectors: How many random vectors an estimate used.
+    """
+
+    density: Array = field(metadata={"axes": "m"})
+    vectors: int
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SupportResult(SampledResult):
     """A result with a row for each support.
 
     Attributes:
         names: One for each support.
         designs: The design that each support belongs to.
-        density: How many eigenvalues each column holds.
-        vectors: How many random vectors an estimate used.
     """
 
     names: tuple[str, ...] = field(metadata={"labels": "s"})
     designs: tuple[str, ...] = field(metadata={"labels": "s"})
-    density: Array = field(metadata={"axes": "m"})
-    vectors: int
-    seed: int
 
     def by_design(self) -> dict[str, list[int]]:
         """The rows that belong to each design."""
@@ -174,7 +194,7 @@ class Profile(SupportResult):
         }
         if self.label_energy is not None:
             table["label_energy"] = self.label_energy
-        return _long(table)
+        return long_table(table)
 
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), "verdict": list(self.verdict)}
@@ -195,7 +215,7 @@ class FullProfile(SupportResult):
     stderr: Array = field(metadata={"axes": "smm"})
 
     def columns(self) -> dict[str, Array]:
-        return _long(
+        return long_table(
             {
                 "support": np.array(self.names, object)[:, None, None],
                 "output_frequency": self.frequencies[:, None],
@@ -228,7 +248,7 @@ class EnergySpectrum(Result):
         return {"frequency": self.frequencies, "energy": self.energy, "share": self.share}
 
 
-def _long(table: dict[str, Array]) -> dict[str, Array]:
+def long_table(table: dict[str, Array]) -> dict[str, Array]:
     columns = np.broadcast_arrays(*table.values())
     return {name: column.flatten() for name, column in zip(table, columns, strict=True)}
 
@@ -237,6 +257,10 @@ def _plain(value: Any) -> Any:
     """JSON has no NaN, so an empty band is null."""
     if isinstance(value, np.ndarray):
         return np.where(np.isnan(value), None, value).tolist()  # type: ignore[call-overload]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
     return list(value) if isinstance(value, tuple) else value
 
 

@@ -1,92 +1,101 @@
 """Results as tables for a terminal. Every cell is ``Text``, so that no name is read as markup."""
 
-from typing import Any
-
 import numpy as np
+import rich.table
 from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from passband.base.arrays import Array
+from passband.report import tables
 from passband.report.pooling import cell_means, cell_sums
-from passband.report.results import FullProfile, Profile
+from passband.report.probes import SIGNALS, Probe
+from passband.report.results import FullProfile, Profile, SampledResult
+from passband.report.tables import Table, ends, number
 
 _CELLS = 17
 
 
 def show_profile(console: Console, profile: Profile) -> None:
-    levels = "_.:-=+*#" if console.options.ascii_only else "▁▂▃▄▅▆▇█"
-    x, top = profile.frequencies, profile.top
-
-    def curve(values: Array, low: float, high: float) -> str:
-        means = cell_means(x, profile.density, values, top, _CELLS)
-        return _sparkline((means - low) / (high - low or 1), levels)
-
-    def histogram(weights: Array) -> str:
-        sums = cell_sums(x, weights, top, _CELLS)
-        return _sparkline(
-            np.where(sums > 1e-9 * sums.max(), sums / (sums.max() or 1), np.nan), levels
-        )
-
-    headings = ["support", f"response, 0 to {top:.3g}", "low", "high", "spread", "verdict"]
-    table = _table(headings, numeric=range(2, 5))
-    verdicts, gaps = profile.verdict, profile.theory_gap
-    for row, name in enumerate(profile.names):
-        response, theory = profile.response[row], profile.theory[row]
-        pooled = [cell_means(x, profile.density, y, top, _CELLS) for y in (response, theory)]
-        low, high = min(np.nanmin(pooled), 0), max(np.nanmax(pooled), 0)
-        drawn = [curve(response, low, high), *_ends(response), _number(profile.spread[row])]
-        _add_row(table, [name, *drawn, verdicts[row]])
+    marks, plain, gaps = _Marks(console, profile), tables.of_profile(profile), profile.theory_gap
+    table = _with_curves(plain, f"response, 0 to {profile.top:.3g}")
+    for row, (name, *cells) in enumerate(plain.rows):
+        response, theory = marks.pooled(profile.response[row]), marks.pooled(profile.theory[row])
+        span = min(np.nanmin([response, theory]), 0), max(np.nanmax([response, theory]), 0)
+        _add_row(table, [name, marks.curve(response, *span), *cells])
         if np.isfinite(gaps[row]):
-            drawn = [curve(theory, low, high), *_ends(theory), ""]
-            _add_row(table, ["  theory", *drawn, f"rms gap {_number(gaps[row])}"], "dim")
-    table.add_section()
-    _add_row(table, ["eigenvalues", histogram(profile.density)])
-    if profile.label_energy is not None:
-        _add_row(table, ["label energy", histogram(profile.label_energy)])
+            drawn = [marks.curve(theory, *span), *ends(profile.theory[row]), ""]
+            _add_row(table, ["  theory", *drawn, f"rms gap {number(gaps[row])}"], "dim")
+    marks.add_histograms(table, {"label energy": profile.label_energy})
     console.print(table)
     legend = "low, high: the response at the graph's lowest and highest frequency."
     console.print(Text(legend, "dim"))
 
 
 def show_full_profile(console: Console, full: FullProfile) -> None:
-    headings = ["support", "largest", "from", "to", "moved down", "moved up"]
-    table = _table(headings, numeric=range(1, 6))
-    x = full.frequencies
-    # Neighbouring windows overlap, so only a longer move is the support's doing.
-    rise = (x[:, None] - x) / (3 * full.top / (full.bands - 1) if full.bands else 1e-12)
-    for name, matrix in zip(full.names, np.nan_to_num(full.matrix), strict=True):
-        output, source = np.unravel_index(matrix.argmax(), matrix.shape)
-        energy = matrix**2 / ((matrix**2).sum() or 1)
-        moved = [f"{energy[side].sum():.1%}" for side in (rise < -1.01, rise > 1.01)]
-        _add_row(table, [name, *map(_number, (matrix.max(), x[source], x[output])), *moved])
+    show_table(console, tables.of_full_profile(full))
+    console.print(Text(tables.moved(full), "dim"))
+
+
+def show_probe(console: Console, probe: Probe) -> None:
+    marks, plain = _Marks(console, probe), tables.of_gains(probe, probe.curves)
+    table = _with_curves(plain, f"0 to {probe.top:.3g}")
+    for curve, (name, *cells) in zip(probe.curves, plain.rows, strict=True):
+        _add_row(table, [name, marks.curve(marks.pooled(curve.gain), 0, curve.peak), *cells])
+    marks.add_histograms(table, {label: getattr(probe, name) for name, label in SIGNALS.items()})
+    console.print(table, "")
+    for text in (*probe.findings, *probe.notes):
+        console.print(Text(f"- {text}"), soft_wrap=True)
+
+
+def show_table(console: Console, plain: Table) -> None:
+    table = _table(plain.headings, plain.numeric)
+    for cells in plain.rows:
+        _add_row(table, cells)
     console.print(table)
-    far = "more than three bands" if full.bands else "to another eigenvalue"
-    console.print(Text(f"moved: the share of the output's energy that went {far}.", "dim"))
 
 
-def _table(headings: list[str], numeric: range) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+class _Marks:
+    """Curves and histograms over a result's frequencies, as lines of characters."""
+
+    def __init__(self, console: Console, result: SampledResult) -> None:
+        self._levels = "_.:-=+*#" if console.options.ascii_only else "▁▂▃▄▅▆▇█"
+        self._result = result
+
+    def pooled(self, values: Array) -> Array:
+        result = self._result
+        return cell_means(result.frequencies, result.density, values, result.top, _CELLS)
+
+    def curve(self, pooled: Array, low: float, high: float) -> str:
+        heights = np.clip((pooled - low) / (high - low or 1), 0, 1)
+        steps = np.rint(heights * (len(self._levels) - 1))
+        return "".join(" " if np.isnan(step) else self._levels[int(step)] for step in steps)
+
+    def add_histograms(self, table: rich.table.Table, shares: dict[str, Array | None]) -> None:
+        table.add_section()
+        for label, weights in ({"eigenvalues": self._result.density} | shares).items():
+            if weights is not None:
+                sums = cell_sums(self._result.frequencies, weights, self._result.top, _CELLS)
+                sums[sums <= 1e-9 * (peak := sums.max())] = np.nan
+                _add_row(table, [label, self.curve(sums, 0, peak)])
+
+
+def _with_curves(plain: Table, heading: str) -> rich.table.Table:
+    """An empty table with one more column, after the names."""
+    numeric = range(plain.numeric.start + 1, plain.numeric.stop + 1)
+    return _table([plain.headings[0], heading, *plain.headings[1:]], numeric)
+
+
+def _table(headings: list[str], numeric: range) -> rich.table.Table:
+    table = rich.table.Table(
+        box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False
+    )
     for index, heading in enumerate(headings):
         # Only the names may wrap, in a narrow terminal.
         justify = "right" if index in numeric else "left"
-        table.add_column(heading, justify=justify, no_wrap=index > 0, overflow="fold")  # type: ignore[arg-type]
+        table.add_column(Text(heading), justify=justify, no_wrap=index > 0, overflow="fold")  # type: ignore[arg-type]
     return table
 
 
-def _add_row(table: Table, cells: list[str], style: str = "") -> None:
+def _add_row(table: rich.table.Table, cells: list[str], style: str = "") -> None:
     table.add_row(*map(Text, cells), style=style)
-
-
-def _sparkline(heights: Array, levels: str) -> str:
-    steps = np.rint(np.clip(heights, 0, 1) * (len(levels) - 1))
-    return "".join(" " if np.isnan(step) else levels[int(step)] for step in steps)
-
-
-def _ends(values: Array) -> list[str]:
-    return [_number(value) for value in values[np.isfinite(values)][[0, -1]]]
-
-
-def _number(value: Any) -> str:
-    return f"{round(value, 3) + 0:.3f}" if abs(value) < 100 else f"{value:.4g}"

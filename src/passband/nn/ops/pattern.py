@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
@@ -95,6 +96,14 @@ class Matrix:
         other = Matrix(self.pattern, self.values, diagonal)
         other._known = self._known
         return other
+
+    def to_scipy(self) -> Any:
+        """A CSR array that shares no memory with this matrix."""
+        ends = self.pattern.targets.cpu().numpy(), self.pattern.sources.cpu().numpy()
+        matrix = sp.csr_array((self.values.detach().cpu().numpy().copy(), ends), self.pattern.shape)
+        if self.diagonal is None:
+            return matrix
+        return matrix + sp.diags_array(self.diagonal.detach().cpu().numpy(), format="csr")
 
     @property
     def requires_grad(self) -> bool:

@@ -53,6 +53,10 @@ class Part(torch.nn.Module):
     def supports(self, call: Call) -> list[Apply]:
         raise NotImplementedError
 
+    def operators(self, call: Call) -> list[Any]:
+        """The supports as SciPy matrices or operators, as they stand now."""
+        raise NotImplementedError
+
     def curves(self, frequencies: Tensor, lambda_max: float) -> Tensor:
         """``Φ_s(λ)`` in float64: ``(supports, m)``."""
         raise PassbandError(

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from passband.base.arrays import check_square, to_finite
+from passband.base.arrays import check_square, to_array, to_finite
 from passband.base.errors import PassbandError
 from passband.filters import custom
 from passband.filters.designs.gat import GAT
@@ -21,7 +21,7 @@ from passband.nn.filtering import Apply, add_bias
 from passband.nn.inputs.features import project
 from passband.nn.inputs.matrices import adjacency, gcn_matrix, mean_matrix
 from passband.nn.inputs.undirected import require_undirected, undirected_graph
-from passband.nn.ops.sparse import PRODUCT, step
+from passband.nn.ops.sparse import step
 from passband.nn.parts.part import Call, Part
 
 _MATRICES: dict[type, Any] = {GCN: gcn_matrix, GIN: adjacency, Mean: mean_matrix}
@@ -39,10 +39,16 @@ class Local(Part):
     """A built-in design, on the edges as PyG reads them."""
 
     def supports(self, call: Call) -> list[Apply]:
-        design: Any = self.design
-        matrix = _MATRICES[type(design)](call.edges)
-        factors = (1.0, 1.0 + design.eps, 0.0) if isinstance(design, GIN) else PRODUCT
-        return [lambda x, bias: step(matrix, x, factors, bias=bias)]
+        matrix = _MATRICES[type(self.design)](call.edges)
+        return [lambda x, bias: step(matrix, x, (1.0, self._own_weight, 0.0), bias=bias)]
+
+    def operators(self, call: Call) -> list[Any]:
+        matrix = _MATRICES[type(self.design)](call.edges).to_scipy()
+        return [matrix + self._own_weight * sp.eye_array(matrix.shape[0], format="csr")]
+
+    @property
+    def _own_weight(self) -> float:
+        return 1.0 + self.design.eps if isinstance(self.design, GIN) else 0.0
 
 
 class Given(Part):
@@ -71,11 +77,19 @@ class Given(Part):
         matrix = matrix.to(call.x.dtype)
         return [lambda x, bias: _plus(project(matrix, x.flatten(1)).view(x.shape), bias)]
 
+    def operators(self, call: Call) -> list[Any]:
+        return [
+            sp.csr_array(to_array(self.matrix)) if isinstance(self.matrix, Tensor) else self.matrix
+        ]
+
 
 class OnGraph(Part):
     """Any other design, through the matrices that it gives to a profile."""
 
     def supports(self, call: Call) -> list[Apply]:
+        return [partial(_apply_operator, c) for c in self.operators(call)]
+
+    def operators(self, call: Call) -> list[Any]:
         design: Any = self.design
         require_undirected(call.edges, design.label)
         if torch.is_grad_enabled() and getattr(call.edges.weights, "requires_grad", False):
@@ -86,7 +100,7 @@ class OnGraph(Part):
             matrices = [draws.matrix(0) for draws in design.on(graph, np.float64, 0)]
             return [c.scipy if isinstance(c, SparseMatrix) else c for c in matrices]
 
-        return [partial(_apply_operator, c) for c in graph.remember(self, build)]
+        return graph.remember(self, build)
 
 
 def _to_tensor(matrix: Any) -> Tensor:

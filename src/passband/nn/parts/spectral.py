@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from passband.base.arrays import Array
+from passband.base.arrays import Array, to_array
 from passband.base.errors import PassbandError
 from passband.filters import series
 from passband.filters.custom import Curve
 from passband.filters.designs.cayley import Cayley, cayley_curves
+from passband.filters.operators import Polynomial
 from passband.filters.support import Basis, PolynomialBasis
 from passband.graph.laplacians import NORMALIZED
 from passband.nn.filtering import Series, apply_series
@@ -38,6 +39,15 @@ class Curves(Part):
         self._memo: dict[Any, Any] = {}
 
     def convolve(self, call: Call, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+        return apply_series(self._series(call), x, weights, bias)
+
+    def operators(self, call: Call) -> list[Any]:
+        matrix, steps, mixing = self._series(call)
+        return Polynomial.family(
+            matrix.to_scipy(), steps, None if mixing is None else to_array(mixing)
+        )
+
+    def _series(self, call: Call) -> Series:
         edges, design = call.edges, self.design
         normalization, top = "sym" if self.kind == NORMALIZED else None, 2.0
         is_fitted = not isinstance(design, PolynomialBasis)
@@ -53,8 +63,7 @@ class Curves(Part):
             if is_fitted and not normalization:
                 with torch.no_grad():
                     top = _rounded_up(1.001 * float(self._lambda_max(call).max()) or 1.0)
-        steps, mixing = self._expansion(top, x)
-        return apply_series(Series(matrix, steps, mixing), x, weights, bias)
+        return Series(matrix, *self._expansion(top, call.x))
 
     def curves(self, frequencies: Tensor, lambda_max: float) -> Tensor:
         return torch.from_numpy(self.design.curves(frequencies.numpy(), lambda_max))

@@ -1,0 +1,96 @@
+"""The profiles of matrices that come from a layer, each worked out when it is first asked for."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import DTypeLike
+
+from passband.analysis.exact import Exact
+from passband.analysis.profiles import MOST_AUTO_COLUMNS, full_profile, profile
+from passband.analysis.request import Request
+from passband.analysis.windows import DEFAULT_BANDS
+from passband.filters.custom import Matrix
+from passband.filters.operators import side_by_side
+from passband.filters.support import Draws, SpatialSupport
+from passband.graph.graph import Graph
+from passband.graph.spectrum import component_sizes, eigenbasis
+from passband.report.probes import ResponseMap, Supports
+from passband.report.progress import Progress
+from passband.report.results import FullProfile
+
+_LEVELS = 61
+_CELLS = 81
+_LARGEST_MAPPED_GRAPH = 2000
+
+
+@dataclass(frozen=True)
+class _Given(SpatialSupport):
+    """For each batch, its supports by name."""
+
+    batches: list[dict[str, Any]] = field(repr=False)
+
+    @property
+    def parts(self) -> list[str]:
+        return list(self.batches[0])
+
+    def on(self, graph: Graph, dtype: DTypeLike, seed: int) -> list[Draws]:
+        whole = (side_by_side([batch[part] for batch in self.batches]) for part in self.parts)
+        return [Matrix(matrix).on(graph, dtype, seed)[0] for matrix in whole]
+
+
+def explicit_supports(
+    request: Request, label: str, batches: list[dict[str, Any]], is_attention: bool, mismatch: float
+) -> Supports:
+    """On the same graph and columns as the request."""
+    request = replace(request, designs={label: _Given(batches)}, reason="")
+    method = "exact" if request.exact else "estimate"
+    arguments = request.graph, request.designs, method, request.bands, request.seed
+    return Supports(
+        request.support_names()["names"],
+        is_attention,
+        mismatch,
+        profile=partial(profile, *arguments, laplacian=request.laplacian),
+        full_profile=partial(_full_profile, request),
+        heat_map=partial(_response_map, request),
+    )
+
+
+def _full_profile(request: Request) -> FullProfile:
+    graph, kind, bands = request.graph, request.laplacian, request.bands
+    if bands is None and len(eigenbasis(graph, kind).distinct[0]) > MOST_AUTO_COLUMNS:
+        bands = DEFAULT_BANDS
+    method = "exact" if request.exact else "estimate"
+    return full_profile(graph, request.designs, method, bands, request.seed, laplacian=kind)
+
+
+def _response_map(request: Request) -> ResponseMap | None:
+    """Every graph's response at each of its eigenvalues, for every matrix, as a histogram."""
+    graph, design = request.graph, next(iter(request.designs.values()))
+    are_matrices = all(map(sp.issparse, design.batches[0].values()))  # type: ignore[attr-defined]
+    is_collection = graph.num_graphs > 1 and component_sizes(graph)[0][-1] <= _LARGEST_MAPPED_GRAPH
+    if not (is_collection and are_matrices):
+        return None
+    request = replace(request, exact=True, bands=None)
+    exact = Exact(request, Progress())
+    basis = exact.basis
+    # Within one graph's eigenspace only the mean is free of the choice of eigenvectors.
+    member = np.searchsorted(graph.offsets, basis.order, side="right")
+    space = np.unique(member * len(basis.values) + basis.distinct[1], return_inverse=True)[1]
+    responses = [(np.bincount(space, d) / np.bincount(space))[space] for d in exact.diagonals()]
+    top = 2.0 if request.laplacian == "normalized" else float(basis.values.max()) or 1.0
+    low, high = min(np.min(responses), 0), max(np.max(responses), 1e-12)
+    frequencies, levels = np.linspace(0, top, _CELLS), np.linspace(low, high, _LEVELS)
+    counts = np.zeros((len(responses), _LEVELS, _CELLS))
+    for count, response in zip(counts, responses, strict=True):
+        row = np.rint((response - low) / (high - low) * (_LEVELS - 1)).astype(int)
+        np.add.at(count, (row, np.rint(basis.snapped / top * (_CELLS - 1)).astype(int)), 1)
+    return ResponseMap(
+        names=request.support_names()["names"],
+        frequencies=frequencies,
+        levels=levels,
+        counts=counts,
+        **request.provenance("every eigenvalue of every graph"),
+    )

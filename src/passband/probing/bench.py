@@ -1,0 +1,233 @@
+"""A model and its input, set up once and measured as often as wanted."""
+
+import warnings
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from passband.analysis.density import estimated_density
+from passband.analysis.exact import Exact
+from passband.analysis.explicit import explicit_supports
+from passband.analysis.request import Request, make_request
+from passband.analysis.windows import DEFAULT_BANDS
+from passband.base.errors import PassbandError, check_between
+from passband.graph.graph import Graph
+from passband.graph.laplacians import NORMALIZED
+from passband.graph.spectrum import component_sizes
+from passband.probing import soundness
+from passband.probing.arguments import Arguments, is_edge_index, is_float
+from passband.probing.borrowing import own_randomness
+from passband.probing.estimate import DEFAULT_TOLERANCE, Estimate
+from passband.probing.exact import exact_gains
+from passband.probing.pieces import joined, read_pieces
+from passband.probing.signals import node_labels, signal_spectra
+from passband.probing.subject import Subject
+from passband.probing.supports import Extracted
+from passband.probing.survey import Survey, survey
+from passband.probing.tapping import MODEL, Route
+from passband.report.probes import DEPTH, LAYER, OVERALL, Probe, Supports, curve_title
+from passband.report.progress import Progress, progress_bar
+
+# "auto" is exact up to this many nodes, and up to this bound on the backward passes.
+_EXACT_NODES = 400
+_EXACT_PASSES = 8192
+
+Curve = tuple[str, str]
+"""A role and a name."""
+
+
+class Options(NamedTuple):
+    """The arguments of ``probe`` that are not the model's."""
+
+    method: str = "auto"
+    bands: int | None = None
+    seed: int = 0
+    laplacian: str = NORMALIZED
+    tolerance: float | None = None
+    labels: Any = None
+    graph: Any = None
+    layers: Collection[str] | None = None
+    forward: Callable[..., Any] | None = None
+
+
+class Bench:
+    def __init__(self, model: torch.nn.Module, arguments: Arguments, options: Options) -> None:
+        if not isinstance(model, torch.nn.Module):
+            raise PassbandError(f"the model must be a torch module, not {type(model).__name__}")
+        if options.tolerance is not None:
+            check_between("tolerance", options.tolerance, 0, 1)
+        forward = options.forward or model
+        # A shuffling loader draws from the global generator.
+        with own_randomness(0):
+            self._pieces = read_pieces(model, forward, arguments, options.graph)
+        method, bands, seed, laplacian = options[:4]
+        self._request = make_request(
+            Graph(joined(self._pieces)), {}, method, bands, seed, laplacian
+        )
+        self._subject, self._options = Subject(model, forward, self._request.seed), options
+        self._labels = node_labels(self._pieces, options.labels)
+
+    def measure(self, progress: bool, thorough: bool) -> Probe:
+        """``thorough`` adds the supports and the signals' spectra."""
+        with progress_bar(progress) as bar:
+            return self._measure(bar, thorough)
+
+    def _measure(self, bar: Progress, thorough: bool) -> Probe:
+        chosen = self._options.layers
+        chosen = [chosen] if isinstance(chosen, str) else chosen
+        bar.stage("Finding the layers")
+        surveyed = [(p, survey(self._subject, p, chosen, thorough)) for p in self._pieces]
+        surveys = [found for _, found in surveyed]
+        routes, skipped = self._routes(surveys)
+        checked = soundness.check(self._subject, *surveyed[0], list(routes.values()))
+        skipped |= {curve: checked.faults[r] for curve, r in routes.items() if r in checked.faults}
+        routes = {c: checked.twins.get(r, r) for c, r in routes.items() if c not in skipped}
+        _require_some(routes, skipped)
+
+        is_random = checked.first_random is not None
+        request = self._choose_method(surveys, is_random)
+        distinct, passes = list(dict.fromkeys(routes.values())), 0
+        if request.exact:
+            exact = Exact(request, bar)
+            gains = exact_gains(self._subject, surveyed, distinct, exact, bar)
+            axis, detail = exact.axis, exact.detail
+            errors = {route: np.zeros_like(gain) for route, gain in gains.items()}
+        else:
+            tolerance = self._options.tolerance
+            density = estimated_density(request, tolerance or DEFAULT_TOLERANCE)
+            run = Estimate(
+                self._subject, surveyed, distinct, request, density, tolerance, is_random, bar
+            )
+            axis, gains, errors, passes = density.axis, run.gains, run.errors, run.passes
+            detail = f"{request.bands} bands, up to {passes} backward passes for a curve"
+            if misses := [(run.misses[r], c) for c, r in routes.items() if r in run.misses]:
+                error, curve = max(misses)
+                detail += f"; worst band ({curve_title(*curve)}) within {error:.1%} of the peak"
+        broken = [curve for curve, route in routes.items() if not np.isfinite(gains[route]).all()]
+        skipped |= dict.fromkeys(broken, "its derivative is NaN or infinite at this input")
+        routes = {curve: route for curve, route in routes.items() if curve not in skipped}
+        _require_some(routes, skipped)
+
+        remarks = self._remarks(surveys[0], checked.first_random)
+        supports = self._supports(request, surveys, remarks)
+        if (OVERALL, OVERALL) in skipped:
+            warnings.warn(
+                f"the whole model is not measured: {skipped[OVERALL, OVERALL]}", stacklevel=4
+            )
+        roles, names = zip(*routes, strict=True)
+        gain, stderr = (
+            np.where(axis.occupied, [values[route] for route in routes.values()], np.nan)
+            for values in (gains, errors)
+        )
+        return Probe(
+            model=type(getattr(self._subject.model, "_orig_mod", self._subject.model)).__name__,
+            names=names,
+            roles=roles,
+            gain=gain,
+            stderr=stderr,
+            frequencies=axis.frequencies,
+            density=axis.density,
+            vectors=passes,
+            seed=request.seed,
+            skipped={curve_title(*curve): reason for curve, reason in skipped.items()},
+            remarks=tuple(remarks),
+            supports=supports,
+            **(signal_spectra(request, surveyed, self._labels) if thorough else {}),
+            **request.provenance(detail),
+        )
+
+    def _routes(self, surveys: list[Survey]) -> tuple[dict[Curve, Route], dict[Curve, str]]:
+        """Every curve that may be measured, and the reason for each other one."""
+        first, no_input = surveys[0], ""
+        if not (is_float(self._pieces[0].x) or first.embedding):
+            no_input = "the model has no features to vary"
+            if self._pieces[0].x is not None:
+                no_input = "the input is integers, and no embedding module turns it into features"
+        every: dict[Curve, tuple[Route, str]] = {}
+        for role in (LAYER, DEPTH):
+            for label in dict.fromkeys(label for found in surveys for label in found.layers):
+                layers = [found.layers[label] for found in surveys if label in found.layers]
+                reason = max(layer.obstacle for layer in layers) if role == LAYER else no_input
+                if len(layers) < len(surveys):
+                    reason = "it is not called on every batch"
+                every[role, label] = Route(label if role == LAYER else MODEL, label), reason
+        no_output = "the model returns no floats" if first.output is None else ""
+        every[OVERALL, OVERALL] = Route(MODEL, MODEL), no_input or no_output
+        return (
+            {curve: route for curve, (route, reason) in every.items() if not reason},
+            {curve: reason for curve, (_, reason) in every.items() if reason},
+        )
+
+    def _choose_method(self, surveys: list[Survey], is_random: bool) -> Request:
+        request, reason = self._request, ""
+        if request.exact and is_random:
+            reason = " (a random model has no exact gain)"
+        elif request.exact and self._options.method == "auto":
+            largest = component_sizes(request.graph)[0][-1]
+            shapes = [shape for found in surveys for shape in found.output_shapes]
+            passes = sum(rows + channels * min(rows, largest) for rows, channels in shapes)
+            if request.graph.num_nodes > _EXACT_NODES or passes > _EXACT_PASSES:
+                reason = " (auto: the whole Jacobian would cost more here)"
+        if reason:
+            bands = request.bands or DEFAULT_BANDS
+            self._request = replace(request, exact=False, bands=bands, reason=reason)
+        return self._request
+
+    def _remarks(self, found: Survey, first_random: str | None) -> list[str]:
+        remarks, piece = [], self._pieces[0]
+        if first_random is not None:
+            where = f"from {first_random} on" if first_random else "after its last graph layer"
+            remarks.append(
+                f"The model stays random in eval mode, {where}, as F.dropout does without "
+                "training=self.training. Gains are root mean squares over its draws."
+            )
+            warnings.warn(remarks[-1], stacklevel=5)
+        if found.embedding:
+            remarks.append(
+                "The input is integers, so the features and the model's input are taken to be "
+                f"the output of the embedding {found.embedding[0]}."
+            )
+        if not found.layers:
+            remarks.append("No module is a graph layer of its own; name some with layers=.")
+        if names := [
+            n for n, layer in found.layers.items() if layer.is_rewired and not layer.obstacle
+        ]:
+            remarks.append(
+                f"Other edges are given to {', '.join(names)}; the frequencies are still those of "
+                "the input graph."
+            )
+        is_matrix = self._options.graph is None and not is_edge_index(piece.graph)
+        if is_matrix and self._request.graph.weights is not None:
+            remarks.append(
+                "The matrix's entries count as edge weights. If they are normalized, give the "
+                "plain graph as graph=."
+            )
+        return remarks
+
+    def _supports(
+        self, request: Request, surveys: list[Survey], remarks: list[str]
+    ) -> dict[str, Supports]:
+        supports = {}
+        for label in surveys[0].layers:
+            each: list[Any] = [getattr(s.layers.get(label), "supports", None) for s in surveys]
+            if all(isinstance(found, Extracted) for found in each):
+                matrices, mismatch = [e.matrices for e in each], max(e.mismatch for e in each)
+                fixed = each[0].is_attention
+                supports[label] = explicit_supports(request, label, matrices, fixed, mismatch)
+            elif reasons := [found for found in each if isinstance(found, str)]:
+                remarks.append(f"{label} has no explicit supports: {reasons[0]}.")
+        if held := [label for label, found in supports.items() if found.attention_fixed]:
+            remarks.append(
+                f"In the supports of {', '.join(held)}, attention is held fixed at this input. "
+                "In the gains it is not: they include how attention responds."
+            )
+        return supports
+
+
+def _require_some(routes: dict[Curve, Route], skipped: dict[Curve, str]) -> None:
+    if not routes:
+        reasons = "; ".join(f"{curve_title(*curve)}: {why}" for curve, why in skipped.items())
+        raise PassbandError(f"nothing can be measured. {reasons}")

@@ -1,0 +1,101 @@
+"""Running a user's model so that neither it, its arguments nor the random state keep a trace.
+
+A deep copy would miss closures and hooks, which go on calling the original. So the modules stay
+themselves, and for a while hold copies of what they own.
+"""
+
+import copy
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.nn import MessagePassing
+
+
+def copied(value: Any, memo: dict[int, Any]) -> Any:
+    """Tensors, and the containers that hold them, copied and cut off from any autograd graph.
+
+    ``memo`` maps ids to their stand-ins, which keeps what was tied together tied.
+    """
+    if id(value) in memo:
+        return memo[id(value)]
+    new: Any
+    if isinstance(value, Tensor):
+        if torch.nn.parameter.is_lazy(value):
+            return value
+        new = value.detach().clone()
+        if type(value) is torch.nn.Parameter:
+            new = torch.nn.Parameter(new, requires_grad=False)
+    elif isinstance(value, Data):
+        new = copy.copy(value)
+        for key, item in value.items():
+            new[key] = copied(item, memo)
+    elif isinstance(value, dict | list | set):
+        new = memo[id(value)] = copy.copy(value)
+        if value and not isinstance(value, set):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                new[key] = copied(item, memo)
+    elif type(value) is tuple:
+        new = tuple(copied(item, memo) for item in value)
+    elif isinstance(value, torch.Generator):
+        new = torch.Generator(value.device).manual_seed(random.getrandbits(63))
+    elif isinstance(value, np.random.Generator | np.random.RandomState):
+        new = type(value)(np.random.PCG64(random.getrandbits(63)))
+    else:
+        return value
+    memo[id(value)] = new
+    return new
+
+
+@contextmanager
+def borrowed(model: torch.nn.Module, seed: int) -> Iterator[None]:
+    """The model in eval mode, frozen, uncompiled and with empty caches, on its own random state."""
+    with ExitStack() as stack:
+        stack.enter_context(own_randomness(seed))
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        memo: dict[int, Any] = {}
+        for module in model.modules():
+            state = vars(module)
+            stack.callback(_restore, module, dict(state), module.training)
+            if not isinstance(module, torch.jit.ScriptModule):
+                state.update({key: copied(value, memo) for key, value in state.items()})
+            if isinstance(module, MessagePassing) and getattr(module, "cached", False):
+                # A cached result has no derivative, and a cached graph may be another graph.
+                state.update({key: None for key in state if key.startswith("_cached_")})
+                state["cached"] = False
+        model.eval()
+        yield
+
+
+@contextmanager
+def own_randomness(seed: int) -> Iterator[None]:
+    """Seed the global generators of torch, NumPy and Python, and put them back afterwards."""
+    of_python, of_numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    try:
+        with torch.random.fork_rng(gpus):
+            random.seed(seed)
+            np.random.seed(seed % 2**32)  # noqa: NPY002
+            for generator in (torch.default_generator, *torch.cuda.default_generators):
+                generator.manual_seed(seed % 2**63)
+            yield
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)  # noqa: NPY002
+
+
+def _restore(module: torch.nn.Module, state: dict[str, Any], training: bool) -> None:
+    vars(module).clear()
+    vars(module).update(state)
+    if module.training != training:
+        # TorchScript keeps its mode outside the dictionary.
+        module.training = training

@@ -1,0 +1,151 @@
+"""Gains without eigenvectors.
+
+For random signs z on the output, the energy of ``Jᵀz`` in a band has the mean ``tr(k JᵀJ)``. Rounds
+of such backward passes are added, route by route, until the errors are small enough.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from passband.analysis import sampling
+from passband.analysis.density import Density
+from passband.analysis.energy import band_energies
+from passband.analysis.measures import Row
+from passband.analysis.ratios import shortfall
+from passband.analysis.request import Request
+from passband.base.arrays import Array
+from passband.probing.passes import by_output
+from passband.probing.pieces import Piece
+from passband.probing.sketching import Sketch, signs
+from passband.probing.subject import Subject
+from passband.probing.survey import Survey
+from passband.probing.tapping import Route, tapped
+from passband.report.progress import Progress
+
+DEFAULT_TOLERANCE = 0.05
+_FIRST_ROUND = 8
+_DEFAULT_BUDGET = 128
+# An output of this few numbers, as after pooling, is taken entry by entry.
+_FEW_ENTRIES = 16
+# Nodes times columns: of one pass's sketch, and of all that wait for their energies.
+_SKETCH_SIZE = 2**17
+_WAITING_SIZE = 2**23
+# Float32 leaves this share of a signal's whole energy in any band.
+_ROUNDING = 3e-8
+
+
+class Estimate:
+    """Attributes: ``gains`` and ``errors`` by route, the most ``passes``, and any ``misses``."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        surveyed: list[tuple[Piece, Survey]],
+        routes: list[Route],
+        request: Request,
+        density: Density,
+        tolerance: float | None,
+        is_random: bool,
+        progress: Progress,
+    ) -> None:
+        self._subject, self._surveyed, self._request = subject, surveyed, request
+        self._density, self._is_random, self._progress = density, is_random, progress
+        self._random = torch.Generator().manual_seed(request.seed)
+        nodes = request.graph.num_nodes
+        self._width = 2 ** int(np.clip(math.log2(_SKETCH_SIZE / nodes), 1, 4))
+        self._samples: dict[Route, list[Array]] = {route: [] for route in routes}
+        self._runs = 0
+        self.gains: dict[Route, Array] = {}
+        self.errors: dict[Route, Array] = {}
+        self.misses: dict[Route, float] = {}
+
+        goal = tolerance or DEFAULT_TOLERANCE
+        most = sampling.MOST_VECTORS if tolerance else _DEFAULT_BUDGET
+        wanted = dict.fromkeys(routes, _FIRST_ROUND)
+        while short := {r: n - len(self._samples[r]) for r, n in wanted.items()}:
+            # A random model needs a run for each sample, so that the errors include its draws.
+            fitting = (
+                1 if is_random else max(_WAITING_SIZE // (nodes * self._width * len(short)), 1)
+            )
+            self._add_samples({route: min(count, fitting) for route, count in short.items()})
+            for route in short:
+                if (used := len(self._samples[route])) == wanted[route]:
+                    excess = self._summarize(route, goal)
+                    wanted[route] = sampling.next_count(used, excess, most, 4)
+                    if wanted[route] == used:
+                        del wanted[route]
+                        self.misses |= {route: excess * goal} if excess > 1 else {}
+        self.passes = max(map(len, self._samples.values()))
+
+    def _add_samples(self, counts: dict[Route, int]) -> None:
+        self._runs += 1
+        self._progress.stage(f"Backward passes, round {self._runs}", len(self._surveyed))
+        by_piece = []
+        for piece, survey in self._surveyed:
+            by_piece.append(self._gradients(piece, survey, counts))
+            self._progress.advance()
+        for route, count in counts.items():
+            parts = [found.pop(route) for found in by_piece]
+            columns = parts[0] if len(parts) == 1 else _stacked(parts)
+            self._samples[route] += list(
+                self._energies(columns.flatten(1))
+                .reshape(count, -1, len(self._density.axis.density))
+                .sum(1)
+            )
+
+    def _gradients(
+        self, piece: Piece, survey: Survey, counts: dict[Route, int]
+    ) -> dict[Route, Tensor]:
+        """For each route: ``(nodes, samples, columns)``."""
+        found = {}
+        with tapped(self._subject, piece, survey, self._runs) as run:
+            for passes in by_output(run, list(counts), piece.nodes):
+                sketches: dict[Route, Sketch] = {}
+                columns: dict[Route, list[Tensor]] = {route: [] for route in passes.routes}
+                for sample in range(max(counts[route] for route in passes.routes)):
+                    for cotangent in self._cotangents(passes.output):
+                        for route, gradient in zip(passes.routes, passes(cotangent), strict=True):
+                            if route not in sketches:
+                                sketches[route] = Sketch(gradient, self._width, self._random)
+                            if sample < counts[route]:
+                                columns[route].append(sketches[route](gradient).cpu())
+                for route, each in columns.items():
+                    found[route] = torch.cat(each, 1).unflatten(1, (counts[route], -1))
+        return found
+
+    def _cotangents(self, output: Tensor) -> Iterator[Tensor]:
+        """Those of one sample: their outer products add up to the identity, on average."""
+        if output.numel() <= _FEW_ENTRIES and len(self._surveyed) == 1:
+            return iter(torch.eye(output.numel()))
+        return iter([signs(output.shape, self._random)])
+
+    def _energies(self, columns: Tensor) -> Array:
+        unit = float(max(columns.max(), -columns.min()))
+        if not math.isfinite(unit):
+            return np.full((columns.shape[1], len(self._density.axis.density)), np.nan)
+        scaled = columns.div_(unit or 1).float().numpy()
+        return band_energies(self._request, scaled)[1] * unit**2
+
+    def _summarize(self, route: Route, goal: float) -> float:
+        """Store the gain and its error. Returns how many times too large that error is."""
+        samples, axis = np.array(self._samples[route]), self._density.axis
+        density = np.where(axis.occupied, axis.density, 1)
+        power = samples.mean(axis=0) / density
+        error = sampling.standard_error(samples[None]) / density
+        error = np.hypot(error, power * self._density.stderr / density)
+        error += _ROUNDING * samples.mean(axis=0).sum() / density
+        gain, gain_error = sampling.root_with_error(power, error)
+        self.gains[route], self.errors[route] = gain, gain_error
+        if np.isnan(samples).any():
+            return 0.0
+        return shortfall(Row(gain, gain, gain_error, gain_error, gain), axis, goal)
+
+
+def _stacked(parts: list[Tensor]) -> Tensor:
+    """The pieces' rows, one below the other. A dense batch's padding can change its width."""
+    width = max(part.shape[2] for part in parts)
+    return torch.cat([torch.nn.functional.pad(p, (0, width - p.shape[2])) for p in parts])

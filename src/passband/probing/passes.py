@@ -1,0 +1,33 @@
+"""Routes that share an output, and so share their backward passes."""
+
+from collections.abc import Iterator
+
+from torch import Tensor
+
+from passband.nn.inputs.features import widened
+from passband.probing.pieces import Nodes
+from passband.probing.pullback import Pullback
+from passband.probing.tapping import Route, Run
+
+
+class Passes:
+    def __init__(self, run: Run, routes: list[Route], nodes: Nodes) -> None:
+        self.routes, self.output, self._nodes = routes, run.outputs[routes[0].end], nodes
+        self._taps = [run.taps[route.start] for route in routes]
+        self._pullback = Pullback(self.output, self._taps)
+
+    def __call__(self, cotangent: Tensor) -> list[Tensor]:
+        """For each route, ``Jᵀz`` as ``(nodes, channels)``, up to a rotation of the channels."""
+        gradients = self._pullback(cotangent.to(self.output).view(self.output.shape))
+        whole = (
+            self.output.new_zeros(tap.shape) if gradient is None else gradient.detach()
+            for gradient, tap in zip(gradients, self._taps, strict=True)
+        )
+        return [widened(self._nodes.rows(gradient)) for gradient in whole]  # type: ignore[arg-type]
+
+
+def by_output(run: Run, routes: list[Route], nodes: Nodes) -> Iterator[Passes]:
+    groups: dict[int, list[Route]] = {}
+    for route in routes:
+        groups.setdefault(id(run.outputs[route.end]), []).append(route)
+    return (Passes(run, group, nodes) for group in groups.values())

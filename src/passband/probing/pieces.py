@@ -1,0 +1,224 @@
+"""What a probe is given, as calls of the model, each with its features, graph and labels."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+from torch_geometric.data import Data, HeteroData
+
+from passband.base.arrays import Array, to_array
+from passband.base.errors import PassbandError
+from passband.graph.convert import from_edge_index, from_matrix, to_edge_list, union
+from passband.graph.edges import EdgeList, WeightError, check_weights
+from passband.probing.arguments import (
+    Arguments,
+    features_key,
+    graph_key,
+    is_edge_index,
+    is_float,
+    is_square,
+    parameters,
+)
+
+_ASK_FOR_GRAPH = "give the graph whose frequencies you want as graph="
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Where the nodes lie in a tensor: along one axis, or along (graphs, nodes) if dense."""
+
+    shape: tuple[int, ...]
+    real: Tensor | None = None
+    """Those that are not padding."""
+
+    def axis(self, sizes: tuple[int, ...]) -> int | None:
+        """Where they begin in a tensor of this shape, or None if it is not on these nodes."""
+        count = math.prod(self.shape)
+        if sizes[: len(self.shape)] == self.shape or sizes[:1] == (count,):
+            return 0
+        return -2 if sizes[-2:-1] == (count,) else None
+
+    def rows(self, tensor: Tensor) -> Tensor | None:
+        """As ``(nodes, channels)``, or None if the tensor is not on these nodes."""
+        if (axis := self.axis(tensor.shape)) is None:
+            return None
+        rows = tensor.movedim(axis, 0).reshape(math.prod(self.shape), -1)
+        return rows if self.real is None else rows[self.real]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One call of the model. ``x`` and ``graph`` are the very objects among its arguments."""
+
+    arguments: Arguments
+    x: Tensor | None
+    graph: Any
+    edges: EdgeList
+    nodes: Nodes
+    labels: Array | None
+
+
+def read_pieces(
+    model: torch.nn.Module, forward: Callable[..., Any], given: Arguments, graph: Any
+) -> list[Piece]:
+    """One piece for the model's own arguments, or one for each batch of a loader."""
+    signature = _signature_of(forward)
+    first: Any = given.positional[0] if len(given.positional) == 1 else None
+    if not _is_loader(first):
+        return [_piece(model, signature, given, graph)]
+    if graph is not None:
+        raise PassbandError("each batch of a loader has its own graph; leave graph= out")
+    calls = (tuple(item) if isinstance(item, tuple | list) else (item,) for item in first)
+    pieces = [_piece(model, signature, Arguments(call, given.keywords), None) for call in calls]
+    if not pieces:
+        raise PassbandError("the loader is empty")
+    return pieces
+
+
+def joined(pieces: list[Piece]) -> EdgeList:
+    """All the pieces' graphs, side by side."""
+    if len(pieces) == 1:
+        return pieces[0].edges
+    starts = np.cumsum([0, *(piece.edges.num_nodes for piece in pieces)])
+    within = [[0] if p.edges.offsets is None else p.edges.offsets for p in pieces]
+    offsets = np.unique(np.concatenate([starts, *map(np.add, starts, within)]))
+    return replace(union([piece.edges for piece in pieces]), offsets=offsets)
+
+
+def _is_loader(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return all(isinstance(item, Data) for item in value)
+    is_collection = isinstance(value, Iterable | torch.utils.data.Dataset)
+    return is_collection and not isinstance(value, Tensor | Data | HeteroData | dict | np.ndarray)
+
+
+def _signature_of(forward: Any) -> Any:
+    module = getattr(forward, "_orig_mod", forward)
+    return module.forward if isinstance(module, torch.nn.Module) else module
+
+
+def _piece(model: torch.nn.Module, signature: Any, given: Arguments, graph: Any) -> Piece:
+    named = given.named(signature)
+    if any(isinstance(v, HeteroData) or key.endswith("_dict") for key, v in named.items()):
+        raise PassbandError("a heterogeneous graph has no single spectrum; use to_homogeneous()")
+    data = next((value for value in named.values() if isinstance(value, Data)), None)
+    if data is not None:
+        given = _unpacked(given, data, signature)
+        stored = {k: v for k, v in data.items() if k not in ("y", "ptr") and "_mask" not in k}
+        named = stored | {key: value for key, value in named.items() if value is not data}
+    key = graph_key(named)
+    x, own = named.get(features_key(named, key) or ""), named.get(key or "")
+    x = x[0] if isinstance(x, tuple | list) else x
+    # A finite sum is the quick way to know.
+    if is_float(x) and not x.sum().isfinite() and not x.to_dense().isfinite().all():
+        raise PassbandError("there are NaN or infinite values in the features")
+    if own is None:
+        own = _held_graph(model, x)
+    if own is None and graph is None:
+        raise PassbandError(
+            "found no edge_index or adjacency matrix in the arguments or the model; "
+            + _ASK_FOR_GRAPH
+        )
+    edges = _edges(own, named, x, data) if graph is None else to_edge_list(graph)
+    edges, nodes = _placed(edges, x, named.get("mask"))
+    labels = None if data is None or not isinstance(data.y, Tensor) else to_array(data.y)
+    return Piece(given, x, own, replace(edges, features=None, labels=None), nodes, labels)
+
+
+def _unpacked(given: Arguments, data: Data, signature: Any) -> Arguments:
+    """For a model that takes ``x, edge_index, ...``, a lone ``Data``'s attributes by name."""
+    wanted = parameters(signature)
+    required = [name for name, p in wanted.items() if p.default is inspect.Parameter.empty]
+    takes_parts = "edge_index" in wanted or len(set(required) & {"x", "adj", "adj_t"}) > 1
+    if len(given.positional) != 1 or not takes_parts or next(iter(wanted)) in ("data", "batch"):
+        return given
+    values = data.to_dict()
+    if "batch" in required:
+        device = next((v.device for v in values.values() if isinstance(v, Tensor)), None)
+        values.setdefault("batch", torch.zeros(data.num_nodes, dtype=torch.long, device=device))
+    values = {name: values[name] for name in wanted if name in values} | given.keywords
+    variadic = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
+    if missing := [n for n in required if n not in values and wanted[n].kind not in variadic]:
+        raise PassbandError(
+            f"the model takes {missing[0]!r}, which the data lacks; "
+            "say how to call it, as in forward=lambda data: model(data.x, data.edge_index)"
+        )
+    return Arguments((), values)
+
+
+def _held_graph(model: torch.nn.Module, x: Tensor | None) -> Any:
+    """An ``edge_index`` or adjacency matrix that the model keeps for itself."""
+    for module in model.modules():
+        if (held := held_by(module, None if x is None else x.shape[:2])) is not None:
+            return held
+    return None
+
+
+def held_by(module: torch.nn.Module, node_counts: Any) -> Any:
+    """The graph among a module's own buffers and attributes, if there is one."""
+    for name, value in (dict(module.named_buffers(recurse=False)) | vars(module)).items():
+        fits = is_square(value) and (node_counts is None or value.size(-1) in node_counts)
+        if (fits and not name.startswith("weight")) or is_edge_index(value):
+            return value
+    return None
+
+
+def _edges(own: Any, named: dict[str, Any], x: Tensor | None, data: Data | None) -> EdgeList:
+    if is_edge_index(own):
+        after = list(named.items())[[*map(id, named.values()), id(own)].index(id(own)) + 1 :]
+        unnamed = (v for key, v in after if key not in ("edge_attr", "x") and data is None)
+        candidates = (named.get("edge_weight"), *unnamed)
+        weights = next((w for w in candidates if is_float(w) and w.shape == own.shape[1:]), None)
+        edges = from_edge_index(own, weights, _node_count(own, x, data))
+    else:
+        matrices = own if isinstance(own, Tensor) and own.ndim == 3 else [own]
+        sparse = (m if isinstance(m, Tensor) else m.to_torch_sparse_coo_tensor() for m in matrices)
+        members = [from_matrix(matrix) for matrix in sparse]
+        edges = members[0] if len(members) == 1 else union(members)
+    try:
+        check_weights(edges)
+    except WeightError as error:
+        raise PassbandError(f"{error} to have frequencies; {_ASK_FOR_GRAPH}") from None
+    if data is not None and "ptr" in data:
+        edges = replace(edges, offsets=np.unique(to_array(data.ptr)))
+    elif isinstance(batch := named.get("batch"), Tensor) and batch.shape == (edges.num_nodes,):
+        steps = np.diff(to_array(batch), prepend=-1, append=np.inf)
+        edges = replace(edges, offsets=np.flatnonzero(steps)) if (steps >= 0).all() else edges
+    return edges
+
+
+def _node_count(edge_index: Tensor, x: Tensor | None, data: Data | None) -> int | None:
+    if x is None or x.ndim == 0:
+        return None if data is None else data.num_nodes
+    if x.ndim < 3:
+        return len(x)
+    needed = int(edge_index.max()) + 1 if edge_index.numel() else 0
+    # Of PyG's two layouts, the one whose node axis fits the edges more tightly.
+    return min((x.shape[-2], len(x)), key=lambda count: (count < needed, count))
+
+
+def _placed(edges: EdgeList, x: Tensor | None, mask: Any) -> tuple[EdgeList, Nodes]:
+    """The nodes' place in x. A dense batch loses its padding."""
+    nodes = Nodes((edges.num_nodes,))
+    if x is not None and x.ndim == 3 and len(x) != edges.num_nodes:
+        if x.shape[1] == edges.num_nodes:
+            edges = union([edges] * len(x))
+        nodes = Nodes(tuple(x.shape[:2]))
+    is_on_nodes = x is None or nodes.axis(x.shape) is not None
+    if math.prod(nodes.shape) != edges.num_nodes or not is_on_nodes:
+        shape = None if x is None else tuple(x.shape)
+        raise PassbandError(f"the graph has {edges.num_nodes} nodes, but x has shape {shape}")
+    if len(nodes.shape) == 2 and isinstance(mask, Tensor) and mask.shape == nodes.shape:
+        real = mask.flatten().nonzero()[:, 0]
+        kept, size = to_array(real), (edges.num_nodes,) * 2
+        matrix = sp.csr_array((edges.weights, (edges.sources, edges.targets)), size)
+        offsets = np.unique(np.r_[0, to_array(mask.count_nonzero(1).cumsum(0))])
+        edges = replace(from_matrix(matrix[kept][:, kept]), offsets=offsets)
+        nodes = replace(nodes, real=real)
+    return edges, nodes

@@ -1,0 +1,87 @@
+"""The model under the probe, and calling it with some of its modules intercepted."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from passband.probing.arguments import Arguments
+from passband.probing.borrowing import borrowed, copied
+from passband.probing.pieces import Piece
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A module is being called."""
+
+    label: str
+    """Its name, and from the second call on, that call's number."""
+    name: str
+    module: torch.nn.Module
+    forward: Callable[..., Any]
+    arguments: Arguments
+
+    @cached_property
+    def named(self) -> dict[str, Any]:
+        return self.arguments.named(self.forward)
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: torch.nn.Module
+    forward: Callable[..., Any]
+    seed: int
+
+    @cached_property
+    def modules(self) -> dict[str, torch.nn.Module]:
+        """Those whose calls can be seen. The model itself goes by the name of its class."""
+        found = {}
+        for name, module in self.model.named_modules():
+            if not (isinstance(module, torch.jit.ScriptModule) or hasattr(module, "_orig_mod")):
+                parts = [part for part in name.split(".") if part != "_orig_mod"]
+                found[".".join(parts) or type(module).__name__] = module
+        return found
+
+    @contextmanager
+    def called(
+        self,
+        piece: Piece,
+        names: Iterable[str],
+        intercept: Callable[[Visit], Any],
+        make_x: Callable[[Tensor], Tensor] = lambda x: x.detach().clone(),
+        draw: int = 0,
+    ) -> Iterator[Any]:
+        """The model's output, with ``intercept`` in place of each named module's ``forward``.
+
+        The model stays borrowed for the block, since a backward pass may run parts of it again.
+        """
+        counts: Counter[str] = Counter()
+        is_forward_pass = True
+
+        def wrap(name: str, module: torch.nn.Module) -> None:
+            forward = module.forward
+
+            @wraps(forward)
+            def run(*positional: Any, **keywords: Any) -> Any:
+                if not is_forward_pass:
+                    return forward(*positional, **keywords)
+                counts[name] += 1
+                label = name if counts[name] == 1 else f"{name} #{counts[name]}"
+                return intercept(
+                    Visit(label, name, module, forward, Arguments(positional, keywords))
+                )
+
+            vars(module)["forward"] = run
+
+        with borrowed(self.model, self.seed * 2**20 + draw):
+            for name in names:
+                wrap(name, self.modules[name])
+            memo = {} if piece.x is None else {id(piece.x): make_x(piece.x)}
+            output = Arguments(*copied(tuple(piece.arguments), memo)).call(self.forward)
+            is_forward_pass = False
+            yield output

@@ -1,0 +1,166 @@
+"""A first run without gradients: which modules are graph layers, and what can be measured."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.nn import MessagePassing
+
+from passband.base.errors import PassbandError, unknown_name
+from passband.graph.graph import Graph
+from passband.nn.bruna import FreeSpectralConv
+from passband.nn.inputs.features import dense
+from passband.nn.spectral import SpectralConv
+from passband.probing.arguments import (
+    features_key,
+    graph_key,
+    is_edge_index,
+    is_float,
+    is_square,
+    main_output,
+    tensors_in,
+)
+from passband.probing.pieces import Piece, held_by
+from passband.probing.subject import Subject, Visit
+from passband.probing.supports import Extracted, extract
+
+_KNOWN = (MessagePassing, SpectralConv, FreeSpectralConv)
+
+
+@dataclass
+class Layer:
+    """One call of a graph layer."""
+
+    name: str
+    position: int
+    """Which of its arguments holds the features."""
+    obstacle: str = ""
+    """Why its own gain cannot be measured."""
+    is_rewired: bool = False
+    supports: Extracted | str | None = None
+    """Or why it has none, although its kind has."""
+
+
+@dataclass
+class Survey:
+    layers: dict[str, Layer] = field(default_factory=dict)
+    embedding: tuple[str, str] | None = None
+    """The label and name of the module that turns integers into features."""
+    features: Tensor | None = None
+    output: Tensor | None = None
+    output_shapes: list[tuple[int, int]] = field(default_factory=list)
+    """The rows and channels of each layer's output, and of the model's."""
+
+    def count(self, output: Tensor) -> None:
+        channels = output.shape[-1] if output.ndim > 1 else 1
+        self.output_shapes.append((output.numel() // channels, channels))
+
+
+def survey(
+    subject: Subject, piece: Piece, chosen: Collection[str] | None, with_supports: bool
+) -> Survey:
+    surveyor = _Surveyor(piece, chosen, with_supports)
+    for name in chosen or ():
+        if name not in subject.modules:
+            raise unknown_name("module", name, subject.modules)
+    for name, module in subject.modules.items():
+        if any(map(torch.nn.parameter.is_lazy, module.parameters(recurse=False))):
+            # Its first call would set its weights, before any forward of ours could stop it.
+            raise PassbandError(f"{name} has no weights yet; run the model once before probing it")
+    inside = {id(m) for k in subject.modules.values() if isinstance(k, _KNOWN) for m in _below(k)}
+    names = [n for n, m in subject.modules.items() if id(m) not in inside or n in (chosen or ())]
+    surveyor.root = next(iter(subject.modules), "")
+    with subject.called(
+        piece, names, surveyor.visit, lambda x: dense(x.detach()).clone()
+    ) as output:
+        surveyor.found.output = main_output(output)
+    if surveyor.found.output is not None:
+        surveyor.found.count(surveyor.found.output)
+    if is_float(piece.x):
+        surveyor.found.features = piece.nodes.rows(dense(piece.x.detach()))
+    return surveyor.found
+
+
+def _below(module: torch.nn.Module) -> list[torch.nn.Module]:
+    return list(module.modules())[1:]
+
+
+class _Surveyor:
+    root = ""
+
+    def __init__(self, piece: Piece, chosen: Collection[str] | None, with_supports: bool) -> None:
+        self.piece, self.chosen, self.with_supports = piece, chosen, with_supports
+        self.found = Survey()
+        self._has_pooled = False
+
+    def visit(self, visit: Visit) -> Any:
+        layers, before = self.found.layers, len(self.found.layers)
+        had_pooled, embedding = self._has_pooled, self.found.embedding
+        output = visit.arguments.call(visit.forward)
+        result, graph = main_output(output), graph_key(visit.named)
+        key = features_key(visit.named, graph)
+        given = tensors_in([visit.named.get(key or "")])
+        self._has_pooled |= type(visit.module).__module__.startswith("torch_geometric.nn.pool")
+        if result is None or not given:
+            return output
+        is_innermost = len(layers) == before
+        if self._is_layer(visit, visit.named.get(graph or ""), given[0], is_innermost):
+            layer = layers[visit.label] = Layer(visit.name, list(visit.named).index(key or ""))
+            self.found.count(result)
+            self._examine(layer, given, visit.named.get(graph or ""), had_pooled)
+            if self.with_supports and not layer.obstacle and self.piece.nodes.real is None:
+                layer.supports = extract(visit, layer.position, given[0], result)
+        elif not (layers or embedding or is_float(self.piece.x) or is_float(given[0])):
+            rows = self.piece.nodes.rows(result)
+            if rows is not None and graph is None:
+                self.found.embedding, self.found.features = (visit.label, visit.name), rows.clone()
+        return output
+
+    def _is_layer(self, visit: Visit, graph: Any, x: Tensor, is_innermost: bool) -> bool:
+        if self.chosen is not None:
+            return visit.name in self.chosen
+        if isinstance(visit.module, _KNOWN):
+            return True
+        has_graph = is_edge_index(graph) or (is_square(graph) and graph.size(-1) in x.shape[:2])
+        has_graph = has_graph or held_by(visit.module, x.shape[:2]) is not None
+        return has_graph and is_innermost and is_float(x) and visit.name != self.root
+
+    def _examine(self, layer: Layer, given: list[Tensor], graph: Any, had_pooled: bool) -> None:
+        x, nodes = given[0], self.piece.edges.num_nodes
+        if not is_float(x):
+            layer.obstacle = "its input is integers, which have no derivative"
+        elif self.piece.nodes.axis(x.shape) is None:
+            layer.obstacle = (
+                f"the node set has changed: its input has shape {tuple(x.shape)}, "
+                f"and the graph has {nodes:,} nodes"
+            )
+        elif any(other is not x for other in given):
+            layer.obstacle = "it takes a pair of node sets, which share no frequencies"
+        elif graph is not None and not _is_same(graph, self.piece.graph):
+            layer.is_rewired, may_be_renumbered = self._compare(graph)
+            if layer.is_rewired and (had_pooled or may_be_renumbered):
+                layer.obstacle = "the node set has changed: its nodes are pooled or renumbered"
+
+    def _compare(self, given: Any) -> tuple[bool, bool]:
+        """Whether these edges join other pairs than the graph's, and if so with like degrees."""
+        edges = self.piece.edges
+        if len(self.piece.nodes.shape) > 1 or not isinstance(given, Tensor) or given.ndim > 2:
+            return False, False
+        ends = given if is_edge_index(given) else given.to_sparse_coo().coalesce().indices()
+        if ends.numel() and int(ends.max()) >= edges.num_nodes:
+            return True, False
+        own, other = (
+            Graph.from_edges(pairs, num_nodes=edges.num_nodes)
+            for pairs in (np.array([edges.sources, edges.targets]), ends)
+        )
+        if np.array_equal(own.indptr, other.indptr) and np.array_equal(own.indices, other.indices):
+            return False, False
+        return True, np.array_equal(np.sort(own.degrees), np.sort(other.degrees))
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    is_plain = all(isinstance(t, Tensor) and t.layout is torch.strided for t in (one, other))
+    return is_plain and one.dtype == other.dtype and torch.equal(one, other)

@@ -1,0 +1,120 @@
+"""A run of the model that keeps what the backward passes start from and end at."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.autograd.graph import GradientEdge, get_gradient_edge
+
+from passband.nn.inputs.features import dense
+from passband.probing.arguments import is_float, main_output, tensors_in
+from passband.probing.borrowing import copied
+from passband.probing.pieces import Piece
+from passband.probing.subject import Subject, Visit
+from passband.probing.survey import Survey
+
+MODEL = ""
+"""In place of a layer's label: the model's own input, or its own output."""
+
+
+class Route(NamedTuple):
+    """A Jacobian: of one layer's or the model's output, by one layer's or the model's input."""
+
+    start: str
+    end: str
+
+
+class Tap(NamedTuple):
+    """An input's place in the autograd graph, which later changes in place do not move."""
+
+    edge: GradientEdge
+    shape: torch.Size
+
+
+Nudge = tuple[str, Callable[[Tensor], Tensor]]
+"""An input, and what to put in its place."""
+
+
+@dataclass
+class Run:
+    """Inputs and outputs by label. Those that are one and the same are the same object."""
+
+    taps: dict[str, Tap] = field(default_factory=dict)
+    outputs: dict[str, Tensor] = field(default_factory=dict)
+
+
+@contextmanager
+def tapped(
+    subject: Subject, piece: Piece, survey: Survey, draw: int = 0, nudge: Nudge | None = None
+) -> Iterator[Run]:
+    tapper = _Tapper(survey, nudge)
+    names = {layer.name for layer in survey.layers.values()}
+    names |= {survey.embedding[1]} if survey.embedding else set()
+
+    def make_x(x: Tensor) -> Tensor:
+        return tapper.tap(MODEL, x.detach()) if is_float(x) else x.clone()
+
+    with subject.called(piece, names, tapper.visit, make_x, draw) as output:
+        if (result := main_output(output)) is not None:
+            tapper.run.outputs[MODEL] = tapper.unchanged(result, "output", result)
+        tapper.handed_out.clear()
+        yield tapper.run
+
+
+class _Tapper:
+    def __init__(self, survey: Survey, nudge: Nudge | None) -> None:
+        self.survey, self.nudge, self.run = survey, nudge, Run()
+        # The model's tapped input and the latest layer's output, each with what stands for it.
+        self.handed_out: dict[str, tuple[Tensor, Any]] = {}
+
+    def tap(self, label: str, x: Tensor) -> Tensor:
+        x = dense(x)
+        if self.nudge and self.nudge[0] == label:
+            x = self.nudge[1](x)
+        # The sum is a copy that the model may overwrite, and has a gradient whatever x is.
+        x = x + torch.zeros((), dtype=x.dtype, requires_grad=True)
+        if x.requires_grad:
+            self.run.taps[label] = Tap(get_gradient_edge(x), x.shape)
+            if label == MODEL:
+                self.handed_out["input"] = x, self.run.taps[label]
+        return x
+
+    def unchanged(self, tensor: Tensor, which: str, otherwise: Any) -> Any:
+        """What stands for this tensor, if it is one that was handed out and is still as it was."""
+        given, kept = self.handed_out.get(which, (None, None))
+        return kept if tensor is given and tensor._version == 0 else otherwise
+
+    def visit(self, visit: Visit) -> Any:
+        arguments, layer = visit.arguments, self.survey.layers.get(visit.label)
+        if layer is None:
+            output = arguments.call(visit.forward)
+            if self.survey.embedding == (visit.label, visit.name):
+                result: Any = main_output(output)
+                return _with(output, result, self.tap(MODEL, result))
+            return output
+        with torch.enable_grad():
+            if not layer.obstacle:
+                values = [*arguments.positional, *arguments.keywords.values()]
+                features = values.pop(layer.position)
+                x = tensors_in([features])[0]
+                shared = self.unchanged(x, "input", None)
+                is_alone = not any(other.requires_grad for other in tensors_in(values))
+                if shared and is_alone and (not self.nudge or self.nudge[0] == MODEL):
+                    self.run.taps[visit.label] = shared
+                else:
+                    features = _with(features, x, self.tap(visit.label, x))
+                    arguments = arguments.replacing(layer.position, features)
+            output = arguments.call(visit.forward)
+            result = self.run.outputs[visit.label] = main_output(output)  # type: ignore[assignment]
+            # The model may overwrite what it gets, as an in-place activation does.
+            self.handed_out["output"] = (handed := result.clone()), result
+        return _with(output, result, handed)
+
+
+def _with(value: Any, old: Tensor, new: Tensor) -> Any:
+    """The tensor, or the container that holds it, with ``new`` in its place."""
+    memo = {id(tensor): tensor for tensor in tensors_in([value])}
+    return copied(value, memo | {id(old): new})
