@@ -25,6 +25,17 @@ def skewed_edge_index(nodes, edges):
     return to_undirected(remove_self_loops(ends)[0], num_nodes=nodes)
 
 
+def peak_megabytes(*calls):
+    """The most memory that these calls take beyond what is in use. Linux and glibc only."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak_gigabytes()
+    for call in calls:
+        call()
+    return 1000 * (peak_gigabytes() - before)
+
+
 class Step:
     """Forward and backward, with gradients for x and for every parameter."""
 
@@ -41,17 +52,11 @@ class Step:
         self.layer.zero_grad()
 
     def peak_megabytes(self):
-        """Over two steps from empty caches, beyond the inputs. Linux and glibc only."""
+        """Over two steps from empty caches, beyond the inputs."""
         if self.call is self.layer and getattr(self.layer, "cached", False):
             self.layer.reset_parameters()
         pb.nn.clear_cache()
-        gc.collect()
-        ctypes.CDLL(None).malloc_trim(0)
-        Path("/proc/self/clear_refs").write_text("5")
-        before = peak_gigabytes()
-        self()
-        self()
-        return 1000 * (peak_gigabytes() - before)
+        return peak_megabytes(self, self)
 
 
 class NewGraphStep(Step):

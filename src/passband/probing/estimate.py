@@ -5,7 +5,6 @@ of such backward passes are added, route by route, until the errors are small en
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -18,7 +17,7 @@ from passband.analysis.measures import Row
 from passband.analysis.ratios import shortfall
 from passband.analysis.request import Request
 from passband.base.arrays import Array
-from passband.probing.passes import by_output
+from passband.probing.passes import Passes, by_output
 from passband.probing.pieces import Piece
 from passband.probing.sketching import Sketch, signs
 from passband.probing.subject import Subject
@@ -101,27 +100,34 @@ class Estimate:
         self, piece: Piece, survey: Survey, counts: dict[Route, int]
     ) -> dict[Route, Tensor]:
         """For each route: ``(nodes, samples, columns)``."""
-        found = {}
+        found: dict[Route, Tensor] = {}
         with tapped(self._subject, piece, survey, self._runs) as run:
             for passes in by_output(run, list(counts), piece.nodes):
-                sketches: dict[Route, Sketch] = {}
-                columns: dict[Route, list[Tensor]] = {route: [] for route in passes.routes}
-                for sample in range(max(counts[route] for route in passes.routes)):
-                    for cotangent in self._cotangents(passes.output):
-                        for route, gradient in zip(passes.routes, passes(cotangent), strict=True):
-                            if route not in sketches:
-                                sketches[route] = Sketch(gradient, self._width, self._random)
-                            if sample < counts[route]:
-                                columns[route].append(sketches[route](gradient).cpu())
-                for route, each in columns.items():
-                    found[route] = torch.cat(each, 1).unflatten(1, (counts[route], -1))
+                found |= self._sketched(passes, counts)
         return found
 
-    def _cotangents(self, output: Tensor) -> Iterator[Tensor]:
+    def _sketched(self, passes: Passes, counts: dict[Route, int]) -> dict[Route, Tensor]:
+        # Results go into one block. Small ones, kept between large temporaries, fragment the heap.
+        found: dict[Route, Tensor] = {}
+        sketches: dict[Route, Sketch] = {}
+        for sample in range(max(counts[route] for route in passes.routes)):
+            cotangents = self._cotangents(passes.output)
+            for index, cotangent in enumerate(cotangents):
+                for route, gradient in zip(passes.routes, passes(cotangent), strict=True):
+                    if route not in found:
+                        sketches[route] = Sketch(gradient, self._width, self._random)
+                        each = len(cotangents), min(gradient.shape[1], self._width)
+                        shape = len(gradient), counts[route], *each
+                        found[route] = torch.empty(shape, dtype=gradient.dtype)
+                    if sample < counts[route]:
+                        found[route][:, sample, index] = sketches[route](gradient)
+        return {route: columns.flatten(2) for route, columns in found.items()}
+
+    def _cotangents(self, output: Tensor) -> list[Tensor]:
         """Those of one sample: their outer products add up to the identity, on average."""
         if output.numel() <= _FEW_ENTRIES and len(self._surveyed) == 1:
-            return iter(torch.eye(output.numel()))
-        return iter([signs(output.shape, self._random)])
+            return list(torch.eye(output.numel()))
+        return [signs(output.shape, self._random)]
 
     def _energies(self, columns: Tensor) -> Array:
         unit = float(max(columns.max(), -columns.min()))

@@ -48,18 +48,24 @@ class Narrowing:
         """The input's gradient times the basis, from the gradients of the products' results."""
         pairs = zip(self.products.items(), at_products, strict=True)
         pulled = {node: product.pull(g, product.weights) for (node, product), g in pairs}
-        known: dict[Any, Tensor] = {}
+        return self._gradient_of(self._start, pulled, {})
 
-        def of(node: Any) -> Tensor:
-            if node not in known:
-                uses = self._users[node]
-                first, *rest = (
-                    self._undo[u](of(u[0])) if u in self._undo else pulled[u[0]] for u in uses
-                )
-                known[node] = sum(rest, first)
+    def _gradient_of(
+        self, node: Any, pulled: dict[Any, Tensor], known: dict[Any, Tensor]
+    ) -> Tensor:
+        if node in known:
             return known[node]
-
-        return of(self._start)
+        first, *rest = (
+            self._undo[use](self._gradient_of(use[0], pulled, known))
+            if use in self._undo
+            else pulled[use[0]]
+            for use in self._users[node]
+        )
+        # Only a step with several arguments is asked again, and messages are too large to keep.
+        total = sum(rest, first)
+        if sum(use[0] is node for use in self._undo) > 1:
+            known[node] = total
+        return total
 
     def _follow(self, node: Any, width: int) -> bool:
         """Whether every path from this node ends in a product."""
