@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import matplotlib as mpl
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 import passband as pb
+from passband.cli.main import main
 
 mpl.use("agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -61,3 +63,17 @@ def write(tmp_path):
         return path
 
     return make
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """The exit status or message, then standard output and standard error."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["passband", *map(str, arguments)])
+        with pytest.raises(SystemExit) as caught:
+            main()
+        return caught.value.code, *capsys.readouterr()
+
+    return call

@@ -5,8 +5,13 @@ from .analysis.profiles import profile as profile
 from .analysis.profiles import spectral_matrix as spectral_matrix
 from .base.errors import PassbandError as PassbandError
 from .base.errors import TooLargeError as TooLargeError
+from .data.bandclass import bandclass as bandclass
+from .data.bandclass import read_bandclass as read_bandclass
 from .data.datasets import load_dataset as load_dataset
 from .data.reading import read_graph as read_graph
+from .data.task import Task as Task
+from .data.task_sources import read_task as read_task
+from .experiments.reproducing import reproduce as reproduce
 from .filters.designs.bandpass import BandPass as BandPass
 from .filters.designs.bernstein import Bernstein as Bernstein
 from .filters.designs.bspline import BSpline as BSpline
@@ -40,6 +45,9 @@ from .graph.graph import Graph as Graph
 from .graph.laplacians import laplacian as laplacian
 from .graph.largest import lambda_max as lambda_max
 from .graph.spectrum import spectrum as spectrum
+from .learning.run import Run as Run
+from .learning.run import load_run as load_run
+from .learning.training import train as train
 from .probing.probe import probe as probe
 from .probing.recorder import Recorder as Recorder
 from .report.history import History as History

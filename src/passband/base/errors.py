@@ -32,3 +32,10 @@ def check_between(name: str, value: object, low: float, high: float) -> None:
     """Refuse anything but a number strictly between ``low`` and ``high``."""
     if not isinstance(value, Real) or not low < float(value) < high:
         raise PassbandError(f"{name} must be a number between {low:g} and {high:g}; got {value!r}")
+
+
+def needs_torch(who: str) -> str:
+    return (
+        f"{who} needs torch and PyTorch Geometric: install the extra passband[torch], "
+        'with pip install ".[torch]" in its source folder'
+    )

@@ -6,9 +6,13 @@ from typing import Annotated
 
 import typer
 
-from passband.base.errors import PassbandError
+from passband.base.errors import PassbandError, needs_torch
 from passband.cli.outputs import Command
+from passband.cli.predict import predict
+from passband.cli.probe import probe
 from passband.cli.profile import profile
+from passband.cli.reproduce import reproduce
+from passband.cli.train import train
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -17,7 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(cls=Command, no_args_is_help=True)(profile)
+for command in (profile, train, probe, predict, reproduce):
+    app.command(cls=Command, no_args_is_help=True)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -45,3 +50,7 @@ def main() -> None:
         app(prog_name="passband")
     except (PassbandError, OSError, MemoryError) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines()) or 'out of memory'}")
+    except ModuleNotFoundError as error:
+        if error.name not in ("torch", "torch_geometric", "safetensors", "filelock"):
+            raise
+        sys.exit(f"error: {needs_torch('this command')}")

@@ -1,5 +1,6 @@
-"""The files that commands write."""
+"""What commands print and write."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,6 @@ from typer.core import TyperCommand
 
 from passband.base.errors import PassbandError
 from passband.report.files import output_format
-
-REPORT = "Write one self-contained HTML page, by default report.html."
 
 
 class Command(TyperCommand):
@@ -34,7 +33,40 @@ def checked_outputs(
     return paths
 
 
-def write_outputs(paths: list[Path], result: Any, title: str, on_page: list[Any]) -> None:
+def new_console(json: bool) -> Any:
+    """With --json, standard output holds nothing else. No text is read as markup."""
+    from rich.console import Console
+
+    return Console(stderr=json, markup=False, emoji=False, highlight=False)
+
+
+def present(
+    result: Any,
+    lines: list[str],
+    show: Callable[[Any, Any], None],
+    json: bool,
+    paths: list[Path],
+    on_page: Any,
+) -> None:
+    """Print a title and lines, then the result as a table or as JSON, and write its files."""
+    console, (title, *rest) = new_console(json), lines
+    try:
+        console.print(title, style="bold", soft_wrap=True)
+        for line in filter(None, rest):
+            console.print(line, soft_wrap=True)
+        if json:
+            print(result.to_json())
+        else:
+            console.print()
+            show(console, result)
+    finally:
+        # A reader that leaves early, as head does, must not cost the files.
+        _write(paths, result, title, on_page)
+    for path in paths:
+        console.print(f"wrote {path}", soft_wrap=True)
+
+
+def _write(paths: list[Path], result: Any, title: str, on_page: Any) -> None:
     for path in paths:
         if output_format(path) == "html":
             from passband.report.page import Report

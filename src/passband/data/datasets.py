@@ -4,8 +4,9 @@ import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
-from passband.base.errors import PassbandError, unknown_name
+from passband.base.errors import PassbandError, needs_torch, unknown_name
 from passband.graph.graph import Graph
 
 _HETEROPHILOUS = ("Minesweeper", "Tolokers", "Roman-empire", "Amazon-ratings", "Questions")
@@ -28,19 +29,25 @@ def load_dataset(name: str, data_dir: str | os.PathLike[str] | None = None) -> G
 
     PyG downloads it on first use into ``data_dir``, by default ``~/.cache/passband``.
     """
+    return Graph(pyg_dataset(name, data_dir))
+
+
+def data_home(data_dir: str | os.PathLike[str] | None) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "passband"
+    return Path(cache if data_dir is None else data_dir).expanduser()
+
+
+def pyg_dataset(name: str, data_dir: str | os.PathLike[str] | None) -> Any:
+    """PyG's data set, or its only ``Data``."""
     if name.lower() not in DATASETS:
         raise unknown_name("data set", name, DATASETS)
     kind, folder, title = DATASETS[name.lower()]
     try:
         import torch_geometric.datasets
     except ImportError:
-        raise PassbandError(
-            f"the data set {title} needs PyTorch Geometric: install the extra passband[torch], "
-            'with pip install ".[torch]" in its source folder'
-        ) from None
+        raise PassbandError(needs_torch(f"the data set {title}")) from None
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "passband"
-    home = Path(cache if data_dir is None else data_dir).expanduser()
+    home = data_home(data_dir)
     # The folder may also be one that the user has given to PyG as its root.
     own_folders = (title, title.lower().replace("-", "_")) if kind != "Actor" else ("raw",)
     is_root = not (home / folder).is_dir() and any((home / own).is_dir() for own in own_folders)
@@ -53,4 +60,4 @@ def load_dataset(name: str, data_dir: str | os.PathLike[str] | None = None) -> G
     except Exception as error:
         cause = " ".join(str(error).split()) or type(error).__name__
         raise PassbandError(f"cannot download or load {title} in {root}: {cause}") from error
-    return Graph(dataset[0] if len(dataset) == 1 else dataset)
+    return dataset[0] if len(dataset) == 1 else dataset

@@ -1,7 +1,8 @@
 """Features and labels from a node table, joined to a graph by node name."""
 
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,13 +23,28 @@ def is_node_header(cells: list[str], below: set[str]) -> bool:
     return bool(named) and len(cells) > 1 and not is_number(cells[0])
 
 
-def with_node_table(edges: EdgeList, table: Table, label: str | int | None) -> EdgeList:
-    """The graph with its features and labels. A node that only the table lists is isolated."""
+class Joined(NamedTuple):
+    edges: EdgeList
+    """With the features and labels. A node that only the table lists is isolated, and last."""
+    position: Array
+    """Of the node in each row of the table."""
+    feature_names: list[str] | None
+
+
+def join_node_table(
+    edges: EdgeList,
+    table: Table,
+    label: str | int | None,
+    reserved: Collection[int] = (),
+    are_values: bool = False,
+) -> Joined:
+    """``reserved`` columns are not features. With ``are_values``, whole numbers are no classes."""
     if len(table.columns[0]) == 0:
         raise PassbandError("there is a header, but no nodes")
-    id_column = table.find(_IDS) or 0
+    free = [c for c in range(len(table.columns)) if c not in reserved]
+    id_column = free[0] if (named := table.find(_IDS)) is None else named
     label_column = _label_column(table, id_column, label)
-    others = [c for c in range(len(table.columns)) if c not in (id_column, label_column)]
+    others = [c for c in free if c not in (id_column, label_column)]
     # pandas saves its row numbers in a column without a name.
     numeric = [c for c in others if table.numeric_share(c) >= 0.5 and table.title(c) != "''"]
     if not numeric and label_column is None:
@@ -46,11 +62,12 @@ def with_node_table(edges: EdgeList, table: Table, label: str | int | None) -> E
         features = np.empty((len(names), len(numeric)))
         features[position] = np.column_stack([_feature(table, column) for column in numeric])
     if label_column is not None:
-        values, unlabelled = _labels(table, label_column)
+        values, unlabelled = _labels(table, label_column, are_values)
         labels = np.full(len(names), unlabelled, values.dtype)
         labels[position] = values
     nodes: dict[str, Any] = {"names": names, "features": features, "labels": labels}
-    return replace(edges, num_nodes=len(names), notes=tuple(notes), **nodes)
+    edges = replace(edges, num_nodes=len(names), notes=tuple(notes), **nodes)
+    return Joined(edges, position, table.header and [table.header[c] for c in numeric])
 
 
 def _label_column(table: Table, id_column: int, label: str | int | None) -> int | None:
@@ -110,11 +127,13 @@ def _feature(table: Table, column: int) -> Array:
     return values
 
 
-def _labels(table: Table, column: int) -> tuple[Array, Any]:
+def _labels(table: Table, column: int, are_values: bool) -> tuple[Array, Any]:
     """The labels, and the mark for a node without one. Only fractions are values, not classes."""
     cells = table.columns[column].cast("string")
     cells = pc.if_else(pc.is_in(cells, pa.array(_NO_LABEL)), None, cells)
     filled = replace(table, columns=[cells])
+    if are_values:
+        return filled.numbers(0, "label"), np.nan
     if not all(map(is_number, pc.unique(cells).drop_null().to_pylist())):
         return np.array(cells.to_pylist(), object), None
     values = filled.numbers(0, "label")

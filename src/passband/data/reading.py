@@ -8,7 +8,7 @@ from passband.base.errors import PassbandError
 from passband.data import markup_files, matrix_files
 from passband.data.edge_tables import edges_from_table, is_edge_header
 from passband.data.files import format_of, opened, read_table
-from passband.data.node_tables import is_node_header, with_node_table
+from passband.data.node_tables import is_node_header, join_node_table
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
 
@@ -49,26 +49,35 @@ def read_graph(
         key: The variable that holds the graph, in a .mat or .npz file.
     """
     file = Path(path).expanduser()
-    file_format = format_of(file)
     if label is not None and nodes is None:
         raise PassbandError("a label column needs a node table")
+    edges = read_edge_list(file, source, target, weight, header, key)
+    if nodes is not None:
+        node_file = Path(nodes).expanduser()
+        with opened(node_file):
+            edges = join_node_table(edges, read_table(node_file, is_node_header), label).edges
+    with opened(file):
+        return Graph(edges)
+
+
+def read_edge_list(
+    file: Path,
+    source: str | int | None = None,
+    target: str | int | None = None,
+    weight: str | int | bool | None = None,
+    header: bool | None = None,
+    key: str | None = None,
+) -> EdgeList:
+    file_format = format_of(file)
     with opened(file):
         if key is not None and file_format not in _NAMED_ARRAYS:
             raise PassbandError("only .mat and .npz files have variables to choose with a key")
         if file_format in (*_MATRIX_MARKET, *_MARKUP, *_NAMED_ARRAYS):
             if (source, target, header) != (None, None, None) or weight not in (None, False):
                 raise PassbandError("only an edge list has columns and a header to choose")
-            edges = _read_whole(file, file_format, key, weighted=weight is not False)
-        else:
-            table = read_table(file, is_edge_header, header)
-            edges = edges_from_table(table, source, target, weight, header)
-            del table  # Its text is larger than the graph that is about to be built.
-    if nodes is not None:
-        node_file = Path(nodes).expanduser()
-        with opened(node_file):
-            edges = with_node_table(edges, read_table(node_file, is_node_header), label)
-    with opened(file):
-        return Graph(edges)
+            return _read_whole(file, file_format, key, weighted=weight is not False)
+        table = read_table(file, is_edge_header, header)
+        return edges_from_table(table, source, target, weight, header)
 
 
 def _read_whole(file: Path, file_format: str, key: str | None, weighted: bool) -> EdgeList:

@@ -1,4 +1,4 @@
-"""Compiled passes over edge lists: sorting one into CSR, and telling whether one has changed."""
+"""Compiled passes over edge lists: sorting one, thinning one, telling whether one has changed."""
 
 from typing import Any
 
@@ -27,6 +27,22 @@ def sort_by_row(rows: Array, columns: Array, ends: Array, indices: Array, order:
         indices[np.uint64(place)], order[np.uint64(place)] = columns[edge], edge
         moved |= place != edge
     return moved
+
+
+@kernel
+def without_zeros(rows: tuple[Array, Array, Array], values: Array) -> tuple[Array, Array, Array]:
+    """CSR ``indptr``, ``indices`` and values. Entry e has ``values[order[e]]``, given an order."""
+    indptr, indices, order = rows
+    ends, columns, kept = np.zeros_like(indptr), np.empty_like(indices), np.empty_like(values)
+    count = np.uint64(0)
+    for row in range(1, len(indptr)):
+        for entry in range(np.uint64(indptr[row - 1]), np.uint64(indptr[row])):
+            value = values[np.uint64(order[entry]) if len(order) else entry]
+            # Writing first and counting after leaves no branch to mispredict.
+            columns[count], kept[count] = indices[entry], value
+            count += np.uint64(value != 0)
+        ends[row] = count
+    return ends, columns[:count], kept[:count]
 
 
 @helper

@@ -1,5 +1,6 @@
 from .bruna import FreeSpectralConv as FreeSpectralConv
 from .cayley import CayleyConv as CayleyConv
+from .curve import SpectralFilter as SpectralFilter
 from .dropin.appnp import APPNP as APPNP
 from .dropin.cheb import ChebConv as ChebConv
 from .dropin.gat import GATConv as GATConv
@@ -8,4 +9,5 @@ from .dropin.gin import GINConv as GINConv
 from .dropin.swap import accelerate as accelerate
 from .dropin.swap import left_alone as left_alone
 from .inputs.cache import clear_cache as clear_cache
+from .models.network import Network as Network
 from .spectral import SpectralConv as SpectralConv

@@ -3,16 +3,20 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from passband.nn.inputs.features import is_sparse, project
 from passband.nn.ops.dense import mix
 from passband.nn.ops.pattern import Matrix
-from passband.nn.ops.polynomial import clenshaw, polynomial
+from passband.nn.ops.polynomial import clenshaw, polynomial, terms_of
 from passband.nn.ops.sparse import Steps
 
 Apply = Callable[[Tensor, Tensor | None], Tensor]
 """A support as a function of features and a bias."""
+
+# The most numbers in all the terms of a series, if they are to be held at once.
+_MOST_HELD = 2**24
 
 
 class Series(NamedTuple):
@@ -46,16 +50,25 @@ def apply_series(series: Series, x: Tensor, weights: Tensor, bias: Tensor | None
             # All the weights in one pass over x, which is the widest thing here.
             sources = project(x, weights.transpose(0, 1).flatten(1)).unflatten(-1, (supports, -1))
             return clenshaw(matrix, steps, _source_adder(sources, mixing), bias)
+        is_narrow = supports * inputs <= outputs and x.numel() * len(steps) <= _MOST_HELD
+        if is_narrow and mixing is not None and len(steps) > 2 * supports:
+            # Many terms become a few supports before anything is as wide as the output.
+            terms = torch.stack([*terms_of(matrix, steps, x, mixing.shape[1])]).flatten(1)
+            filtered = mix(mixing, terms).view(supports, *x.shape).movedim(0, -2)
+            return add_bias(mix(filtered.flatten(-2), weights.flatten(0, 1)), bias)
     if mixing is not None:
         weights = mix(mixing.T, weights.flatten(1)).view(-1, *weights.shape[1:])
     return polynomial(matrix, steps, x, weights, bias)
 
 
 def _source_adder(sources: Tensor, mixing: Tensor | None) -> Callable[[int, Tensor | None], Tensor]:
-    if mixing is None:
-        each = sources.unbind(-2)
+    by_support = sources.movedim(-2, 0)
+    if mixing is None or by_support[0].numel() * mixing.shape[1] <= _MOST_HELD:
+        if mixing is not None:
+            by_support = mix(mixing.T, by_support.flatten(1)).view(-1, *by_support.shape[1:])
+        each = by_support.unbind()
         return lambda k, total: each[k].clone() if total is None else total.add_(each[k])
-    side_by_side, columns = sources.movedim(-2, 0).flatten(1), mixing.T.unsqueeze(1).unbind()
+    side_by_side, columns = by_support.flatten(1), mixing.T.unsqueeze(1).unbind()
 
     def add(k: int, total: Tensor | None) -> Tensor:
         source = mix(columns[k], side_by_side).view_as(sources[..., 0, :])

@@ -17,7 +17,7 @@ from passband.report import plots
 from passband.report.panels import Panel, design_panels, panels
 from passband.report.results import FullProfile, Profile, Result
 
-_STYLE: dict[Any, Any] = {
+STYLE: dict[Any, Any] = {
     "font.size": 8.5,
     "axes.titlesize": 9.5,
     "axes.spines.top": False,
@@ -40,7 +40,7 @@ def draw(
     if new_figure is None:
         from matplotlib.pyplot import figure as new_figure  # Saving needs no GUI backend.
     assert new_figure is not None
-    with mpl.rc_context(_STYLE):
+    with mpl.rc_context(STYLE):
         figure = new_figure(layout="constrained")
         if isinstance(result, Profile):
             _lay_out_profile(figure, result)
@@ -70,7 +70,7 @@ def draw_on(result: Result, ax: Axes, title: str | None) -> Axes:
 def to_svg(panel: Panel) -> str:
     """One panel without its title, as an element of a page."""
     text = io.StringIO()
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
         # The browser draws the text, with fonts that have these characters.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((3.7, 2.2))
@@ -84,7 +84,7 @@ def to_svg(panel: Panel) -> str:
 
 def write(result: Result, path: Path, file_format: str, title: str | None) -> None:
     figure = draw(result, title, Figure)
-    with mpl.rc_context(_STYLE):
+    with mpl.rc_context(STYLE):
         figure.savefig(path, format=file_format, dpi=200)
 
 

@@ -1,11 +1,13 @@
 """Writing files so that a failure leaves what was there."""
 
+import csv
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from passband.base.errors import PassbandError
 
@@ -41,3 +43,18 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_csv(path: Path, table: dict[str, Any]) -> None:
+    """From NumPy arrays. NaN and None leave a cell empty."""
+
+    def cell(value: Any) -> Any:
+        # A spreadsheet would run a name that starts like a formula.
+        if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")):
+            return value if value[1:].isdecimal() else f"'{value}"
+        return value if value == value else None
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(table)
+        writer.writerows(zip(*(map(cell, c.tolist()) for c in table.values()), strict=True))

@@ -4,7 +4,6 @@ A field's metadata names its axes, which loading checks: s for supports or curve
 frequencies, c for a signal's columns, l for levels and t for epochs.
 """
 
-import csv
 import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from passband.base.arrays import Array
-from passband.report.files import output_format, replacing
+from passband.report.files import output_format, replacing, write_csv
 from passband.report.verdict import verdict
 
 if TYPE_CHECKING:
@@ -84,7 +83,7 @@ class Result(ABC):
             if file_format == "json":
                 scratch.write_text(self.to_json() + "\n", encoding="utf-8")
             elif file_format == "csv":
-                _write_csv(scratch, self.columns())
+                write_csv(scratch, self.columns())
             else:
                 from passband.report import figures
 
@@ -262,16 +261,3 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "to_dict"):
         return value.to_dict()
     return list(value) if isinstance(value, tuple) else value
-
-
-def _write_csv(path: Path, table: dict[str, Array]) -> None:
-    def cells(column: Array) -> Any:
-        if column.dtype != object:
-            return _plain(column)
-        # A spreadsheet would run a name that starts like a formula.
-        return [f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text for text in column]
-
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(table)
-        writer.writerows(zip(*map(cells, table.values()), strict=True))

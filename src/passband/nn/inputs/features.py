@@ -5,8 +5,8 @@ from torch import Tensor
 
 from passband.base.errors import PassbandError
 from passband.nn.inputs.edges import read_edges
-from passband.nn.inputs.matrices import adjacency
 from passband.nn.ops.dense import mix
+from passband.nn.ops.pattern import Thinned
 from passband.nn.ops.sparse import step
 
 
@@ -39,7 +39,9 @@ def restored(out: Tensor, dtype: torch.dtype, node_dim: int = -2) -> Tensor:
 
 
 def project(x: Tensor, weight: Tensor) -> Tensor:
-    """``x @ weight``. A sparse x is prepared and cached as a graph is."""
+    """``x @ weight``. A sparse x's pattern is prepared and cached as a graph is."""
     if not is_sparse(x):
         return mix(x, weight)
-    return step(adjacency(read_edges(x, None, weight, (x.shape[0], x.shape[1]))), weight)
+    graph, values, _ = read_edges(x, None, weight, (x.shape[0], x.shape[1]))
+    assert values is not None
+    return step(Thinned(graph.pattern, values), weight)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from passband.base.arrays import Array
-from passband.kernels.lists import sort_by_row
+from passband.kernels.lists import sort_by_row, without_zeros
 from passband.kernels.wide import Csr
 from passband.nn.ops.launch import array
 
@@ -88,7 +88,7 @@ class Matrix:
 
     @property
     def T(self) -> "Matrix":
-        reverse = Matrix(self.pattern.T, self.values, self.diagonal)
+        reverse = type(self)(self.pattern.T, self.values, self.diagonal)
         reverse._known = self._known[::-1]
         return reverse
 
@@ -124,3 +124,15 @@ class Matrix:
         indptr, indices, order, values = known["csr"]
         diagonal = np.empty(0, values.dtype) if self.diagonal is None else array(self.diagonal)
         return indptr, indices, order, values, diagonal
+
+
+class Thinned(Matrix):
+    """Sparse features, of which dropout has often left many as zeros that products can skip."""
+
+    @property
+    def csr(self) -> Csr:
+        known, rows, values = self._known[0], self.pattern.rows, array(self.values)
+        if "csr" not in known and (len(rows.order) or not values[:256].all()):
+            indptr, indices, kept = without_zeros(tuple(rows), values)
+            known["csr"] = indptr, indices, IN_PLACE, kept[:, None]
+        return super().csr

@@ -27,7 +27,7 @@ def polynomial(
     count, *shape = weights.shape
     if len(shape) == 2 and count * shape[0] <= shape[1] and not fused.takes(x, weights):
         # Side by side the terms are no wider than the output, and take a single dense product.
-        terms = [*_terms(matrix, steps, x, count)]
+        terms = [*terms_of(matrix, steps, x, count)]
         out = mix(torch.cat(terms, -1) if count > 1 else terms[0], weights.flatten(0, 1))
         return out if bias is None else out.add_(bias)
     if matrix.requires_grad and torch.is_grad_enabled():
@@ -50,7 +50,7 @@ def clenshaw(
     return current if steps or bias is None else current + bias
 
 
-def _terms(matrix: Matrix, steps: Steps, x: Tensor, count: int) -> Iterator[Tensor]:
+def terms_of(matrix: Matrix, steps: Steps, x: Tensor, count: int) -> Iterator[Tensor]:
     """The last ``count`` of the ``P_k(M) x``."""
 
     def every() -> Iterator[Tensor]:
@@ -93,7 +93,7 @@ def _recur(
     if not torch.is_grad_enabled() and fused.takes(x, weights):
         return fused.recur(matrix, steps, x, weights, bias, probe, needs_total)
     total, gradients = None, []
-    for term, weight in zip(_terms(matrix, steps, x, len(weights)), weights, strict=True):
+    for term, weight in zip(terms_of(matrix, steps, x, len(weights)), weights, strict=True):
         if needs_total:
             total = mix(term, weight, total)
         if probe is not None:

@@ -18,9 +18,10 @@ from passband.filters.designs.mean import Mean
 from passband.filters.support import SpatialSupport
 from passband.kernels.sparse import SparseMatrix
 from passband.nn.filtering import Apply, add_bias
-from passband.nn.inputs.features import project
+from passband.nn.inputs.features import is_sparse, project
 from passband.nn.inputs.matrices import adjacency, gcn_matrix, mean_matrix
 from passband.nn.inputs.undirected import require_undirected, undirected_graph
+from passband.nn.ops.polynomial import polynomial
 from passband.nn.ops.sparse import step
 from passband.nn.parts.part import Call, Part
 
@@ -37,6 +38,12 @@ def spatial_part(design: SpatialSupport) -> Part:
 
 class Local(Part):
     """A built-in design, on the edges as PyG reads them."""
+
+    def convolve(self, call: Call, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+        if weights.ndim < 3 or is_sparse(x):
+            return super().convolve(call, x, weights, bias)
+        matrix = _MATRICES[type(self.design)](call.edges)
+        return polynomial(matrix, ((1.0, self._own_weight, 0.0),), x, weights, bias)
 
     def supports(self, call: Call) -> list[Apply]:
         matrix = _MATRICES[type(self.design)](call.edges)

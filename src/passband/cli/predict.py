@@ -1,0 +1,54 @@
+"""``passband predict``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from passband.base.errors import PassbandError
+from passband.cli import options
+from passband.cli.options import option
+from passband.cli.outputs import checked_outputs
+from passband.report.files import output_format, replacing, write_csv
+
+_DATA = "A graph file with --nodes, or a data set. By default the run's own data."
+
+
+def predict(
+    folder: options.RunFolder,
+    data: Annotated[str | None, Argument(help=_DATA, metavar="[DATA]")] = None,
+    output: Annotated[
+        Path, option("--output", "-o", text="The CSV file to write.", value="FILE")
+    ] = Path("predictions.csv"),
+    json: Annotated[bool, option("--json", text="Print JSON instead of writing a file.")] = False,
+    model: options.RunModel = None,
+    seed: options.RunSeed = None,
+    nodes: options.Nodes = None,
+    source: options.Source = None,
+    target: options.Target = None,
+    weight: options.Weight = None,
+    unweighted: options.Unweighted = False,
+    header: options.Header = None,
+    key: options.Key = None,
+    data_dir: options.DataDir = None,
+) -> None:
+    """Write a trained model's predictions, by node or graph name."""
+    columns = options.edge_options(source, target, weight, unweighted, header, key)
+    if data is None and nodes is not None:
+        raise PassbandError("a node table needs its graph file")
+    if not json:
+        output_format(output, ("csv",))
+        checked_outputs([output], None, [Path(data) if data else None, nodes])
+
+    from passband.data.task_sources import read_task
+    from passband.learning.run import load_run
+
+    run = load_run(folder)
+    task = data and read_task(data, nodes, isolated=True, data_dir=data_dir, edge_options=columns)
+    frame = run.predict(task or None, model, seed).reset_index()
+    if json:
+        print(frame.to_json(orient="records"))
+        return
+    with replacing(output) as scratch:
+        write_csv(scratch, dict(frame.items()))
+    print(f"wrote {len(frame):,} predictions of {model or run.best} to {output}")

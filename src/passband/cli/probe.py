@@ -1,0 +1,33 @@
+"""``passband probe``."""
+
+from passband.cli import options
+from passband.cli.outputs import checked_outputs, present
+
+
+def probe(
+    folder: options.RunFolder,
+    model: options.RunModel = None,
+    seed: options.RunSeed = None,
+    output: options.Outputs = None,
+    report: options.Report = None,
+    json: options.Json = False,
+    method: options.Method = "auto",
+    bands: options.Bands = None,
+    laplacian: options.Laplacian = "normalized",
+    tolerance: options.Tolerance = None,
+) -> None:
+    """Show what a trained model passes. A report sets all the run's models side by side."""
+    outputs = checked_outputs(output, report, list(folder.glob("**/*.json")))
+
+    from passband.learning.run import load_run
+    from passband.report.terminal import show_probe
+
+    run = load_run(folder)
+    chosen, has_page = model or run.best, any(path.suffix.lower() == ".html" for path in outputs)
+    aims = {"method": method, "bands": bands, "laplacian": laplacian, "tolerance": tolerance}
+    names = list(run.fits) if has_page and model is None else [chosen]
+    probes = {name: run.probe(name, seed, **aims) for name in names}
+    result = probes[chosen]
+    title = f"{', '.join(names)} on {run.task.name or folder.name}: {result.graph}"
+    lines = [title, f"{chosen}: {result.note}"]
+    present(result, lines, show_probe, json, outputs, probes)

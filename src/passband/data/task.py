@@ -1,0 +1,157 @@
+"""What there is to learn: a graph, its features, and labels for its nodes or its graphs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from passband.base.arrays import Array, to_array, to_real
+from passband.base.errors import PassbandError
+from passband.graph.graph import as_graph
+
+PARTS = ("train", "validation", "test")
+_PYG_MASKS = ("train_mask", "val_mask", "test_mask")
+# Features are kept sparse if they are this wide, and no more than this share is filled.
+_SPARSE_WIDTH, _SPARSE_SHARE = 32, 0.1
+
+
+class Task:
+    """Data to train on, or to predict for. Its items are its nodes, or else its graphs.
+
+    Args:
+        data: Whatever makes a ``Graph``. PyG's objects bring their ``x``, ``y`` and masks.
+        features: One row a node, dense or sparse.
+        labels: One for each node, or for each graph of a collection. Text and integers are classes,
+            and floats are values. None, NaN and negative integers mark the unlabelled, unless
+            all are -1 or 1.
+        train, validation, test: Masks or positions. A mask may have a column for each of several
+            splits.
+        regression: Whether numbers are values and not classes, where their type misleads.
+        name: For titles.
+        feature_names: With these, new data's columns may come in any order.
+        graph_names: For predictions. With these, the items are the graphs even without labels.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        features: Any = None,
+        labels: Any = None,
+        *,
+        train: Any = None,
+        validation: Any = None,
+        test: Any = None,
+        regression: bool | None = None,
+        name: str = "",
+        feature_names: Sequence[str] | None = None,
+        graph_names: Any = None,
+    ) -> None:
+        self.graph = graph = as_graph(data)
+        self.name, self.regression = name, regression
+        self.feature_names = list(feature_names) if feature_names else None
+        self.features = self._checked(graph.features if features is None else features)
+        labels = _own_labels(data, graph.labels) if labels is None else to_array(labels)
+        self.labels = labels[:, 0] if np.shape(labels)[1:] == (1,) else labels
+        count = graph.num_nodes if labels is None else np.shape(labels)[:1] and len(labels)
+        self.per_graph = graph_names is not None or count != graph.num_nodes
+        self.names = graph.names
+        if self.per_graph:
+            self.names = to_array(range(graph.num_graphs) if graph_names is None else graph_names)
+        if labels is not None and (count != len(self.names) or labels.ndim > 2):
+            raise PassbandError(
+                f"the labels have shape {labels.shape}, but the data has {graph.describe()}"
+            )
+        given = [train, validation, test]
+        if all(mask is None for mask in given) and hasattr(data, "to_dict"):
+            given = [getattr(data, key, None) for key in _PYG_MASKS]
+        self.masks = self._masks(given)
+        """None, or ``(splits, 3, items)``: who is in training, validation and test."""
+
+    @property
+    def item(self) -> str:
+        return "graph" if self.per_graph else "node"
+
+    def name_of(self, position: Any) -> str:
+        return f"{self.item} {self.names[[position]].tolist()[0]!r}"
+
+    def _checked(self, given: Any) -> Any:
+        if given is None:
+            return None
+        x = to_real(given, "the features")
+        x = x[:, None] if x.ndim == 1 else x
+        if x.ndim != 2 or x.shape[0] != self.graph.num_nodes:
+            raise PassbandError(
+                f"there are {self.graph.num_nodes} nodes, but the features have shape {x.shape}"
+            )
+        if self.feature_names and len(self.feature_names) != x.shape[1]:
+            raise PassbandError(f"there are {x.shape[1]} features, but not as many names for them")
+        with np.errstate(over="ignore"):
+            x = compact(x)
+        if not np.isfinite(x.data if sp.issparse(x) else x).all():
+            entries = sp.coo_array(x)
+            bad = np.argmin(np.isfinite(entries.data))
+            row, column = entries.row[bad], int(entries.col[bad])
+            feature = self.feature_names[column] if self.feature_names else column
+            what = "NaN" if np.isnan(entries.data[bad]) else "infinite, or too large for float32"
+            node = self.graph.names[[row]].tolist()[0]
+            raise PassbandError(f"feature {feature!r} of node {node!r} is {what}")
+        return x if x.shape[1] else None
+
+    def _masks(self, given: list[Any]) -> Array | None:
+        if all(mask is None for mask in given):
+            return None
+        each = [self._mask(part, mask) for part, mask in zip(PARTS, given, strict=True)]
+        if len({len(mask) for mask in each} - {1}) > 1:
+            raise PassbandError("the masks hold different numbers of splits")
+        masks = np.stack(np.broadcast_arrays(*each), 1)
+        for split, item in np.argwhere(masks.sum(1) > 1)[:1]:
+            both = " and ".join(np.array(PARTS)[masks[split, :, item]])
+            where = f" of split {split}" * (len(masks) > 1)
+            raise PassbandError(f"the splits overlap: {self.name_of(item)} is in {both}{where}")
+        return masks
+
+    def _mask(self, part: str, given: Any) -> Array:
+        count = len(self.names)
+        mask = np.zeros(count, bool) if given is None else to_real(given, f"the {part} mask")
+        if count in mask.shape and mask.ndim <= 2 and np.isin(mask, (0, 1)).all():
+            return np.atleast_2d(mask.T if len(mask) == count else mask).astype(bool)
+        is_index = mask.ndim == 1 and (mask.dtype.kind in "iu" or not len(mask))
+        if not (is_index and ((mask >= 0) & (mask < count)).all()):
+            raise PassbandError(
+                f"the {part} split must be a mask of the {count} {self.item}s, or their positions"
+            )
+        return np.isin(np.arange(count), mask)[None]
+
+    def __repr__(self) -> str:
+        return f"<Task: {self.name}{': ' * bool(self.name)}{self.graph.describe()}>"
+
+
+def compact(x: Any) -> Any:
+    """In float32: CSR if it is wide and mostly zero, as a bag of words is, and else dense."""
+    filled = x.count_nonzero() if sp.issparse(x) else np.count_nonzero(x)
+    if x.shape[1] < _SPARSE_WIDTH or filled > _SPARSE_SHARE * x.shape[0] * x.shape[1]:
+        return np.ascontiguousarray(x.toarray() if sp.issparse(x) else x, np.float32)
+    if not sp.issparse(x):
+        # Several times faster than SciPy's own search.
+        places = np.flatnonzero(x != 0)
+        x = sp.coo_array(
+            (x.flat[places].astype(np.float32), np.divmod(places, x.shape[1])), x.shape
+        )
+    matrix = sp.csr_array(x, dtype=np.float32, copy=True)
+    matrix.sum_duplicates()
+    return matrix
+
+
+def _own_labels(data: Any, of_nodes: Any) -> Any:
+    """The nodes' labels, or else the ``y`` that PyG's graphs each have."""
+    if of_nodes is not None:
+        return of_nodes
+    if hasattr(data, "to_dict"):
+        return None if getattr(data, "y", None) is None else np.atleast_1d(to_array(data.y))
+    if not (isinstance(data, Sequence) or hasattr(data, "num_classes")):
+        return None
+    each = [getattr(member, "y", None) for member in data]
+    if any(y is None for y in each):
+        return None
+    return to_array([to_array(y).ravel() for y in each])

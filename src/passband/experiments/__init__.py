@@ -1,0 +1,1 @@
+"""The published experiments, one to a file. Each uses only the public API."""

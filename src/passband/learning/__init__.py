@@ -1,0 +1,1 @@
+"""Training, saved runs and predictions."""

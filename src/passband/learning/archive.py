@@ -1,0 +1,72 @@
+"""A task as named arrays, none of them pickled."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from passband.base.arrays import Array
+from passband.data.task import PARTS, Task
+from passband.graph.convert import from_edge_index
+from passband.graph.edges import EdgeList
+
+
+def to_arrays(task: Task) -> dict[str, Array]:
+    edges, x, labels = task.graph.edge_list(), task.features, task.labels
+    arrays: dict[str, Any] = {
+        "edge_index": np.array([edges.sources, edges.targets], np.int32),
+        "edge_weight": edges.weights,
+        "offsets": edges.offsets,
+        "node_names": edges.names,
+        "graph_names": task.names if task.per_graph else None,
+        "feature_names": task.feature_names,
+        "labels": labels,
+        "masks": task.masks,
+    }
+    if labels.dtype == object:
+        arrays["unlabelled"] = np.equal(labels, None) | (labels != labels)  # type: ignore[call-overload]
+    if sp.issparse(x):
+        arrays |= {"x_data": x.data, "x_indices": x.indices, "x_indptr": x.indptr}
+        arrays["x_shape"] = x.shape
+    else:
+        arrays["x"] = x
+    arrays = {name: np.asarray(values) for name, values in arrays.items() if values is not None}
+    return {name: _as_text(a) if a.dtype == object else a for name, a in arrays.items()}
+
+
+def from_arrays(arrays: Mapping[str, Array], name: str, regression: bool | None) -> Task:
+    offsets, labels, x = arrays["offsets"], arrays["labels"], arrays.get("x")
+    ends = from_edge_index(arrays["edge_index"], arrays.get("edge_weight"), int(offsets[-1]))
+    edges = EdgeList(
+        ends.sources, ends.targets, ends.num_nodes, ends.weights, arrays.get("node_names"),
+        offsets=offsets,
+    )  # fmt: skip
+    if "x_shape" in arrays:
+        parts = arrays["x_data"], arrays["x_indices"], arrays["x_indptr"]
+        x = sp.csr_array(parts, tuple(arrays["x_shape"]))
+        x.check_format()
+    if "unlabelled" in arrays:
+        labels = np.where(arrays["unlabelled"], None, labels.astype(object))  # type: ignore[call-overload]
+    named: dict[str, Any] = {"graph_names": arrays.get("graph_names")}
+    if "masks" in arrays:
+        named |= zip(PARTS, arrays["masks"].transpose(1, 2, 0), strict=True)
+    if "feature_names" in arrays:
+        named["feature_names"] = arrays["feature_names"].tolist()
+    return Task(edges, x, labels, name=name, regression=regression, **named)
+
+
+def digest(arrays: Mapping[str, Array]) -> str:
+    total = sha256()
+    for name, values in sorted(arrays.items()):
+        total.update(f"{name} {values.dtype} {values.shape}".encode())
+        total.update(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+    return total.hexdigest()
+
+
+def _as_text(values: Array) -> Array:
+    """Objects as text, unless all of them are integers."""
+    items = values.tolist()
+    are_integers = all(type(item) is int and abs(item) < 2**63 for item in items)
+    return np.array(items if are_integers else list(map(str, items)))

@@ -1,0 +1,108 @@
+"""A network between the user's own features and the user's own units."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from passband.base.arrays import Array, to_array
+from passband.base.memory import require_memory
+from passband.data.task import Task
+from passband.graph.graph import Graph
+from passband.learning.recipe import Recipe
+from passband.nn.models.network import Network
+
+# A weight, its gradient, Adam's two moments and the best weight so far, in float32.
+_BYTES_PER_WEIGHT = 20
+
+
+class Model(torch.nn.Module):
+    """Takes ``x, edge_index, edge_weight, batch``, and gives logits or values.
+
+    Two classes have a single logit, that of the second.
+
+    Attributes:
+        network: The ``nn.Network`` inside, which works on scaled features and values.
+    """
+
+    shift: Tensor
+    scale: Tensor
+    output_shift: Tensor
+    output_scale: Tensor
+
+    def __init__(self, recipe: Recipe, task: Task, outputs: int) -> None:
+        super().__init__()
+        x = node_features(task)
+        embed, self.scaling = x.ndim == 1, recipe.scaling
+        width = len(x) if embed else x.shape[1]
+        widths = np.array([1 if embed else width, *recipe.hidden, outputs], float)
+        needed = _BYTES_PER_WEIGHT * (widths[1:] @ widths[:-1])
+        if not task.per_graph:
+            needed += 8 * task.graph.num_nodes * widths[1:].sum()
+        require_memory(needed, f"training {recipe.model}", "use fewer or narrower hidden layers")
+        self.network = Network(width, outputs, embed=embed, graph=task.graph, **recipe.architecture)
+        for prefix, size in (("", 0 if embed else width), ("output_", outputs)):
+            self.register_buffer(f"{prefix}shift", torch.zeros(size, dtype=torch.float64))
+            self.register_buffer(f"{prefix}scale", torch.ones(size, dtype=torch.float64))
+
+    def adapt(self, x: Any, output_shift: Array, output_scale: Array) -> None:
+        """Take the scales of these features. Sparse ones are not centred, and so stay sparse."""
+        self.output_shift.numpy()[:], self.output_scale.numpy()[:] = output_shift, output_scale
+        if self.scaling != "standard" or x.ndim == 1:
+            return
+        if sp.issparse(x):
+            spread = abs(x).max(axis=0).toarray().ravel()
+        else:
+            # Flags and constants stay so, or sums over neighbours could no longer count.
+            largest = np.abs(x).max(axis=0)
+            is_flag = ((x == 0) | (x == largest)).all(axis=0) | (np.ptp(x, axis=0) == 0)
+            self.shift.numpy()[:] = np.where(is_flag, 0, x.mean(axis=0, dtype=np.float64))
+            spread = np.where(is_flag, largest, x.std(axis=0, dtype=np.float64))
+        self.scale.numpy()[:] = np.where(spread > 0, spread, 1)
+
+    def scaled(self, x: Any) -> Any:
+        """Features as the network takes them, from a dense tensor or array, or a sparse array."""
+        if x.ndim == 1 or self.scaling == "none":
+            return x
+        shift: Any
+        if self.scaling == "rows":
+            sums = abs(x).sum(1)
+            shift, factor = 0, 1 / (sums + (sums == 0))[:, None]
+        elif isinstance(x, Tensor):
+            shift, factor = self.shift.to(x), 1 / self.scale.to(x)
+        else:
+            shift, factor = self.shift.float().numpy(), 1 / self.scale.float().numpy()
+        if not sp.issparse(x):
+            return (x - shift) * factor
+        return (x.toarray() - shift) * factor if np.any(shift) else sp.csr_array(x * factor)
+
+    def restored(self, output: Tensor) -> Tensor:
+        return output * self.output_scale.to(output) + self.output_shift.to(output)
+
+    def forward(self, x: Tensor, *graph: Any, **named: Any) -> Tensor:
+        is_dense = x.layout is torch.strided
+        x = self.scaled(x) if is_dense else to_tensor(self.scaled(sp.csr_array(to_array(x))))
+        return self.restored(self.network(x, *graph, **named))
+
+
+def node_features(task: Task) -> Any:
+    """Without any, a node of a collection has its degree, and one of a single graph its number."""
+    if task.features is not None:
+        return task.features
+    return degree_features(task.graph) if task.per_graph else np.arange(task.graph.num_nodes)
+
+
+def degree_features(graph: Graph) -> Array:
+    return np.log1p(graph.degrees, dtype=np.float32)[:, None]
+
+
+def to_tensor(x: Any) -> Tensor:
+    if not sp.issparse(x):
+        return torch.from_numpy(x if x.flags.writeable else x.copy())
+    arrays = map(torch.from_numpy, (x.indptr, x.indices, x.data))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        return torch.sparse_csr_tensor(*arrays, x.shape, check_invariants=False)  # type: ignore[call-arg, arg-type]

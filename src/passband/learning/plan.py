@@ -1,0 +1,56 @@
+"""What a run is to do, settled and checked before any training."""
+
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+from passband.base.errors import PassbandError, check_count
+from passband.data.task import Task
+from passband.learning.archive import digest, to_arrays
+from passband.learning.recipe import make_recipes
+from passband.learning.splits import make_split, split_rule
+from passband.learning.targets import Objective, Targets
+
+_MOST_SEEDS = 1000
+
+
+class Plan:
+    def __init__(
+        self, task: Task, models: Any, seeds: Any, split: str, metric: str, settings: dict[str, Any]
+    ) -> None:
+        self.task, self.rule, self.seeds = task, split_rule(task, split), _seeds(seeds)
+        self.targets = targets = Targets(task, metric, self.rule == "given")
+        self.recipes = make_recipes(models, task, targets.classes is not None, settings)
+        self.splits = {seed: make_split(task, targets, self.rule, seed) for seed in self.seeds}
+        for each in self.splits.values():
+            Objective(targets, each.train)
+
+    @cached_property
+    def arrays(self) -> dict[str, Any]:
+        return to_arrays(self.task)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """All that the result depends on, and the data's name."""
+        return {
+            "name": self.task.name,
+            "data": digest(self.arrays),
+            "task": self.targets.kind,
+            "classes": self.targets.classes,
+            "metric": self.targets.metric,
+            "split": self.rule,
+            "seeds": self.seeds,
+            "models": {label: asdict(recipe) for label, recipe in self.recipes.items()},
+        }
+
+
+def _seeds(seeds: Any) -> list[int]:
+    if not hasattr(seeds, "__len__"):
+        check_count("seeds", seeds, 1, _MOST_SEEDS)
+        seeds = range(seeds)
+    check_count("the number of seeds", len(seeds), 1, _MOST_SEEDS)
+    for seed in seeds:
+        check_count("a seed", seed, 0, 2**63 - 1)
+    if len(set(seeds)) < len(seeds):
+        raise PassbandError("a seed is given twice")
+    return list(map(int, seeds))

@@ -1,0 +1,241 @@
+"""What training returns, and what a run's folder loads as."""
+
+import json
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from passband.base.errors import PassbandError, unknown_name
+from passband.data.task_sources import as_task
+from passband.learning.archive import from_arrays
+from passband.learning.batches import Batches
+from passband.learning.fitting import Fit, Tensors
+from passband.learning.folder import DATA, SETTINGS, Folder, readable
+from passband.learning.metrics import mean_and_interval
+from passband.learning.model import Model, node_features
+from passband.learning.plan import Plan
+from passband.learning.predicting import predictions
+from passband.probing.borrowing import own_randomness
+from passband.probing.probe import probe
+from passband.report.probes import Probe
+from passband.report.tables import Table
+
+_PROBED_NODES = 20_000
+
+
+class Run:
+    """Trained models, each under each seed.
+
+    Where a method takes a ``model`` and a ``seed``, they default to ``best`` and the first seed.
+
+    Attributes:
+        fits: For each model, how it fared under each seed.
+        path: The run's folder, or None if it is only in memory.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        fits: dict[str, list[Fit]],
+        weights: dict[tuple[str, int], Tensors],
+        path: Path | None,
+    ) -> None:
+        self._plan, self._weights = plan, weights
+        self.task, self.metric, self.classes = plan.task, plan.targets.metric, plan.targets.classes
+        self.seeds, self.fits, self.path = plan.seeds, fits, path
+
+    @property
+    def settings(self) -> dict[str, dict[str, Any]]:
+        """Each model's, with the defaults filled in."""
+        return {label: asdict(recipe) for label, recipe in self._plan.recipes.items()}
+
+    @property
+    def test_score(self) -> dict[str, float | None]:
+        """Each model's mean over the seeds. None without test items."""
+        return self._over_seeds("test_score", 0)
+
+    @property
+    def test_interval(self) -> dict[str, float | None]:
+        """Half the width of that mean's 95% interval. None for a single seed."""
+        return self._over_seeds("test_score", 1)
+
+    @property
+    def test_loss(self) -> dict[str, float | None]:
+        return self._over_seeds("test_loss", 0)
+
+    @property
+    def validation_score(self) -> dict[str, float | None]:
+        return self._over_seeds("validation_score", 0)
+
+    @property
+    def validation_loss(self) -> dict[str, float | None]:
+        return self._over_seeds("validation_loss", 0)
+
+    @property
+    def best(self) -> str:
+        """The model with the best validation score, and among equals the lowest loss."""
+        scores, losses = self.validation_score, self.validation_loss
+        return max(self.fits, key=lambda label: (scores[label] or 0, -(losses[label] or 0)))
+
+    def split(self, seed: int | None = None) -> Any:
+        """The positions of the items in ``train``, ``validation`` and ``test``."""
+        return self._plan.splits[self._choose(None, seed)[1]]
+
+    def model(self, model: str | None = None, seed: int | None = None) -> Model:
+        """A new torch module with the best epoch's weights, in eval mode."""
+        plan, (label, seed) = self._plan, self._choose(model, seed)
+        with own_randomness(0):
+            built = Model(plan.recipes[label], plan.task, plan.targets.outputs)
+        if self.path is None:
+            built.load_state_dict(self._weights[label, seed])
+        else:
+            slot = Folder(self.path).slot(list(self.fits), label, seed)
+            with readable(slot.path):
+                built.load_state_dict(slot.weights())
+        return built.eval()
+
+    def predict(self, data: Any = None, model: str | None = None, seed: int | None = None) -> Any:
+        """A ``DataFrame`` by node or graph name: for new data, or else for the run's own."""
+        import pandas as pd
+
+        label, seed = self._choose(model, seed)
+        new = None if data is None else as_task(data)
+        table = predictions(self._plan, self.model(label, seed), seed, new)
+        return pd.DataFrame(table).set_index(self.task.item)
+
+    def probe(
+        self, model: str | None = None, seed: int | None = None, graphs: Any = None, **options: Any
+    ) -> Probe:
+        """``pb.probe`` on the run's data, without its test labels.
+
+        Of a collection it takes the ``graphs`` at these positions, or else validation graphs of up
+        to 20,000 nodes together.
+        """
+        label, seed = self._choose(model, seed)
+        task, trained, split = self.task, self.model(label, seed), self._plan.splits[seed]
+        batches = Batches(task.graph, trained.scaled(node_features(task)), trained.network.shape)
+        members = np.arange(task.graph.num_graphs)
+        if graphs is not None:
+            if not (task.per_graph and len(graphs) and np.isin(graphs, members).all()):
+                raise PassbandError("graphs must be positions in a collection of labelled graphs")
+            members = np.unique(graphs)
+        elif task.per_graph:
+            members = np.random.default_rng(0).permutation(split.validation)
+            sizes = np.cumsum(np.diff(task.graph.offsets)[members])
+            members = np.sort(members[: max(sizes.searchsorted(_PROBED_NODES), 1)])
+        else:
+            labels = self._plan.targets.y.copy()
+            if self.classes is None:
+                labels = (labels - trained.output_shift.numpy()) / trained.output_scale.numpy()
+            labels[split.test] = np.nan if self.classes is None else -1
+            options = {"labels": labels} | options
+        return probe(trained.network, **batches.arguments(members), **options)
+
+    def describe(self) -> str:
+        """The task and the split, in a line."""
+        plan, sizes = self._plan, " / ".join(f"{len(items):,}" for items in self.split())
+        classes = f" into {len(self.classes)} classes" if self.classes else ""
+        seeds = f"{len(self.seeds)} seed{'s' * (len(self.seeds) > 1)}"
+        return f"{plan.targets.kind}{classes}; {plan.rule} split of {sizes}; {seeds}"
+
+    def table(self) -> Table:
+        """The comparison as text."""
+
+        def shown(value: float | None) -> str:
+            if value is None:
+                return "–"
+            return f"{value:.3f}" if self.classes is None else f"{100 * value:.2f}"
+
+        rows = [
+            [
+                label,
+                f"{fits[0].parameters:,}",
+                f"{np.mean([fit.best_epoch for fit in fits]):.0f}",
+                shown(self.validation_score[label]),
+                shown(self.test_score[label]),
+                shown(self.test_interval[label]),
+            ]
+            for label, fits in self.fits.items()
+        ]
+        test = f"test {self.metric.replace('_', ' ')}{' %' * (self.classes is not None)}"
+        headings = ["model", "weights", "best epoch", "validation", test, "± 95%"]
+        return Table(headings, rows, range(1, 6))
+
+    def to_frame(self) -> Any:
+        """A ``DataFrame`` with a row for each model and seed."""
+        import pandas as pd
+
+        return pd.DataFrame(self.to_dict()["fits"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``metrics.json`` holds."""
+        means = "test_score", "test_interval", "test_loss", "validation_score", "validation_loss"
+        rows = [
+            {"model": label, **{k: v for k, v in vars(fit).items() if k != "history"}}
+            | {"epochs": fit.epochs}
+            for label, fits in self.fits.items()
+            for fit in fits
+        ]
+        return {
+            "task": self._plan.targets.kind,
+            "metric": self.metric,
+            "best": self.best,
+            **{name: getattr(self, name) for name in means},
+            "fits": rows,
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict() | {"path": self.path and str(self.path)}, allow_nan=False)
+
+    def __str__(self) -> str:
+        from rich.console import Console
+
+        from passband.report.terminal import show_table
+
+        console = Console(width=200, color_system=None, force_jupyter=False)
+        with console.capture() as text:
+            show_table(console, self.table())
+        return f"{self.describe()}\n{text.get().rstrip()}"
+
+    __repr__ = __str__
+
+    def _over_seeds(self, name: str, which: int) -> dict[str, float | None]:
+        return {
+            label: mean_and_interval([getattr(fit, name) for fit in fits])[which]
+            for label, fits in self.fits.items()
+        }
+
+    def _choose(self, model: str | None, seed: int | None) -> tuple[str, int]:
+        if model is not None and model not in self.fits:
+            raise unknown_name("model of this run", model, self.fits)
+        if seed is not None and seed not in self.seeds:
+            raise unknown_name("seed of this run", seed, list(map(str, self.seeds)))
+        return self.best if model is None else model, self.seeds[0] if seed is None else seed
+
+
+def load_run(path: str | PathLike[str]) -> Run:
+    """The finished run in this folder, which may have been moved or copied."""
+    folder = Folder(Path(path).expanduser())
+    settings = folder.settings()
+    if settings is None:
+        raise PassbandError(f"{folder.path} is not a run: it has no {SETTINGS}")
+    if not folder.is_finished:
+        raise PassbandError(f"{folder.path} is unfinished; repeat its command to resume it")
+    with readable(folder.path / SETTINGS):
+        name, regression = settings["name"], settings["classes"] is None
+        choices = [settings[key] for key in ("models", "seeds", "split", "metric")]
+    with readable(folder.path / DATA), np.load(folder.path / DATA, allow_pickle=False) as arrays:
+        task = from_arrays(arrays, name, regression)
+    with readable(folder.path / SETTINGS):
+        plan = Plan(task, *choices, {})  # type: ignore[call-arg]
+    fits: dict[str, list[Fit]] = {label: [] for label in plan.recipes}
+    for label in fits:
+        for seed in plan.seeds:
+            slot = folder.slot(list(fits), label, seed)
+            if (fit := slot.fit()) is None:
+                raise PassbandError(f"{slot.path} has lost its metrics")
+            fits[label].append(fit)
+    return Run(plan, fits, {}, folder.path)

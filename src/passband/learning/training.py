@@ -1,0 +1,116 @@
+"""The entry point: ``train``."""
+
+import json
+import time
+from hashlib import sha256
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from passband.base.errors import PassbandError
+from passband.data.task_sources import as_task
+from passband.learning.fitting import Fit, Fitting, Tensors
+from passband.learning.folder import Folder, Slot, readable, slug
+from passband.learning.plan import Plan
+from passband.learning.predicting import predictions
+from passband.learning.run import Run
+from passband.probing.borrowing import own_randomness
+from passband.report.progress import Progress, progress_bar
+
+CHECKPOINT_SECONDS = 5.0
+
+
+def train(
+    data: Any,
+    model: Any = "gcn",
+    *,
+    seeds: Any = 3,
+    split: str = "auto",
+    metric: str = "auto",
+    out: str | PathLike[str] | None = None,
+    under: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> Run:
+    """Train one model or several, with early stopping on validation, and compare them.
+
+    Args:
+        data: A ``Task``; a PyG ``Data``, data set or list; a labelled ``Graph``; or a name.
+        model: A design's name such as "gcn" or "chebnet:terms=3", a list of names, or a dict from
+            labels to names or to settings of their own.
+        seeds: How many, or which. A seed sets the split, the first weights and the dropout.
+        split: "given" for the data's own, "random" for 60/20/20 within each class, or "balanced"
+            for equally many training items of each class. "auto" prefers the data's own.
+        metric: "accuracy", "balanced_accuracy", "roc_auc" or "r2". "auto" goes by the labels.
+        out: A folder to keep the run in. Calling again resumes it, or returns it if it is finished.
+        under: In place of ``out``, a folder in which the run is named for its data and settings.
+        overwrite: Replace a run that is in the folder, once the new one is finished.
+        progress: Show a bar on a terminal.
+        settings: For all the models: ``hidden``, ``dropout``, ``lr``, ``epochs`` and so on.
+    """
+    if out is not None and under is not None:
+        raise PassbandError("give out or under, not both")
+    plan = Plan(as_task(data), model, seeds, split, metric, settings)
+    if under is not None:
+        out = Path(under) / _folder_name(plan)
+    with progress_bar(progress) as bar:
+        if out is None:
+            return Run(plan, *_train_all(plan, None, bar), None)
+        home = Folder(Path(out).expanduser())
+        with home.claimed(plan.settings, overwrite) as folder:
+            if not folder.is_finished:
+                folder.start(plan.settings, plan.arrays)
+            run = Run(plan, *_train_all(plan, folder, bar), home.path)
+            if not folder.is_finished:
+                folder.finish(run.to_dict())
+    return run
+
+
+def _folder_name(plan: Plan) -> str:
+    code = sha256(json.dumps(plan.settings, sort_keys=True).encode()).hexdigest()[:8]
+    return f"{slug(plan.task.name or 'data')}-{slug(' '.join(plan.recipes))}-{code}"
+
+
+def _train_all(
+    plan: Plan, folder: Folder | None, bar: Progress
+) -> tuple[dict[str, list[Fit]], dict[tuple[str, int], Tensors]]:
+    """Every fit, and the weights of those that no folder holds."""
+    fits: dict[str, list[Fit]] = {label: [] for label in plan.recipes}
+    weights = {}
+    for label in fits:
+        for seed in plan.seeds:
+            slot = folder.slot(list(fits), label, seed) if folder else None
+            fit = slot.fit() if slot else None
+            if fit is None:
+                with own_randomness(seed), torch.inference_mode(False), torch.enable_grad():
+                    fitting = _train_one(plan, label, seed, slot, bar)
+                fit = fitting.fit
+                if slot is None:
+                    weights[label, seed] = fitting.best
+                else:
+                    slot.finish(fitting.best, predictions(plan, fitting.model, seed, None), fit)
+            fits[label].append(fit)
+    return fits, weights
+
+
+def _train_one(plan: Plan, label: str, seed: int, slot: Slot | None, bar: Progress) -> Fitting:
+    recipe = plan.recipes[label]
+    title = f"{label}, seed {plan.seeds.index(seed) + 1} of {len(plan.seeds)}"
+    bar.stage(title)
+    fitting = Fitting(recipe, plan.task, plan.targets, plan.splits[seed], seed)
+    if slot and (stored := slot.checkpoint()):
+        with readable(slot.path):
+            fitting.resume(*stored)
+    bar.stage(title, recipe.epochs, fitting.fit.epochs)
+    saved = time.monotonic()
+    while not fitting.is_done:
+        fitting.epoch()
+        bar.advance()
+        if slot and time.monotonic() - saved >= CHECKPOINT_SECONDS:
+            slot.save_checkpoint(fitting.checkpoint(), fitting.fit)
+            saved = time.monotonic()
+    fitting.finish()
+    return fitting
