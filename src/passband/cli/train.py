@@ -23,7 +23,7 @@ _METRIC = "accuracy, balanced_accuracy, roc_auc or r2. By default the one that s
 _SETTINGS = (
     *("mode", "heads", "pooling", "laplacian", "dropout", "input_dropout", "filter_dropout"),
     *("decay", "lr", "weight_decay", "filter_lr", "filter_weight_decay", "epochs", "patience"),
-    *("batch_size", "select", "schedule", "scaling"),
+    *("batch_size", "select", "schedule", "scaling", "head_norm", "linear_head"),
 )
 
 
@@ -48,6 +48,8 @@ def train(
     ] = None,
     hidden: Annotated[str | None, option(text="Hidden widths: 64,64.", value="WIDTHS")] = None,
     head: Annotated[str | None, option(text="Those of a last MLP.", value="WIDTHS")] = None,
+    head_norm: Annotated[bool, option("--head-norm", text="Standardize its input.")] = False,
+    linear_head: Annotated[bool, option("--linear-head", text="Leave its ReLUs out.")] = False,
     mode: Annotated[str | None, _name("full, or an MLP and a curve: shared or channel.")] = None,
     heads: Annotated[int | None, option(text="GAT's heads.")] = None,
     pooling: Annotated[str | None, _name("For graph labels: mean, sum or max.")] = None,

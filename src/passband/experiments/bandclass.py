@@ -24,9 +24,12 @@ PAPERS_MODELS: dict[str, dict[str, Any]] = {
     "chebnet": _AS_PUBLISHED | {"hidden": (32, 64, 64)},
 }
 # None has more weights than the paper's ChebNet. Validation picks one.
-_SHARPER = {"lr": 0.005, "schedule": "cosine", "dropout": 0.0, "head": 32}
+_OURS: dict[str, Any] = {"head": (64, 64), "head_norm": True, "dropout": 0.0, "batch_size": 128}
+_OURS |= {"lr": 0.01, "schedule": "cosine", "weight_decay": 0.003}
 CANDIDATES: dict[str, dict[str, Any]] = {
-    "chebnet:terms=12": _SHARPER | {"hidden": (16, 32, 32)},
+    "chebnet:terms=2": _OURS | {"hidden": (48, 48, 48, 48)},
+    "chebnet:terms=3": _OURS | {"hidden": (48, 48, 48)},
+    "chebnet:terms=5": _OURS | {"hidden": (32, 32, 32)},
 }
 
 

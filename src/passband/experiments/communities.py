@@ -12,7 +12,9 @@ from passband.experiments.outcome import Outcome, Setup, percent
 COMMUNITIES, NOISE, CHANNELS = 15, 0.3, 32
 ORDERS = (1, 2, 3, 5, 7)
 _SAMPLES = 3000, 600, 1500
-_BATCH, _EPOCHS, _RATE = 60, 20, 0.05
+_BATCH, _EPOCHS = 60, 16
+# The zoom starts near one over the top of the communities' band.
+_RATE, _ZOOM_RATE, _ZOOM = 0.03, 0.01, 8
 
 
 def run(setup: Setup, outcome: Outcome) -> None:
@@ -29,8 +31,10 @@ def run(setup: Setup, outcome: Outcome) -> None:
         parts = [_samples(graph, count // (1 + 4 * setup.quick), random) for count in _SAMPLES]
         for name, order in models:
             torch.manual_seed(seed)
-            design = f"chebnet:terms={order + 1}" if name == "chebnet" else f"{name}:order={order}"
-            network = pb.nn.Network(1, COMMUNITIES, design, hidden=CHANNELS, pooling="mean")
+            design = f"chebnet:{order + 1}" if name == "chebnet" else f"{name}:{_ZOOM},{order}"
+            # Once trained, the standardization is part of the linear classifier.
+            shape: dict[str, Any] = {"hidden": CHANNELS, "pooling": "mean", "head_norm": True}
+            network = pb.nn.Network(1, COMMUNITIES, design, **shape)
             scores[name, order].append(_accuracy(network, graph, parts, epochs))
             layers.setdefault((name, order), network.layers[0])
     outcome.tables["Accuracy by order"] = [
@@ -63,16 +67,22 @@ def _accuracy(network: Any, graph: pb.Graph, parts: list[Any], epochs: int) -> f
     """On the test samples, at the epoch of least validation loss."""
     edge_index = torch.from_numpy(np.array(graph.adjacency.nonzero())).long()
     (x, y), validation, test = parts
-    optimizer = torch.optim.Adam(network.parameters(), _RATE, fused=True)
+    groups = [
+        {"params": [weights], "lr": _ZOOM_RATE if "zoom" in name else _RATE}
+        for name, weights in network.named_parameters()
+    ]
+    optimizer = torch.optim.Adam(groups, fused=True)
     steps = epochs * -(-len(x) // _BATCH)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
 
     @torch.no_grad()
     def logits(samples: Tensor) -> Tensor:
+        network.eval()
         return torch.cat([network(some, edge_index) for some in samples.split(_BATCH)])
 
     least, best = np.inf, network.state_dict()
     for _ in range(epochs):
+        network.train()
         for items in torch.randperm(len(x)).split(_BATCH):
             optimizer.zero_grad()
             torch.nn.functional.cross_entropy(network(x[items], edge_index), y[items]).backward()

@@ -59,6 +59,8 @@ class Recipe(Architecture):
                 raise PassbandError(f"{name} must be a number, at least 0; got {value!r}")
         for name in ("epochs", "patience", "batch_size"):
             check_count(name, getattr(self, name), 1)
+        if self.head_norm and self.pooling and self.batch_size == 1:
+            raise PassbandError("head_norm needs a batch_size of at least 2")
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise unknown_name(name, getattr(self, name), choices)

@@ -66,7 +66,8 @@ def _fit(probe: Any) -> list[str]:
     lost = probe.label_energy[is_blocked].sum()
     where = "at frequencies where the model keeps less than a quarter of its peak gain"
     if lost < 0.25:
-        return [f"The model fits the labels' spectrum: only {percent(lost)} of it is {where}."]
+        share = percent(lost) if lost else "none"
+        return [f"The model fits the labels' spectrum: {share} of it is {where}."]
     return [
         f"{percent(lost)} of the label energy is {where}. If the features predict the labels "
         "there, a model that passes those frequencies would do better."

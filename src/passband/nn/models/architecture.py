@@ -40,6 +40,7 @@ class Architecture:
         head: The hidden widths of an MLP at the end. With None, the last graph layer gives the
             output, unless there is pooling.
         linear_head: Leave the activations out of that MLP.
+        head_norm: Standardize that MLP's input over each batch. Pooled features often differ little.
         pooling: "mean", "sum" or "max" for one output a graph; None for one a node.
         heads: GAT's, which share out each hidden width.
         dropout, input_dropout: On hidden features, and on the input.
@@ -52,6 +53,7 @@ class Architecture:
     hidden: tuple[int, ...] = (64,)
     head: tuple[int, ...] | None = None
     linear_head: bool = False
+    head_norm: bool = False
     pooling: str | None = None
     heads: int = 8
     dropout: float = 0.0
@@ -83,6 +85,8 @@ class Architecture:
             check_between("decay", self.decay, 0, float("inf"))
             if self.mode == "full":
                 raise PassbandError("decay needs a curve: set mode to 'shared' or 'channel'")
+        if self.head_norm and not self.has_head:
+            raise PassbandError("head_norm needs pooling or a head")
         if self.has_head and not self.hidden:
             raise PassbandError("a network with pooling or a head needs a hidden layer")
         if name == "bruna" and self.pooling:

@@ -56,6 +56,9 @@ class Network(torch.nn.Module):
         self.norms = torch.nn.ModuleList(map(torch.nn.BatchNorm1d, normalized))
         ends = [widths[-1], *(shape.head or ()), out_channels] if shape.has_head else []
         self.head = torch.nn.ModuleList(Dense(*pair) for pair in pairwise(ends))
+        self.head_norm = None
+        if shape.head_norm:
+            self.head_norm = torch.nn.BatchNorm1d(widths[-1], eps=1e-8, affine=False)
 
     def forward(
         self,
@@ -84,6 +87,7 @@ class Network(torch.nn.Module):
                 x = self._activate(dense(x), layer, index, rate)
         if shape.pooling:
             x = _pool(x, batch, shape.pooling)
+        x = x if self.head_norm is None else self.head_norm(x)
         for index, layer in enumerate(self.head):
             x = layer(x.relu() if index and not shape.linear_head else x)
         return x
