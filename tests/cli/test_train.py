@@ -30,7 +30,7 @@ def test_train_probe_and_predict_on_a_users_files(run, files):
 
     code, out, _ = run("train", *files, "-m", "mlp", "-m", "chebnet:terms=3", *SMALL)
     assert f"{100 * found['test_score']['mlp']:.2f}" in out
-    assert list(Path("runs").iterdir()) == [folder]
+    assert list(Path("runs").absolute().iterdir()) == [folder]
 
     code, out, _ = run("probe", folder, "--report")
     assert (code, "whole model" in out) == (0, True)

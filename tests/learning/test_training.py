@@ -162,6 +162,12 @@ def test_given_splits_take_turns_and_are_completed():
         assert_array_equal(test, np.flatnonzero(~masks[:, column]))
 
 
+def test_a_test_part_alone_leaves_the_rest_to_train():
+    split = pb.train(tasks.communities(test=THIRDS["test"]), seeds=1, epochs=1).split()
+    assert_array_equal(split.test, THIRDS["test"])
+    assert len(split.train) + len(split.validation) == 80
+
+
 def with_nan():
     task = tasks.words()
     x = task.features.toarray()
@@ -185,6 +191,7 @@ def with_nan():
         (lambda: tasks.communities(labels=np.arange(120)), {}, "--regression"),
         (lambda: tasks.communities(labels=np.arange(119)), {}, r"shape \(119,\)"),
         (lambda: tasks.communities(labels=np.ones((120, 2))), {}, "several"),
+        (lambda: tasks.communities(labels=["a", "b", "A."] * 40), {}, "'A.' and 'a' may be one"),
         (pb.ring, {}, "no labels"),
         (tasks.words, {"lr": 1e30}, "loss of gcn became NaN"),
         (tasks.words, {"model": "chebnett"}, "did you mean 'chebnet'"),

@@ -47,7 +47,7 @@ def join_node_table(
     others = [c for c in free if c not in (id_column, label_column)]
     # pandas saves its row numbers in a column without a name.
     numeric = [c for c in others if table.numeric_share(c) >= 0.5 and table.title(c) != "''"]
-    if not numeric and label_column is None:
+    if not (numeric or reserved) and label_column is None:
         raise PassbandError("there is no column of numbers and none of labels")
 
     names, position = _join(edges, table, id_column, must_cover=bool(numeric))

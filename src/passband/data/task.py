@@ -105,6 +105,8 @@ class Task:
         if len({len(mask) for mask in each} - {1}) > 1:
             raise PassbandError("the masks hold different numbers of splits")
         masks = np.stack(np.broadcast_arrays(*each), 1)
+        if given[0] is None and given[2] is not None:
+            masks[:, 0] = ~masks.any(axis=1)
         for split, item in np.argwhere(masks.sum(1) > 1)[:1]:
             both = " and ".join(np.array(PARTS)[masks[split, :, item]])
             where = f" of split {split}" * (len(masks) > 1)

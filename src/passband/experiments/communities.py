@@ -99,7 +99,7 @@ def _draw(outcome: Outcome, scores: dict[Any, Any], layers: dict[Any, Any], orde
     (spectrum, accuracy), filters = outcome.panels("communities", 2, 2, 2.7)
     accuracy.figure.set_figwidth(8)
     graph = pb.communities(COMMUNITIES)
-    values = pb.eigenvectors(graph)[0]
+    values = pb.spectrum(graph)
     spectrum.plot(np.arange(len(values)) + 1, values, ".", markersize=3, color="0.3")
     spectrum.set(xscale="log", xlabel="eigenvalue's rank", ylabel="frequency λ")
     spectrum.set_title(f"{COMMUNITIES} low frequencies, then a gap")

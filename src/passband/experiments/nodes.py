@@ -16,6 +16,14 @@ PUBLISHED = {
     "bernstein": (88.52, 80.09, 41.79, 93.12, 68.29),
     "jacobi": (88.98, 80.78, 41.17, 93.44, 74.20),
 }
+# On the heterophilous sets, the baselines' best on validation of lr 0.01 or 0.05 and a weight decay
+# of 0 or 0.0005. Only what differs from 0.01 and 0.0005 is listed.
+_FAST, _FREE = {"lr": 0.05}, {"weight_decay": 0.0}
+_BASELINES = {
+    "Actor": {"mlp": _FAST | _FREE, "gcn": _FAST, "chebnet": _FAST},
+    "Texas": dict.fromkeys(("mlp", "gcn", "gat", "chebnet"), _FAST),
+    "Chameleon": {"mlp": _FAST, "gcn": _FREE, "gat": _FREE, "chebnet": _FREE},
+}
 # The settings that the authors chose for each data set.
 _BERNSTEIN = ("lr", "weight_decay", "filter_lr", "filter_dropout"), {
     "Cora": (0.01, 5e-4, 0.01, 0.0),
@@ -38,7 +46,7 @@ _JACOBI = (
 
 def models(name: str) -> dict[str, dict[str, Any]]:
     bernstein, jacobi = (dict(zip(k, v[name], strict=True)) for k, v in (_BERNSTEIN, _JACOBI))
-    return {
+    common: dict[str, dict[str, Any]] = {
         "mlp": {},
         "gcn": {"input_dropout": 0.0},
         "gat": {"filter_dropout": 0.5},
@@ -46,6 +54,7 @@ def models(name: str) -> dict[str, dict[str, Any]]:
         "bernstein": bernstein,
         "jacobi": {"hidden": (), "lr": 0.05, "select": "score", **jacobi},
     }
+    return {model: own | _BASELINES.get(name, {}).get(model, {}) for model, own in common.items()}
 
 
 def run(setup: Setup, outcome: Outcome) -> None:

@@ -4,11 +4,14 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from passband.base.arrays import Array
 from passband.base.errors import PassbandError, check_count
 from passband.data.task import Task
 from passband.learning.archive import digest, to_arrays
 from passband.learning.recipe import make_recipes
-from passband.learning.splits import make_split, split_rule
+from passband.learning.splits import Split, make_split, split_rule
 from passband.learning.targets import Objective, Targets
 
 _MOST_SEEDS = 1000
@@ -28,6 +31,19 @@ class Plan:
     @cached_property
     def arrays(self) -> dict[str, Any]:
         return to_arrays(self.task)
+
+    def parts(self) -> Array:
+        """For each seed and item: 0 if it is unused, and else 1 to 3 for its part of the split."""
+        parts = np.zeros((len(self.seeds), len(self.task.names)), np.int8)
+        for row, split in zip(parts, self.splits.values(), strict=True):
+            for number, items in enumerate(split, 1):
+                row[items] = number
+        return parts
+
+    def restore(self, parts: Array) -> None:
+        """Take stored splits, since a seed's random numbers may change with NumPy's version."""
+        for seed, row in zip(self.seeds, parts.reshape(-1, len(self.task.names)), strict=True):
+            self.splits[seed] = Split(*(np.flatnonzero(row == number) for number in (1, 2, 3)))
 
     @cached_property
     def settings(self) -> dict[str, Any]:

@@ -218,7 +218,7 @@ class Run:
 
 def load_run(path: str | PathLike[str]) -> Run:
     """The finished run in this folder, which may have been moved or copied."""
-    folder = Folder(Path(path).expanduser())
+    folder = Folder(Path(path).expanduser().absolute())
     settings = folder.settings()
     if settings is None:
         raise PassbandError(f"{folder.path} is not a run: it has no {SETTINGS}")
@@ -228,9 +228,10 @@ def load_run(path: str | PathLike[str]) -> Run:
         name, regression = settings["name"], settings["classes"] is None
         choices = [settings[key] for key in ("models", "seeds", "split", "metric")]
     with readable(folder.path / DATA), np.load(folder.path / DATA, allow_pickle=False) as arrays:
-        task = from_arrays(arrays, name, regression)
+        task, parts = from_arrays(arrays, name, regression), arrays["parts"]
     with readable(folder.path / SETTINGS):
         plan = Plan(task, *choices, {})  # type: ignore[call-arg]
+        plan.restore(parts)
     fits: dict[str, list[Fit]] = {label: [] for label in plan.recipes}
     for label in fits:
         for seed in plan.seeds:

@@ -1,5 +1,6 @@
 """Labels as numbers, with the loss and the metric that suit them."""
 
+import unicodedata
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -82,9 +83,22 @@ class Targets:
                 f"{counts.sum():,} labels fall into {len(classes):,} classes; say --regression if "
                 "they are values, or else --classification (regression=True or False)"
             )
+        if task.regression is None and classes.dtype.kind == "U":
+            _refuse_respellings(self.classes)
         self.y = np.full(len(self.known), -1)
         self.y[self.known] = np.where(np.isin(values, classes), classes.searchsorted(values), -1)
         return counts
+
+
+def _refuse_respellings(classes: list[str]) -> None:
+    seen: dict[str, str] = {}
+    for name in classes:
+        other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), name)
+        if other != name:
+            raise PassbandError(
+                f"the classes {other!r} and {name!r} may be one; spell them alike, or else say "
+                "that they differ with --classification (regression=False)"
+            )
 
 
 def _read(task: Task) -> tuple[Array, Array, bool]:

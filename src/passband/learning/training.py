@@ -59,10 +59,10 @@ def train(
     with progress_bar(progress) as bar:
         if out is None:
             return Run(plan, *_train_all(plan, None, bar), None)
-        home = Folder(Path(out).expanduser())
+        home = Folder(Path(out).expanduser().absolute())
         with home.claimed(plan.settings, overwrite) as folder:
             if not folder.is_finished:
-                folder.start(plan.settings, plan.arrays)
+                folder.start(plan.settings, plan.arrays | {"parts": plan.parts()})
             run = Run(plan, *_train_all(plan, folder, bar), home.path)
             if not folder.is_finished:
                 folder.finish(run.to_dict())

@@ -40,7 +40,7 @@ class Architecture:
         head: The hidden widths of an MLP at the end. With None, the last graph layer gives the
             output, unless there is pooling.
         linear_head: Leave the activations out of that MLP.
-        head_norm: Standardize that MLP's input over each batch. Pooled features often differ little.
+        head_norm: Standardize that MLP's input by batch. Pooled features often differ little.
         pooling: "mean", "sum" or "max" for one output a graph; None for one a node.
         heads: GAT's, which share out each hidden width.
         dropout, input_dropout: On hidden features, and on the input.
