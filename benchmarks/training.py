@@ -19,8 +19,18 @@ EPOCHS, SEEDS = 200, 3
 LAYERS = {
     "gcn": lambda i, o: [pyg.GCNConv(i, 64, cached=True), pyg.GCNConv(64, o, cached=True)],
     "gat": lambda i, o: [pyg.GATConv(i, 8, 8), pyg.GATConv(64, o)],
-    "chebnet:terms=3": lambda i, o: [pyg.ChebConv(i, 64, 3), pyg.ChebConv(64, o, 3)],
+    "pagerank": lambda i, o: [Linear(i, 64), Linear(64, o, pyg.APPNP(10, 0.1, cached=True))],
 }
+
+
+class Linear(torch.nn.Linear):
+    def __init__(self, inputs, outputs, propagation=None):
+        super().__init__(inputs, outputs)
+        self.propagation = propagation
+
+    def forward(self, x, graph):
+        x = super().forward(x)
+        return x if self.propagation is None else self.propagation(x, graph)
 
 
 class TwoLayers(torch.nn.Module):
@@ -79,9 +89,8 @@ def run(data):
         for name in LAYERS:
             torch.compiler.reset()
             inputs = {"dense": (x, edge_index, False), "dense, compiled": (x, edge_index, True)}
-            if not name.startswith("chebnet"):
-                inputs["sparse features"] = x.to_sparse_csr(), edge_index, False
-            if name == "gcn":
+            inputs["sparse features"] = x.to_sparse_csr(), edge_index, False
+            if name != "gat":
                 inputs["sparse features, CSR"] = x.to_sparse_csr(), matrix, False
             setups = {
                 label: partial(pyg_run, name, features, graph, y, compiled=compiled)

@@ -30,6 +30,9 @@ CANDIDATES: dict[str, dict[str, Any]] = {
     "chebnet:terms=2": _OURS | {"hidden": (48, 48, 48, 48)},
     "chebnet:terms=3": _OURS | {"hidden": (48, 48, 48)},
     "chebnet:terms=5": _OURS | {"hidden": (32, 32, 32)},
+    "bernstein:order=2": _OURS | {"hidden": (32, 32, 32)},
+    "jacobi:order=2,a=0,b=0": _OURS | {"hidden": (32, 32, 32)},
+    "monomial:order=3": _OURS | {"hidden": (32, 32, 32, 32)},
 }
 
 

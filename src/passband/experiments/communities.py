@@ -96,7 +96,7 @@ def _accuracy(network: Any, graph: pb.Graph, parts: list[Any], epochs: int) -> f
 
 
 def _draw(outcome: Outcome, scores: dict[Any, Any], layers: dict[Any, Any], order: int) -> None:
-    (spectrum, accuracy), filters = outcome.panels("communities", 2, 2, 2.7)
+    (spectrum, accuracy), filters = outcome.panels("filters", 2, 2, 2.7)
     accuracy.figure.set_figwidth(8)
     graph = pb.communities(COMMUNITIES)
     values = pb.spectrum(graph)

@@ -67,16 +67,16 @@ def learn_with_networks(data: dict[str, Any], outcome: Outcome) -> None:
             images[model] = _fitted(network, (x, edge_index), mask, y, 3 if outcome.quick else 3000)
         constant = float((y - y.mean()).square().sum())
         errors = {model: float((images[model] - y).square().sum()) for model in MODELS}
-        rows.append({"target": name, "constant": constant, "published": published, **errors})
+        rows.append(
+            {"target": name, "constant": constant, "published constant": published, **errors}
+        )
         for ax, (title, image) in zip(panels, images.items(), strict=True):
             low, high = np.quantile(y, [0.01, 0.99])
             ax.imshow(image.view(side, side).T, cmap="gray", vmin=low, vmax=high)
             ax.set(xticks=[], yticks=[], title=title * (name == "low"), frame_on=False)
         panels[0].set_ylabel(f"{name}-pass")
     outcome.tables["Networks"] = rows
-    outcome.notes.append(
-        "Scores are summed squared errors. Under Networks, 'published' is the constant's."
-    )
+    outcome.notes.append("Scores are summed squared errors.")
 
 
 def _fitted(network: Any, inputs: Any, mask: Any, y: Any, epochs: int) -> torch.Tensor:
