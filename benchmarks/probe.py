@@ -76,5 +76,5 @@ def run(data):
     edge_index = edges_of(graph)
     x = torch.randn(graph.num_nodes, 32, generator=torch.Generator().manual_seed(0))
     y = torch.from_numpy(graph.adjacency @ x[:, :7].numpy()).argmax(1)
-    for name in ("GCN, 16 wide", "GraphSAGE"):
-        measure(f"Routers, {name}", MODELS[name], x, edge_index, y, 20, FINER, 3)
+    name = "GCN, 16 wide"
+    measure(f"Routers, {name}", MODELS[name], x, edge_index, y, 20, FINER, 3)
