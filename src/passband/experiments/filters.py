@@ -71,8 +71,8 @@ def learn_with_networks(data: dict[str, Any], outcome: Outcome) -> None:
             {"target": name, "constant": constant, "published constant": published, **errors}
         )
         for ax, (title, image) in zip(panels, images.items(), strict=True):
-            low, high = np.quantile(y, [0.01, 0.99])
-            ax.imshow(image.view(side, side).T, cmap="gray", vmin=low, vmax=high)
+            low, high = np.quantile(y.numpy(), [0.01, 0.99])
+            ax.imshow(image.view(side, side).numpy().T, cmap="gray", vmin=low, vmax=high)
             ax.set(xticks=[], yticks=[], title=title * (name == "low"), frame_on=False)
         panels[0].set_ylabel(f"{name}-pass")
     outcome.tables["Networks"] = rows
