@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import tasks
 import torch
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn import metrics as sk
 from torch_geometric.data import Batch, Data
+from torch_geometric.loader import DataLoader
 
 import passband as pb
 from passband.filters.registry import named_designs
@@ -166,6 +168,19 @@ def test_a_test_part_alone_leaves_the_rest_to_train():
     split = pb.train(tasks.communities(test=THIRDS["test"]), seeds=1, epochs=1).split()
     assert_array_equal(split.test, THIRDS["test"])
     assert len(split.train) + len(split.validation) == 80
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [([0, 3, None], [0, 3]), (["a", "b", pd.NA], ["a", "b"]), ([0.5, 2, None], None)],
+)
+def test_labels_with_gaps(labels, classes):
+    run = pb.train(tasks.communities(labels=labels * 40), seeds=1, epochs=1)
+    assert (run.classes, sum(map(len, run.split()))) == (classes, 80)
+
+
+def test_a_loader_stands_for_its_data_set():
+    assert pb.Task(DataLoader(tasks.molecules(6), 4)).labels.tolist() == [0, 1] * 3
 
 
 def with_nan():

@@ -1,6 +1,7 @@
 """What there is to learn: a graph, its features, and labels for its nodes or its graphs."""
 
 from collections.abc import Sequence
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -47,11 +48,15 @@ class Task:
         feature_names: Sequence[str] | None = None,
         graph_names: Any = None,
     ) -> None:
+        if hasattr(data, "batch_sampler"):
+            data = data.dataset  # A loader. Training makes its own batches.
         self.graph = graph = as_graph(data)
         self.name, self.regression = name, regression
         self.feature_names = list(feature_names) if feature_names else None
         self.features = self._checked(graph.features if features is None else features)
         labels = _own_labels(data, graph.labels) if labels is None else to_array(labels)
+        if labels is not None and labels.dtype == object:
+            labels = _from_objects(labels, bool(regression))
         self.labels = labels[:, 0] if np.shape(labels)[1:] == (1,) else labels
         count = graph.num_nodes if labels is None else np.shape(labels)[:1] and len(labels)
         self.per_graph = graph_names is not None or count != graph.num_nodes
@@ -143,6 +148,20 @@ def compact(x: Any) -> Any:
     matrix = sp.csr_array(x, dtype=np.float32, copy=True)
     matrix.sum_duplicates()
     return matrix
+
+
+def _from_objects(labels: Array, are_values: bool) -> Array:
+    """Numbers among which some are missing become numbers again; text has None for its gaps."""
+    from pandas import isna  # A slow import that most labels do not need.
+
+    missing = isna(labels)
+    known = labels[~missing].tolist()
+    are_numbers = all(isinstance(label, Real) for label in known)
+    are_classes = not are_values and all(isinstance(label, Integral) for label in known)
+    if not are_numbers or (are_classes and min(known, default=0) < 0):
+        return np.where(missing, None, labels)  # type: ignore[call-overload]
+    filled = np.where(missing, -1 if are_classes else np.nan, labels)
+    return filled.astype(np.int64 if are_classes else np.float64)
 
 
 def _own_labels(data: Any, of_nodes: Any) -> Any:

@@ -26,7 +26,7 @@ def to_arrays(task: Task) -> dict[str, Array]:
         "masks": task.masks,
     }
     if labels.dtype == object:
-        arrays["unlabelled"] = np.equal(labels, None) | (labels != labels)  # type: ignore[call-overload]
+        arrays["unlabelled"] = np.equal(labels, None)  # type: ignore[call-overload]
     if sp.issparse(x):
         arrays |= {"x_data": x.data, "x_indices": x.indices, "x_indptr": x.indptr}
         arrays["x_shape"] = x.shape
