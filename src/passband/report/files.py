@@ -51,7 +51,7 @@ def write_csv(path: Path, table: dict[str, Any]) -> None:
     def cell(value: Any) -> Any:
         # A spreadsheet would run a name that starts like a formula.
         if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")):
-            return value if value[1:].isdecimal() else f"'{value}"
+            return value if value.removeprefix("-").isdecimal() else f"'{value}"
         return value if value == value else None
 
     with path.open("w", encoding="utf-8", newline="") as file:
