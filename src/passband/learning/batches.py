@@ -1,6 +1,7 @@
 """A task's items as calls of a network."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +40,10 @@ class Batches:
             self._largest = graph.remember(
                 ("λmax of members", kind), lambda: member_lambda_max(graph, kind)[starts]
             )
-        self._whole = {} if self._per_graph else self.arguments(np.arange(graph.num_graphs))
+
+    @cached_property
+    def _whole(self) -> dict[str, Any]:
+        return self.arguments(np.arange(self._graph.num_graphs))
 
     def shuffled(self, items: Array, size: int) -> Iterator[Batch]:
         """One epoch, in an order from torch's generator."""

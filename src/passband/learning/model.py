@@ -13,6 +13,7 @@ from passband.base.memory import require_memory
 from passband.data.task import Task
 from passband.graph.graph import Graph
 from passband.learning.recipe import Recipe
+from passband.nn.inputs.features import is_sparse
 from passband.nn.models.network import Network
 
 # A weight, its gradient, Adam's two moments and the best weight so far, in float32.
@@ -83,8 +84,7 @@ class Model(torch.nn.Module):
         return output * self.output_scale.to(output) + self.output_shift.to(output)
 
     def forward(self, x: Tensor, *graph: Any, **named: Any) -> Tensor:
-        is_dense = x.layout is torch.strided
-        x = self.scaled(x) if is_dense else to_tensor(self.scaled(sp.csr_array(to_array(x))))
+        x = to_tensor(self.scaled(sp.csr_array(to_array(x)))) if is_sparse(x) else self.scaled(x)
         return self.restored(self.network(x, *graph, **named))
 
 

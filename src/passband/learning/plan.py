@@ -12,7 +12,7 @@ from passband.data.task import Task
 from passband.learning.archive import digest, to_arrays
 from passband.learning.recipe import make_recipes
 from passband.learning.splits import Split, make_split, split_rule
-from passband.learning.targets import Objective, Targets
+from passband.learning.targets import Targets
 
 _MOST_SEEDS = 1000
 
@@ -25,8 +25,6 @@ class Plan:
         self.targets = targets = Targets(task, metric, self.rule == "given")
         self.recipes = make_recipes(models, task, targets.classes is not None, settings)
         self.splits = {seed: make_split(task, targets, self.rule, seed) for seed in self.seeds}
-        for each in self.splits.values():
-            Objective(targets, each.train)
 
     @cached_property
     def arrays(self) -> dict[str, Any]:

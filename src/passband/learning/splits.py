@@ -50,6 +50,9 @@ def make_split(task: Task, targets: Targets, rule: str, seed: int) -> Split:
     for part, items in (("training", train), ("validation", validation)):
         if not len(items):
             raise PassbandError(f"the {part} split has no labelled {task.item}s")
+    if targets.classes is not None and not np.ptp(classes[train]):
+        only = targets.classes[classes[train[0]]]
+        raise PassbandError(f"the training split has a single class, {only!r}")
     return Split(np.sort(train), np.sort(validation), np.sort(test))
 
 

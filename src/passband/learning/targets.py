@@ -141,10 +141,6 @@ class Objective:
             self.scale = np.where(spread > 0, spread, 1)
             return
         counts = np.bincount(y[train], minlength=len(targets.classes))
-        if np.count_nonzero(counts) < 2:
-            raise PassbandError(
-                f"the training split has a single class, {targets.classes[y[train[0]]]!r}"
-            )
         if targets.metric != "accuracy":
             self._weights = torch.tensor(1 / np.maximum(counts, 1), dtype=torch.float32)
 
@@ -159,8 +155,6 @@ class Objective:
         return functional.cross_entropy(all_logits(output), y, self._weights, ignore_index=-1)
 
     def score(self, output: Tensor, items: Array) -> Score:
-        if not len(items):
-            return Score(None, None)
         y = self.y[items]
         found = METRICS[self._targets.metric](
             (output if y.ndim == 2 else all_logits(output)).numpy(), y.numpy()
