@@ -6,7 +6,7 @@ import torch_geometric.nn as pyg
 
 import passband as pb
 from benchmarks.common import ROUTERS, header, median_time, row, seconds, times
-from benchmarks.steps import peak_megabytes
+from benchmarks.steps import edges_of, peak_megabytes
 
 MODELS = {
     "GCN, 16 wide": lambda i, o: pyg.GCN(i, 16, 2, o, dropout=0.5),
@@ -17,10 +17,6 @@ MODELS = {
 }
 # Where the whole Jacobian would take too long.
 FINER = {"tolerance": 0.015, "seed": 99}
-
-
-def edges_of(graph):
-    return torch.from_numpy(np.array(graph.adjacency.nonzero())).long()
 
 
 def trained(make, x, edge_index, y, epochs):

@@ -1,6 +1,5 @@
 """The drop-in layers at other widths and on other graphs, against PyG's fastest set-up."""
 
-import numpy as np
 import torch
 import torch_geometric.nn as pyg
 from torch_geometric.utils import to_undirected
@@ -8,25 +7,21 @@ from torch_geometric.utils import to_undirected
 import passband as pb
 from benchmarks.common import header, row, times
 from benchmarks.layers import contestants, makers
-from benchmarks.steps import NewGraphStep, race, skewed_edge_index
+from benchmarks.steps import NewGraphStep, edges_of, race, skewed_edge_index
 
 LAYERS = ["ChebConv", "GATConv", "GCNConv", "GINConv", "APPNP"]
 
 
-def edge_index_of(graph):
-    return torch.from_numpy(np.array(graph.adjacency.nonzero())).long()
-
-
 def run(data):
-    cora, medium = edge_index_of(pb.load_dataset("cora", data)), skewed_edge_index(30_000, 200_000)
+    cora, medium = edges_of(pb.load_dataset("cora", data)), skewed_edge_index(30_000, 200_000)
     cases = [("Cora", cora, *widths) for widths in [(1, 1), (7, 7), (100, 100), (1433, 16)]]
     cases += [("30k nodes", medium, width, width) for width in (1, 7, 100)]
     hub = torch.stack([torch.arange(1, 20_000), torch.zeros(19_999).long()])
     cases += [
-        ("Tolokers", edge_index_of(pb.load_dataset("tolokers", data)), 64, 64),
-        ("Karate", edge_index_of(pb.karate()), 16, 16),
+        ("Tolokers", edges_of(pb.load_dataset("tolokers", data)), 64, 64),
+        ("Karate", edges_of(pb.karate()), 16, 16),
         ("Star, 20k nodes", to_undirected(hub), 32, 32),
-        ("Grid, 10k nodes", edge_index_of(pb.grid(100, 100)), 256, 256),
+        ("Grid, 10k nodes", edges_of(pb.grid(100, 100)), 256, 256),
     ]
     header("Graph", "Channels", *LAYERS)
     for label, edge_index, inputs, outputs in cases:

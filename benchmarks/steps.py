@@ -7,6 +7,7 @@ import statistics
 import warnings
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch_geometric.utils import remove_self_loops, to_torch_csr_tensor, to_undirected
 
@@ -17,6 +18,10 @@ warnings.filterwarnings("ignore", module="torch")
 # Freeing one such block makes glibc keep smaller ones for reuse, which spares PyG its page faults
 # on small graphs and about doubles its speed there.
 torch.empty(2**25 - 2**16, dtype=torch.uint8)
+
+
+def edges_of(graph):
+    return torch.from_numpy(np.array(graph.adjacency.nonzero())).long()
 
 
 def skewed_edge_index(nodes, edges):

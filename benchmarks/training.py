@@ -11,9 +11,9 @@ import torch_geometric.nn as pyg
 from torch.nn import functional
 from torch_geometric.utils import to_torch_csr_tensor
 
-import benchmarks.steps  # noqa: F401 (It tunes the allocator in PyG's favour.)
 import passband as pb
 from benchmarks.common import clock, header, row, seconds, times
+from benchmarks.steps import edges_of
 
 EPOCHS, SEEDS = 200, 3
 LAYERS = {
@@ -84,7 +84,7 @@ def run(data):
     for title in ("Cora", "Actor"):
         task = pb.read_task(title, data_dir=data)
         x, y = torch.tensor(task.features.toarray()), torch.tensor(task.labels)
-        edge_index = torch.from_numpy(np.array(task.graph.adjacency.nonzero())).long()
+        edge_index = edges_of(task.graph)
         matrix = to_torch_csr_tensor(edge_index, size=(len(x), len(x)))
         for name in LAYERS:
             torch.compiler.reset()

@@ -9,14 +9,13 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from passband.analysis.exact import Exact
-from passband.analysis.profiles import MOST_AUTO_COLUMNS, full_profile, profile
+from passband.analysis.profiles import full_profile, pooled_if_many, profile
 from passband.analysis.request import Request
-from passband.analysis.windows import DEFAULT_BANDS
 from passband.filters.custom import Matrix
 from passband.filters.operators import side_by_side
 from passband.filters.support import Draws, SpatialSupport
 from passband.graph.graph import Graph
-from passband.graph.spectrum import component_sizes, eigenbasis
+from passband.graph.spectrum import component_sizes
 from passband.report.probes import ResponseMap, Supports
 from passband.report.progress import Progress
 from passband.report.results import FullProfile
@@ -59,9 +58,7 @@ def explicit_supports(
 
 
 def _full_profile(request: Request) -> FullProfile:
-    graph, kind, bands = request.graph, request.laplacian, request.bands
-    if bands is None and len(eigenbasis(graph, kind).distinct[0]) > MOST_AUTO_COLUMNS:
-        bands = DEFAULT_BANDS
+    graph, kind, bands = request.graph, request.laplacian, pooled_if_many(request).bands
     method = "exact" if request.exact else "estimate"
     return full_profile(graph, request.designs, method, bands, request.seed, laplacian=kind)
 

@@ -26,7 +26,7 @@ from passband.report.progress import progress_bar
 from passband.report.results import FullProfile, Profile
 
 # Beyond this, a matrix over the distinct eigenvalues is too large to be a default.
-MOST_AUTO_COLUMNS = 256
+_MOST_AUTO_COLUMNS = 256
 
 
 def profile(
@@ -99,9 +99,7 @@ def full_profile(
     the largest entry, and "auto" takes 33 bands if there are over 256 distinct eigenvalues.
     """
     request = _request(graph, support, method, bands, seed, laplacian, tolerance, vectors)
-    may_pool = method == "auto" and request.bands is None
-    if may_pool and len(eigenbasis(request.graph, laplacian).distinct[0]) > MOST_AUTO_COLUMNS:
-        request = replace(request, bands=DEFAULT_BANDS)
+    request = pooled_if_many(request) if method == "auto" else request
     run: Exact | FullEstimate
     with progress_bar(progress) as bar:
         if request.exact:
@@ -167,3 +165,11 @@ def _theory(request: Request, axis: Axis) -> Array:
         curve = design.theory(frequencies, degree) if isinstance(design, SpatialSupport) else None
         rows += [np.full_like(frequencies, np.nan) if curve is None else curve] * len(design.parts)
     return np.array(rows)
+
+
+def pooled_if_many(request: Request) -> Request:
+    """In bands, if it has none and a matrix over its distinct eigenvalues would be large."""
+    if request.bands is not None:
+        return request
+    distinct = len(eigenbasis(request.graph, request.laplacian).distinct[0])
+    return replace(request, bands=DEFAULT_BANDS) if distinct > _MOST_AUTO_COLUMNS else request

@@ -48,12 +48,13 @@ def _read(data_dir: Path, folder: str, repository: str) -> dict[str, Any]:
     stored = loadmat(file, variable_names=("F", "Y", "mask"))
     if "F" not in stored or "mask" not in stored:
         raise pb.PassbandError(f"{file} lacks F or mask; the right one is in {repository}")
-    return stored | {"graph": graph, "mask": stored["mask"].ravel() > 0}
+    edge_index = torch.from_numpy(np.array(graph.adjacency.nonzero())).long()
+    return stored | {"graph": graph, "edge_index": edge_index, "mask": stored["mask"].ravel() > 0}
 
 
 def learn_with_networks(data: dict[str, Any], outcome: Outcome) -> None:
     """The least summed squared error that three layers reach on the image they train on."""
-    edge_index = torch.from_numpy(np.array(data["graph"].adjacency.nonzero())).long()
+    edge_index = data["edge_index"]
     x, targets = (torch.tensor(data[key], dtype=torch.float32) for key in "FY")
     mask, side = torch.from_numpy(data["mask"]), round(data["mask"].sum() ** 0.5)
     axes, rows = outcome.panels("images", 3, len(MODELS) + 1, 1.55), []
@@ -113,7 +114,7 @@ def learn_curves(data: dict[str, Any], outcome: Outcome) -> None:
             images.shape[1], basis, mode="channel", tolerance=1e-6
         ).double()
         found = _descend(layer.coefficients.T, r, within, 50 if outcome.quick else 20_000)
-        errors, shapes[name] = _score(layer, found, graph, images, y, mask)
+        errors, shapes[name] = _score(layer, found, data["edge_index"], images, y, mask)
         trained.append({"basis": name, **dict(zip(CURVES, errors, strict=True))})
         optimal.append({"basis": name, **dict(zip(CURVES, least.tolist(), strict=True))})
     outcome.tables |= {"Curves trained": trained, "Curves at the optimum": optimal}
@@ -144,10 +145,9 @@ def _descend(start: torch.Tensor, r: Array, within: Array, epochs: int) -> torch
 
 @torch.no_grad()
 def _score(
-    layer: Any, found: torch.Tensor, graph: pb.Graph, images: Array, y: Array, mask: Array
+    layer: Any, found: torch.Tensor, edge_index: torch.Tensor, images: Array, y: Array, mask: Array
 ) -> tuple[list[float], list[Array]]:
     """Through the layer itself: each target's error, and the first image's curve for it."""
-    edge_index = torch.from_numpy(np.array(graph.adjacency.nonzero())).long()
     errors, curves = [], []
     for coefficients, wanted in zip(found.unbind(2), y, strict=True):
         layer.coefficients.copy_(coefficients.T)
