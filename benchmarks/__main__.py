@@ -5,6 +5,7 @@ from pathlib import Path
 # Imported one at a time, so that those without torch never load it.
 PARTS = ["accuracy", "dense", "scale", "reading", "command", "features"]
 PARTS += ["layers", "cayley", "epoch", "shapes", "bases", "probe", "training"]
+PARTS += ["advice", "picks", "auto", "rivals"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("data", type=Path, help="a writable folder for the data sets")

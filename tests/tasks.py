@@ -52,3 +52,24 @@ def tables(task, write, splits=None):
     rows[0] += ["split"] * bool(splits)
     nodes = "".join(",".join(row) + "\n" for row in rows)
     return write("source,target\n" + pairs), write(nodes, "nodes.csv")
+
+
+def planted(curve, nodes=600, values=False, seed=0, **options):
+    """On a random graph, labels that follow from the features through this filter."""
+    random = np.random.default_rng(seed)
+    graph = pb.Graph.from_edges(random.integers(nodes, size=(2, 2 * nodes)), num_nodes=nodes)
+    frequencies, vectors = np.linalg.eigh(pb.laplacian(graph).toarray())
+    x = random.normal(size=(nodes, 3))
+    y = vectors @ (curve(frequencies) * (vectors.T @ (x[:, 0] - x[:, 1])))
+    y = y / y.std() + 0.3 * random.normal(size=nodes)
+    part = random.permutation(nodes) % 5
+    masks = {"train": part < 3, "validation": part == 3, "test": part == 4}
+    return pb.Task(graph, x, y if values else y > 0, **masks | options)
+
+
+def with_other_test_labels(task, labels):
+    train, validation, test = task.masks.transpose(1, 2, 0)
+    changed = np.where(test[:, 0], labels, task.labels)
+    return pb.Task(
+        task.graph, task.features, changed, train=train, validation=validation, test=test
+    )

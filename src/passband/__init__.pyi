@@ -31,6 +31,8 @@ from .filters.filtering import filter_signal as filter_signal
 from .filters.matrices import support_matrices as support_matrices
 from .filters.support import Basis as Basis
 from .filters.support import PolynomialBasis as PolynomialBasis
+from .filters.synthesis import DesignedFilter as DesignedFilter
+from .filters.synthesis import design_filter as design_filter
 from .graph.fourier import convolve as convolve
 from .graph.fourier import eigenvectors as eigenvectors
 from .graph.fourier import fourier as fourier
@@ -45,11 +47,13 @@ from .graph.graph import Graph as Graph
 from .graph.laplacians import laplacian as laplacian
 from .graph.largest import lambda_max as lambda_max
 from .graph.spectrum import spectrum as spectrum
+from .learning.advisor.advising import advise as advise
 from .learning.run import Run as Run
 from .learning.run import load_run as load_run
 from .learning.training import train as train
 from .probing.probe import probe as probe
 from .probing.recorder import Recorder as Recorder
+from .report.advice import Advice as Advice
 from .report.history import History as History
 from .report.loading import load as load
 from .report.page import Report as Report

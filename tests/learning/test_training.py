@@ -141,7 +141,7 @@ def test_splits_divide_the_labelled_nodes(sizes, seed):
     y = np.r_[np.repeat(np.arange(len(sizes) + 1), [60, *sizes]), [-1] * 5]
     task, labelled = pb.Task(pb.path(len(y)), labels=y), len(y) - 5
     for rule in ("random", "balanced"):
-        split = Plan(task, "mlp", [seed], rule, "auto", {}).splits[seed]
+        split = Plan.new(task, "mlp", [seed], rule, "auto", {}).splits[seed]
         assert_array_equal(np.sort(np.concatenate(split)), np.arange(labelled))
         counts, whole = np.bincount(y[split.train]), np.array([60, *sizes])
         if rule == "random":

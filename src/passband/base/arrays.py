@@ -49,3 +49,9 @@ def to_finite(values: Any, what: str) -> Any:
 def check_square(shape: tuple[int, ...], what: str) -> None:
     if len(shape) != 2 or shape[0] != shape[1]:
         raise PassbandError(f"{what} must be square; this one has shape {tuple(shape)}")
+
+
+def spans(first: Array, last: Array) -> Array:
+    """All of ``range(first[i], last[i])``, one after the other."""
+    sizes = last - first
+    return np.arange(sizes.sum()) + np.repeat(last - np.cumsum(sizes), sizes)

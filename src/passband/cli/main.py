@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from passband.base.errors import PassbandError, needs_torch
+from passband.cli.advise import advise
 from passband.cli.outputs import Command
 from passband.cli.predict import predict
 from passband.cli.probe import probe
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (profile, train, probe, predict, reproduce):
+for command in (profile, advise, train, probe, predict, reproduce):
     app.command(cls=Command, no_args_is_help=True)(command)
 
 
@@ -51,6 +52,6 @@ def main() -> None:
     except (PassbandError, OSError, MemoryError) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines()) or 'out of memory'}")
     except ModuleNotFoundError as error:
-        if error.name not in ("torch", "torch_geometric", "safetensors", "filelock"):
+        if error.name not in ("torch", "torch_geometric", "safetensors", "filelock", "optuna"):
             raise
         sys.exit(f"error: {needs_torch('this command')}")

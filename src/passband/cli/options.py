@@ -43,6 +43,17 @@ DataDir = Annotated[
     Path | None, option(text="Where data sets are kept. By default ~/.cache/passband.")
 ]
 
+_DATA = "A data set (cora, actor, tolokers, enzymes, bandclass, ...), or a graph file with --nodes."
+_SPLIT = "given, random (60/20/20 in each class) or balanced. By default the data's own, if any."
+_METRIC = "accuracy, balanced_accuracy, roc_auc or r2. By default the one that suits the labels."
+Data = Annotated[str, Argument(help=_DATA, metavar="DATA")]
+Split = Annotated[str, option(text=_SPLIT, value="NAME")]
+Metric = Annotated[str, option(text=_METRIC, value="NAME")]
+Regression = Annotated[
+    bool | None, option("--regression/--classification", text="What numbers as labels stand for.")
+]
+Isolated = Annotated[bool, option("--isolated", text="Allow labelled nodes that no edge mentions.")]
+
 RunFolder = Annotated[Path, Argument(help="A folder that passband train wrote.", metavar="RUN")]
 RunModel = Annotated[
     str | None,
@@ -56,15 +67,17 @@ RunModel = Annotated[
 RunSeed = Annotated[int | None, option(text="Which of its seeds. By default the first.")]
 
 
-def edge_options(
-    source: str | None,
-    target: str | None,
-    weight: str | None,
-    unweighted: bool,
-    header: bool | None,
-    key: str | None,
-) -> dict[str, Any]:
-    if weight is not None and unweighted:
+def edge_options(given: dict[str, Any]) -> dict[str, Any]:
+    """``read_graph``'s arguments, from a command's parameters."""
+    found = {name: given[name] for name in ("source", "target", "weight", "header", "key")}
+    if given["weight"] is not None and given["unweighted"]:
         raise PassbandError("give --weight or --unweighted, not both")
-    weights = False if unweighted else weight
-    return {"source": source, "target": target, "weight": weights, "header": header, "key": key}
+    return found | {"weight": False} if given["unweighted"] else found
+
+
+def task_of(given: dict[str, Any]) -> Any:
+    from passband.data.task_sources import read_task  # --help should not wait for it.
+
+    names = "nodes", "label", "regression", "isolated", "data_dir"
+    reading = {name: given[name] for name in names if name in given}
+    return read_task(given["data"], edge_options=edge_options(given), **reading)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Context
 
 from passband.base.errors import PassbandError
 from passband.cli import options
@@ -15,6 +15,7 @@ _DATA = "A graph file with --nodes, or a data set. By default the run's own data
 
 
 def predict(
+    context: Context,
     folder: options.RunFolder,
     data: Annotated[str | None, Argument(help=_DATA, metavar="[DATA]")] = None,
     output: Annotated[
@@ -33,18 +34,16 @@ def predict(
     data_dir: options.DataDir = None,
 ) -> None:
     """Write a trained model's predictions, by node or graph name."""
-    columns = options.edge_options(source, target, weight, unweighted, header, key)
     if data is None and nodes is not None:
         raise PassbandError("a node table needs its graph file")
     if not json:
         output_format(output, ("csv",))
         checked_outputs([output], None, [Path(data) if data else None, nodes])
 
-    from passband.data.task_sources import read_task
     from passband.learning.run import load_run
 
     run = load_run(folder)
-    task = data and read_task(data, nodes, isolated=True, data_dir=data_dir, edge_options=columns)
+    task = data and options.task_of(context.params | {"isolated": True})
     frame = run.predict(task or None, model, seed).reset_index()
     if json:
         print(frame.to_json(orient="records"))

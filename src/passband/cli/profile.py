@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Context
 
 from passband.cli import options
 from passband.cli.options import option
@@ -20,6 +20,7 @@ _SUPPORT = (
 
 
 def profile(
+    context: Context,
     graph: Annotated[str, Argument(help=_GRAPH, metavar="GRAPH")],
     support: Annotated[
         list[str] | None, option("--support", "-s", text=_SUPPORT, value="NAME")
@@ -47,7 +48,7 @@ def profile(
     data_dir: options.DataDir = None,
 ) -> None:
     """Show what each GNN design does to each frequency of a graph."""
-    columns = options.edge_options(source, target, weight, unweighted, header, key)
+    columns = options.edge_options(context.params)
     outputs = checked_outputs(output, report, [Path(graph), nodes])
 
     # These take a while, and --help should not wait for them.

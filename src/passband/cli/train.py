@@ -5,25 +5,24 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context
+from typer import Context
 
 from passband.base.errors import PassbandError
 from passband.cli import options
 from passband.cli.options import option
 from passband.cli.outputs import present
 
-_DATA = "A data set (cora, actor, tolokers, enzymes, bandclass, ...), or a graph file with --nodes."
 _MODEL = (
-    "mlp, gcn, gin, gat, chebnet, cayleynet, bernstein, jacobi, bruna or any other design, with "
+    "auto, or mlp, gcn, gin, gat, chebnet, cayleynet, bernstein, jacobi or any other design, with "
     "settings as in chebnet:terms=3. Repeat to compare several. By default gcn."
 )
+_CURVE = "Start from this response, at even steps of λ from 0 to 2: 1,0,0,0,1."
 _OUT = "The run's folder. By default one under runs/, named for its data and settings."
-_SPLIT = "given, random (60/20/20 in each class) or balanced. By default the data's own, if any."
-_METRIC = "accuracy, balanced_accuracy, roc_auc or r2. By default the one that suits the labels."
 _SETTINGS = (
     *("mode", "heads", "pooling", "laplacian", "dropout", "input_dropout", "filter_dropout"),
     *("decay", "lr", "weight_decay", "filter_lr", "filter_weight_decay", "epochs", "patience"),
     *("batch_size", "select", "schedule", "scaling", "head_norm", "linear_head"),
+    *("residual", "prior", "budget", "trials"),
 )
 
 
@@ -33,27 +32,28 @@ def _name(text: str) -> Any:
 
 def train(
     context: Context,
-    data: Annotated[str, Argument(help=_DATA, metavar="DATA")],
+    data: options.Data,
     model: Annotated[list[str] | None, option("--model", "-m", text=_MODEL, value="NAME")] = None,
     out: Annotated[Path | None, option("--out", "-o", text=_OUT, value="FOLDER")] = None,
     overwrite: Annotated[bool, option("--overwrite", text="Replace the run in it.")] = False,
     json: options.Json = False,
     seeds: Annotated[int, option(text="How many times to train each model.")] = 3,
     seed: Annotated[int, option(text="The first seed.")] = 0,
-    split: Annotated[str, _name(_SPLIT)] = "auto",
-    metric: Annotated[str, _name(_METRIC)] = "auto",
-    regression: Annotated[
-        bool | None,
-        option("--regression/--classification", text="What numbers as labels stand for."),
-    ] = None,
+    split: options.Split = "auto",
+    metric: options.Metric = "auto",
+    regression: options.Regression = None,
+    budget: Annotated[float | None, option(text="For auto: seconds a seed. By default 60.")] = None,
+    trials: Annotated[int | None, option(text="For auto: trials a seed. By default 40.")] = None,
+    curve: Annotated[str | None, option(text=_CURVE, value="VALUES")] = None,
     hidden: Annotated[str | None, option(text="Hidden widths: 64,64.", value="WIDTHS")] = None,
     head: Annotated[str | None, option(text="Those of a last MLP.", value="WIDTHS")] = None,
     head_norm: Annotated[bool, option("--head-norm", text="Standardize its input.")] = False,
     linear_head: Annotated[bool, option("--linear-head", text="Leave its ReLUs out.")] = False,
+    residual: Annotated[bool, option("--residual", text="Skips and layer norm.")] = False,
     mode: Annotated[str | None, _name("full, or an MLP and a curve: shared or channel.")] = None,
     heads: Annotated[int | None, option(text="GAT's heads.")] = None,
     pooling: Annotated[str | None, _name("For graph labels: mean, sum or max.")] = None,
-    laplacian: options.Laplacian = "normalized",
+    laplacian: Annotated[str | None, _name("normalized or combinatorial.")] = None,
     dropout: Annotated[float | None, option(text="On hidden features.")] = None,
     input_dropout: Annotated[float | None, option(text="On the features.")] = None,
     filter_dropout: Annotated[float | None, option(text="Before the curve; on attention.")] = None,
@@ -65,14 +65,13 @@ def train(
     epochs: Annotated[int | None, option(text="The most epochs.")] = None,
     patience: Annotated[int | None, option(text="The most without improvement.")] = None,
     batch_size: Annotated[int | None, option(text="Graphs in a batch.")] = None,
-    select: Annotated[str | None, _name("Keep the epoch of best validation loss or score.")] = None,
+    select: Annotated[str | None, _name("Keep the epoch of best loss, score or both.")] = None,
+    prior: Annotated[str | None, _name("Classes' shares: training or validation.")] = None,
     schedule: Annotated[str | None, _name("Of the rates: constant or cosine.")] = None,
     scaling: Annotated[str | None, _name("Of the features: standard, rows or none.")] = None,
     nodes: options.Nodes = None,
     label: options.Label = None,
-    isolated: Annotated[
-        bool, option("--isolated", text="Allow labelled nodes that no edge mentions.")
-    ] = False,
+    isolated: options.Isolated = False,
     source: options.Source = None,
     target: options.Target = None,
     weight: options.Weight = None,
@@ -82,52 +81,53 @@ def train(
     data_dir: options.DataDir = None,
 ) -> None:
     """Train models and compare them. The same command resumes an interrupted run."""
-    columns = options.edge_options(source, target, weight, unweighted, header, key)
     settings = {name: context.params[name] for name in _SETTINGS}
-    settings |= {"hidden": _widths(hidden), "head": _widths(head)}
+    settings |= {"hidden": _numbers(hidden, int), "head": _numbers(head, int)}
+    settings["curve"] = _numbers(curve, float)
     # A comma separates models, unless it separates a model's settings.
     models = [
-        name
-        for text in model or ["gcn"]
-        for name in re.split(r",(?=\s*[a-zA-Z]+\s*(?:[:,]|$))", text)
+        name for text in model or [] for name in re.split(r",(?=\s*[a-zA-Z]+\s*(?:[:,]|$))", text)
     ]
 
     # These take a while, and --help should not wait for them.
     from passband.base.errors import check_count
-    from passband.data.task_sources import read_task
     from passband.report.progress import progress_bar
     from passband.report.terminal import show_table
 
     check_count("--seeds", seeds, 1)
     with progress_bar(wanted=True) as bar:
         bar.stage(f"Reading {data}")
-        reading: dict[str, Any] = {"label": label, "regression": regression, "isolated": isolated}
-        task = read_task(data, nodes, data_dir=data_dir, edge_options=columns, **reading)
+        task = options.task_of(context.params)
         from passband.learning import training
     try:
         run = training.train(
             task,
-            models,
+            models or None,
             seeds=range(seed, seed + seeds),
             split=split,
             metric=metric,
             out=out,
             under=None if out else "runs",
             overwrite=overwrite,
-            **{name: value for name, value in settings.items() if value is not None},
+            **{
+                name: value
+                for name, value in settings.items()
+                if value is not None and value is not False
+            },
         )
     except KeyboardInterrupt:
         print("interrupted; the same command resumes the run", file=sys.stderr)
         raise
     lines = [f"{task.name}: {task.graph.describe()}", task.graph.changes, run.describe()]
-    lines.append(f"the run is in {run.path}")
+    lines += [*run.choices(), f"the run is in {run.path}"]
     present(run, lines, lambda console, _: show_table(console, run.table()), json, [], [])
 
 
-def _widths(text: str | None) -> list[int] | None:
+def _numbers(text: str | None, kind: type) -> list[Any] | None:
     if text is None:
         return None
     try:
-        return [int(width) for width in text.replace(",", " ").split()]
+        return [kind(number) for number in text.replace(",", " ").split()]
     except ValueError:
-        raise PassbandError(f"widths are whole numbers, as in 64,64; got {text!r}") from None
+        wanted = "widths are whole numbers, as in 64,64" if kind is int else "a curve is numbers"
+        raise PassbandError(f"{wanted}; got {text!r}") from None

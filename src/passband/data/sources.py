@@ -27,8 +27,12 @@ def open_named(text: str, data_dir: Any, file_options: dict[str, Any]) -> Any:
         return None
     if not is_named:
         raise unknown_name("file or graph", text, [*GENERATORS, *DATASETS])
-    if given := [option for option, value in file_options.items() if value is not None]:
-        raise PassbandError(f"{text} is not a file, so the option {given[0]!r} does not apply")
+    refuse_file_options(text, file_options)
     if name in GENERATORS:
         return spec.build(text, GENERATORS, "graph")
     return pyg_dataset(text, data_dir)
+
+
+def refuse_file_options(name: str, file_options: dict[str, Any]) -> None:
+    if given := [option for option, value in file_options.items() if value is not None]:
+        raise PassbandError(f"{name} is not a file, so the option {given[0]!r} does not apply")

@@ -52,6 +52,8 @@ class Task:
             data = data.dataset  # A loader. Training makes its own batches.
         self.graph = graph = as_graph(data)
         self.name, self.regression = name, regression
+        self.origin: tuple[str, dict[str, Any]] | None = None
+        """The source and the arguments with which ``read_task`` made it."""
         self.feature_names = list(feature_names) if feature_names else None
         self.features = self._checked(graph.features if features is None else features)
         labels = _own_labels(data, graph.labels) if labels is None else to_array(labels)

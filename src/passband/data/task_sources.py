@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from passband.data.bandclass import bandclass
-from passband.data.sources import open_named
+from passband.data.sources import open_named, refuse_file_options
 from passband.data.task import Task
 
 
@@ -26,17 +26,30 @@ def read_task(
         isolated: Labelled nodes that no edge mentions are isolated nodes, and no mistake.
         edge_options: Those of ``read_graph``: ``source``, ``target``, ``weight`` and so on.
     """
-    options = edge_options or {}
-    if str(source).lower() == "bandclass" and nodes is None and not Path(source).is_file():
-        return bandclass()
-    named = open_named(str(source), data_dir, {"nodes": nodes, "label": label, **options})
-    if named is not None:
-        return Task(named, regression=regression, name=str(source))
-    from passband.data.labelled import read_labelled  # Named data needs no table reader.
+    options = {name: value for name, value in (edge_options or {}).items() if value is not None}
+    if str(source).lower() == "bandclass" and not Path(source).is_file():
+        refuse_file_options(str(source), {"nodes": nodes, "label": label, **options})
+        task = bandclass()
+    elif (
+        named := open_named(str(source), data_dir, {"nodes": nodes, "label": label, **options})
+    ) is not None:
+        task = Task(named, regression=regression, name=str(source))
+    else:
+        from passband.data.labelled import read_labelled  # Named data needs no table reader.
 
-    file, table = Path(source).expanduser(), None if nodes is None else Path(nodes).expanduser()
-    found = read_labelled(file, table, label, regression, isolated, **options)
-    return Task(**found, regression=regression, name=file.name)
+        file, table = Path(source).expanduser(), None if nodes is None else Path(nodes).expanduser()
+        found = read_labelled(file, table, label, regression, isolated, **options)
+        task = Task(**found, regression=regression, name=file.name)
+    given = {
+        "nodes": nodes and str(nodes),
+        "label": label,
+        "regression": regression,
+        "isolated": isolated or None,
+        "data_dir": data_dir and str(data_dir),
+        "edge_options": options or None,
+    }
+    task.origin = str(source), {name: value for name, value in given.items() if value is not None}
+    return task
 
 
 def as_task(data: Any) -> Task:

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Mapping
+from dataclasses import fields
 from functools import cache
 from typing import Any
 
@@ -58,6 +59,18 @@ def resolve_all(supports: Any) -> dict[str, Support]:
     if not labelled:
         raise PassbandError("give at least one support")
     return labelled
+
+
+def to_spec(design: Any) -> str:
+    """A design such as ``Chebyshev(3)``, as the text that gives it again."""
+    if type(design) not in named_designs().values():
+        raise PassbandError(f"a model is a name such as 'chebnet:terms=3', not {design!r}")
+    settings: list[str] = []
+    for entry in fields(design):
+        value = getattr(design, entry.name)
+        if value is not entry.default and value != entry.default:
+            settings += map(str, value) if isinstance(value, tuple) else [f"{entry.name}={value}"]
+    return f"{design.name}:{','.join(settings)}".rstrip(":")
 
 
 def _is_rows(value: Any) -> bool:

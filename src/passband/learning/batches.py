@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from passband.base.arrays import Array
+from passband.base.arrays import Array, spans
 from passband.graph.graph import Graph
 from passband.graph.largest import member_lambda_max
 from passband.learning.model import to_tensor
@@ -67,7 +67,7 @@ class Batches:
         graph = self._graph
         first, last = graph.offsets[members], graph.offsets[members + 1]
         begin, end = graph.indptr[first], graph.indptr[last]
-        nodes, sizes = _spans(first, last), last - first
+        nodes, sizes = spans(first, last), last - first
         entries = [slice(*span) for span in zip(begin.tolist(), end.tolist(), strict=True)]
         ends = np.empty((2, (end - begin).sum()), np.int32)
         np.concatenate([graph.indices[span] for span in entries], out=ends[0])
@@ -82,12 +82,6 @@ class Batches:
         if self._largest is not None:
             found["lambda_max"] = self._largest[members].astype(np.float32)
         return {name: to_tensor(values) for name, values in found.items()}
-
-
-def _spans(first: Array, last: Array) -> Array:
-    """All of ``range(first[i], last[i])``, one after the other."""
-    sizes = last - first
-    return np.arange(sizes.sum()) + np.repeat(last - np.cumsum(sizes), sizes)
 
 
 def evaluate(network: torch.nn.Module, batches: Any) -> Tensor:

@@ -11,10 +11,12 @@ from torch import Tensor
 from passband.base.errors import PassbandError
 from passband.data.task import Task
 from passband.learning.batches import Batches, evaluate
-from passband.learning.model import Model, node_features
+from passband.learning.features import node_features
+from passband.learning.model import Model
+from passband.learning.objective import Objective
 from passband.learning.recipe import Recipe
 from passband.learning.splits import Split
-from passband.learning.targets import Objective, Targets
+from passband.learning.targets import Targets
 
 Tensors = dict[str, Tensor]
 _OF_FILTERS = ("coefficients", "log_zoom")
@@ -26,6 +28,7 @@ class Fit:
 
     Attributes:
         history: For each epoch: the training loss, the validation loss and the validation score.
+        settings, trials: After a search: the winner's settings, and what each trial found.
     """
 
     seed: int
@@ -36,6 +39,8 @@ class Fit:
     test_score: float | None = None
     test_loss: float | None = None
     history: list[Any] = field(default_factory=list, repr=False)
+    settings: dict[str, Any] | None = field(default=None, repr=False)
+    trials: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     @property
     def epochs(self) -> int:
@@ -48,8 +53,8 @@ class Fitting:
     def __init__(
         self, recipe: Recipe, task: Task, targets: Targets, split: Split, seed: int
     ) -> None:
-        self._recipe, self._split = recipe, split
-        self._objective = objective = Objective(targets, split.train)
+        self._recipe, self._split, self.steps = recipe, split, recipe.epochs
+        self._objective = objective = Objective(targets, split, recipe.prior)
         self.model = Model(recipe, task, targets.outputs)
         self._network = network = self.model.network
         x = seen = node_features(task)
@@ -67,11 +72,21 @@ class Fitting:
         self.fit = Fit(seed, sum(p.numel() for p in self._parameters))
 
     @property
+    def done(self) -> int:
+        return self.fit.epochs
+
+    @property
+    def merit(self) -> float:
+        """The best epoch's score, less its loss as far as few items leave the score in doubt."""
+        return self._blend(self.fit.validation_score, self.fit.validation_loss)
+
+    @property
     def is_done(self) -> bool:
         epochs, recipe = self.fit.epochs, self._recipe
         return epochs >= recipe.epochs or epochs - self.fit.best_epoch >= recipe.patience
 
-    def epoch(self) -> None:
+    def step(self) -> None:
+        """One epoch."""
         fit, recipe, objective = self.fit, self._recipe, self._objective
         if recipe.schedule == "cosine":
             for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
@@ -127,7 +142,11 @@ class Fitting:
             vars(module)["training"] = mode
 
     def _merit(self, score: float | None, loss: float | None) -> tuple[float, float]:
-        return (score or 0) * (self._recipe.select == "score"), -(loss or 0)
+        first = {"loss": 0, "score": score or 0, "both": self._blend(score, loss)}
+        return first[self._recipe.select], -(loss or 0)
+
+    def _blend(self, score: float | None, loss: float | None) -> float:
+        return (score or 0) - (loss or 0) / math.sqrt(len(self._split.validation))
 
     def _finite(self, loss: float | None, part: str) -> float:
         if loss is None or not math.isfinite(loss):

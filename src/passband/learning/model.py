@@ -11,7 +11,7 @@ from torch import Tensor
 from passband.base.arrays import Array, to_array
 from passband.base.memory import require_memory
 from passband.data.task import Task
-from passband.graph.graph import Graph
+from passband.learning.features import column_scales, node_features
 from passband.learning.recipe import Recipe
 from passband.nn.inputs.features import is_sparse
 from passband.nn.models.network import Network
@@ -50,19 +50,10 @@ class Model(torch.nn.Module):
             self.register_buffer(f"{prefix}scale", torch.ones(size, dtype=torch.float64))
 
     def adapt(self, x: Any, output_shift: Array, output_scale: Array) -> None:
-        """Take the scales of these features. Sparse ones are not centred, and so stay sparse."""
+        """Take the scales of these features."""
         self.output_shift.numpy()[:], self.output_scale.numpy()[:] = output_shift, output_scale
-        if self.scaling != "standard" or x.ndim == 1:
-            return
-        if sp.issparse(x):
-            spread = abs(x).max(axis=0).toarray().ravel()
-        else:
-            # Flags and constants stay so, or sums over neighbours could no longer count.
-            largest = np.abs(x).max(axis=0)
-            is_flag = ((x == 0) | (x == largest)).all(axis=0) | (np.ptp(x, axis=0) == 0)
-            self.shift.numpy()[:] = np.where(is_flag, 0, x.mean(axis=0, dtype=np.float64))
-            spread = np.where(is_flag, largest, x.std(axis=0, dtype=np.float64))
-        self.scale.numpy()[:] = np.where(spread > 0, spread, 1)
+        if self.scaling == "standard" and x.ndim > 1:
+            self.shift.numpy()[:], self.scale.numpy()[:] = column_scales(x)
 
     def scaled(self, x: Any) -> Any:
         """Features as the network takes them, from a dense tensor or array, or a sparse array."""
@@ -86,17 +77,6 @@ class Model(torch.nn.Module):
     def forward(self, x: Tensor, *graph: Any, **named: Any) -> Tensor:
         x = to_tensor(self.scaled(sp.csr_array(to_array(x)))) if is_sparse(x) else self.scaled(x)
         return self.restored(self.network(x, *graph, **named))
-
-
-def node_features(task: Task) -> Any:
-    """Without any, a node of a collection has its degree, and one of a single graph its number."""
-    if task.features is not None:
-        return task.features
-    return degree_features(task.graph) if task.per_graph else np.arange(task.graph.num_nodes)
-
-
-def degree_features(graph: Graph) -> Array:
-    return np.log1p(graph.degrees, dtype=np.float32)[:, None]
 
 
 def to_tensor(x: Any) -> Tensor:

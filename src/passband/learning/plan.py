@@ -1,6 +1,6 @@
 """What a run is to do, settled and checked before any training."""
 
-from dataclasses import asdict
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,21 +10,42 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError, check_count
 from passband.data.task import Task
 from passband.learning.archive import digest, to_arrays
-from passband.learning.recipe import make_recipes
-from passband.learning.splits import Split, make_split, split_rule
+from passband.learning.recipe import Recipe, Search, make_recipes, to_settings
+from passband.learning.splits import Split, make_splits
 from passband.learning.targets import Targets
 
 _MOST_SEEDS = 1000
 
 
+@dataclass
 class Plan:
-    def __init__(
-        self, task: Task, models: Any, seeds: Any, split: str, metric: str, settings: dict[str, Any]
-    ) -> None:
-        self.task, self.rule, self.seeds = task, split_rule(task, split), _seeds(seeds)
-        self.targets = targets = Targets(task, metric, self.rule == "given")
-        self.recipes = make_recipes(models, task, targets.classes is not None, settings)
-        self.splits = {seed: make_split(task, targets, self.rule, seed) for seed in self.seeds}
+    task: Task
+    rule: str
+    targets: Targets
+    splits: dict[int, Split]
+    """By seed."""
+    recipes: dict[str, Recipe | Search]
+
+    @classmethod
+    def new(
+        cls, task: Task, models: Any, seeds: Any, split: str, metric: str, settings: dict[str, Any]
+    ) -> "Plan":
+        rule, targets, splits = make_splits(task, split, metric, _seeds(seeds))
+        recipes = make_recipes(models, task, targets.classes is not None, settings)
+        return cls(task, rule, targets, splits, recipes)
+
+    @classmethod
+    def stored(cls, task: Task, settings: dict[str, Any], parts: Array) -> "Plan":
+        """With its own splits, since a seed's random numbers may change with NumPy's version."""
+        targets = Targets.stored(task, settings["task"], settings["metric"], settings["classes"])
+        rows = zip(_seeds(settings["seeds"]), parts.reshape(-1, len(task.names)), strict=True)
+        splits = {s: Split(*(np.flatnonzero(row == k) for k in (1, 2, 3))) for s, row in rows}
+        recipes = make_recipes(settings["models"], task, targets.classes is not None, {})
+        return cls(task, settings["split"], targets, splits, recipes)
+
+    @property
+    def seeds(self) -> list[int]:
+        return list(self.splits)
 
     @cached_property
     def arrays(self) -> dict[str, Any]:
@@ -38,11 +59,6 @@ class Plan:
                 row[items] = number
         return parts
 
-    def restore(self, parts: Array) -> None:
-        """Take stored splits, since a seed's random numbers may change with NumPy's version."""
-        for seed, row in zip(self.seeds, parts.reshape(-1, len(self.task.names)), strict=True):
-            self.splits[seed] = Split(*(np.flatnonzero(row == number) for number in (1, 2, 3)))
-
     @cached_property
     def settings(self) -> dict[str, Any]:
         """All that the result depends on, and the data's name."""
@@ -54,7 +70,7 @@ class Plan:
             "metric": self.targets.metric,
             "split": self.rule,
             "seeds": self.seeds,
-            "models": {label: asdict(recipe) for label, recipe in self.recipes.items()},
+            "models": {label: to_settings(recipe) for label, recipe in self.recipes.items()},
         }
 
 

@@ -8,9 +8,10 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.task import PARTS, Task
 from passband.learning.batches import Batches, evaluate
-from passband.learning.model import Model, degree_features, node_features
+from passband.learning.features import degree_features, node_features
+from passband.learning.model import Model
+from passband.learning.objective import all_logits
 from passband.learning.plan import Plan
-from passband.learning.targets import all_logits
 
 
 def predictions(plan: Plan, model: Model, seed: int, new: Task | None) -> dict[str, Array]:

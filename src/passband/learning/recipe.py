@@ -1,7 +1,7 @@
 """All the settings of one model's training, and their defaults."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from typing import Any
 
@@ -10,17 +10,22 @@ import scipy.sparse as sp
 from passband.base import spec
 from passband.base.errors import PassbandError, check_between, check_count, unknown_name
 from passband.data.task import Task
-from passband.filters.registry import named_designs
+from passband.filters.registry import to_spec
+from passband.filters.synthesis import DesignedFilter, design_filter
 from passband.nn.models.architecture import Architecture
 
 _CHOICES = {
-    "select": ("loss", "score"),
+    "select": ("loss", "score", "both"),
+    "prior": ("training", "validation"),
     "schedule": ("constant", "cosine"),
     "scaling": ("standard", "rows", "none"),
 }
 # The bases that were published as one curve after an MLP.
-_CURVES = dict.fromkeys(("monomial", "pagerank", "heat", "bernstein", "chebnetii"), "shared")
-_CURVES["jacobi"] = "channel"
+CURVE_MODES = dict.fromkeys(("monomial", "pagerank", "heat", "bernstein", "chebnetii"), "shared")
+CURVE_MODES["jacobi"] = "channel"
+# Stored only where they are not the default, so that runs without them keep their names.
+_OPTIONAL = ("start", "residual", "prior")
+_OF_SEARCH = ("budget", "trials")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +36,8 @@ class Recipe(Architecture):
         filter_lr, filter_weight_decay: For curves' coefficients and CayleyNet's zoom. The rate is
             ``lr`` unless it is given.
         epochs, patience: The most epochs, and the most without a better validation result.
-        select: Whether "better" goes by the validation "loss" or "score".
+        select: Whether "better" goes by the validation "loss", "score" or "both".
+        prior: With "validation", accuracy's predictions go by the classes' shares there.
         schedule: "constant", or "cosine" to let the rates fall to zero by the last epoch.
         batch_size: In graphs. Nodes train all at once.
         scaling: Of the features: "standard", "rows" to make each sum to 1, or "none".
@@ -47,6 +53,7 @@ class Recipe(Architecture):
     schedule: str = "constant"
     batch_size: int = 64
     scaling: str = "standard"
+    prior: str = "training"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,32 +77,79 @@ class Recipe(Architecture):
         return {entry.name: getattr(self, entry.name) for entry in fields(Architecture)}
 
 
+@dataclass(frozen=True)
+class Search:
+    """The model "auto", or as in "auto:gcn" a search for one design's settings.
+
+    Attributes:
+        fixed: The settings that the user gave, which no trial changes.
+        budget, trials: The most seconds after the first trial, and the most trials, for each seed.
+    """
+
+    model: str
+    fixed: dict[str, Any]
+    budget: float = 60.0
+    trials: int = 40
+
+    def __post_init__(self) -> None:
+        check_between("budget", self.budget, 0, float("inf"))
+        check_count("trials", self.trials, 1)
+
+    @property
+    def design(self) -> str | None:
+        return self.model.partition(":")[2].strip() or None
+
+
+def to_settings(recipe: Recipe | Search) -> dict[str, Any]:
+    """Plain values, from which ``make_recipes`` makes it again."""
+    found = asdict(recipe)
+    if isinstance(recipe, Search):
+        return found.pop("fixed") | found
+    return {k: v for k, v in found.items() if k not in _OPTIONAL or v != getattr(Recipe, k)}
+
+
 def make_recipes(
     models: Any, task: Task, are_classes: bool, settings: dict[str, Any]
-) -> dict[str, Recipe]:
+) -> dict[str, Recipe | Search]:
     """From a name, a list of names, or a dict from labels to names or to their own settings."""
     if not isinstance(models, Mapping):
-        names = [_name(m) for m in (models if isinstance(models, list | tuple) else [models])]
-        models = dict(zip(names, names, strict=True))
+        each = models if isinstance(models, list | tuple) else [models]
+        models = {m.label if isinstance(m, DesignedFilter) else _name(m): m for m in each}
     if not models:
         raise PassbandError("give at least one model")
-    recipes, known = {}, [entry.name for entry in fields(Recipe)]
+    recipes: dict[str, Recipe | Search] = {}
     for label, own in models.items():
-        given = {
-            "model": label,
-            **settings,
-            **(own if isinstance(own, Mapping) else {"model": own}),
-        }
+        own = {"model": label, **own} if isinstance(own, Mapping) else {"model": own}
         # NumPy's numbers are not JSON's.
-        given = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in given.items()}
-        given["model"] = _name(given["model"])
-        for name in sorted(given.keys() - known):
-            raise unknown_name("setting", name, known)
-        recipe = Recipe(**_defaults(task, are_classes, given) | given)
-        if task.per_graph != (recipe.pooling is not None):
-            raise PassbandError("pooling is for labels of whole graphs, which need it")
-        recipes[str(label)] = recipe
+        given = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in (settings | own).items()}
+        limits = {name: given.pop(name) for name in _OF_SEARCH if name in given}
+        if isinstance(given["model"], str) and spec.name_of(given["model"]) == "auto":
+            if "curve" in given:
+                raise PassbandError("auto finds its own curve; give a curve with another model")
+            search = recipes[str(label)] = Search(_name(given.pop("model")), given, **limits)
+            make_recipe({"model": search.design or "bernstein", **given}, task, are_classes)
+        else:
+            recipes[str(label)] = make_recipe(given, task, are_classes)
+    if not any(isinstance(each, Search) for each in recipes.values()):
+        for name in settings.keys() & _OF_SEARCH:
+            raise PassbandError(f"{name} is for the model 'auto'")
     return recipes
+
+
+def make_recipe(given: dict[str, Any], task: Task, are_classes: bool) -> Recipe:
+    given, known = dict(given), [entry.name for entry in fields(Recipe)]
+    for name in sorted(given.keys() - {*known, "curve"}):
+        raise unknown_name("setting", name, [*known, "curve", *_OF_SEARCH])
+    if (curve := given.pop("curve", None)) is not None:
+        given["model"] = design_filter(curve, given["model"])
+    if isinstance(designed := given["model"], DesignedFilter):
+        mode = CURVE_MODES.get(designed.basis.name, "shared")
+        given = {"mode": mode, **given, "model": designed.basis, "start": designed.coefficients}
+    given["model"] = _name(given["model"])
+    recipe = Recipe(**_defaults(task, are_classes, given) | given)
+    if task.per_graph != (recipe.pooling is not None):
+        raise PassbandError("pooling is for labels of whole graphs, which need it")
+    return recipe
 
 
 def _defaults(task: Task, are_classes: bool, given: dict[str, Any]) -> dict[str, Any]:
@@ -106,21 +160,11 @@ def _defaults(task: Task, are_classes: bool, given: dict[str, Any]) -> dict[str,
     # Of a few dense features, none can be spared.
     is_redundant = task.features is None or sp.issparse(task.features)
     return {
-        "mode": _CURVES.get(spec.name_of(given["model"]), "full"),
+        "mode": CURVE_MODES.get(spec.name_of(given["model"]), "full"),
         "dropout": dropout,
         "input_dropout": dropout if is_redundant else 0.0,
     }
 
 
 def _name(model: Any) -> str:
-    """A design such as ``Chebyshev(3)``, as the text that a run can store."""
-    if isinstance(model, str):
-        return model.strip().lower()
-    if type(model) not in named_designs().values():
-        raise PassbandError(f"a model is a name such as 'chebnet:terms=3', not {model!r}")
-    settings: list[str] = []
-    for entry in fields(model):
-        value = getattr(model, entry.name)
-        if value is not entry.default and value != entry.default:
-            settings += map(str, value) if isinstance(value, tuple) else [f"{entry.name}={value}"]
-    return f"{model.name}:{','.join(settings)}".rstrip(":")
+    return model.strip().lower() if isinstance(model, str) else to_spec(model)

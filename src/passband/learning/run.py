@@ -1,7 +1,6 @@
 """What training returns, and what a run's folder loads as."""
 
 import json
-from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,18 +11,21 @@ from passband.base.errors import PassbandError, unknown_name
 from passband.data.task_sources import as_task
 from passband.learning.archive import from_arrays
 from passband.learning.batches import Batches
+from passband.learning.features import node_features
 from passband.learning.fitting import Fit, Tensors
 from passband.learning.folder import DATA, SETTINGS, Folder, readable
 from passband.learning.metrics import mean_and_interval
-from passband.learning.model import Model, node_features
+from passband.learning.model import Model
 from passband.learning.plan import Plan
 from passband.learning.predicting import predictions
+from passband.learning.recipe import Recipe, to_settings
 from passband.probing.borrowing import own_randomness
 from passband.probing.probe import probe
 from passband.report.probes import Probe
 from passband.report.tables import Table
 
 _PROBED_NODES = 20_000
+_SHOWN = ("lr", "weight_decay", "dropout")
 
 
 class Run:
@@ -49,8 +51,8 @@ class Run:
 
     @property
     def settings(self) -> dict[str, dict[str, Any]]:
-        """Each model's, with the defaults filled in."""
-        return {label: asdict(recipe) for label, recipe in self._plan.recipes.items()}
+        """Each model's, with the defaults filled in. What a search chose is in its ``fits``."""
+        return {label: to_settings(recipe) for label, recipe in self._plan.recipes.items()}
 
     @property
     def test_score(self) -> dict[str, float | None]:
@@ -87,8 +89,10 @@ class Run:
     def model(self, model: str | None = None, seed: int | None = None) -> Model:
         """A new torch module with the best epoch's weights, in eval mode."""
         plan, (label, seed) = self._plan, self._choose(model, seed)
+        chosen = self.fits[label][self.seeds.index(seed)].settings
+        recipe: Any = plan.recipes[label] if chosen is None else Recipe(**chosen)
         with own_randomness(0):
-            built = Model(plan.recipes[label], plan.task, plan.targets.outputs)
+            built = Model(recipe, plan.task, plan.targets.outputs)
         if self.path is None:
             built.load_state_dict(self._weights[label, seed])
         else:
@@ -141,6 +145,20 @@ class Run:
         seeds = f"{len(self.seeds)} seed{'s' * (len(self.seeds) > 1)}"
         return f"{plan.targets.kind}{classes}; {plan.rule} split of {sizes}; {seeds}"
 
+    def choices(self) -> list[str]:
+        """For each search and seed, a line on what it chose."""
+        told = []
+        for label, fits in self.fits.items():
+            for fit in (fit for fit in fits if fit.settings):
+                chosen = fit.settings or {}
+                values = ", ".join(f"{name} {chosen[name]:g}" for name in _SHOWN)
+                values += f", hidden {','.join(map(str, chosen['hidden'])) or 'none'}"
+                told.append(
+                    f"{label}, seed {fit.seed}, best of {len(fit.trials)}: {chosen['model']}"
+                    f"{' from the advised curve' * ('start' in chosen)}; {values}"
+                )
+        return told
+
     def table(self) -> Table:
         """The comparison as text."""
 
@@ -173,9 +191,11 @@ class Run:
     def to_dict(self) -> dict[str, Any]:
         """What ``metrics.json`` holds."""
         means = "test_score", "test_interval", "test_loss", "validation_score", "validation_loss"
+        unlisted = "history", "trials", "settings"
         rows = [
-            {"model": label, **{k: v for k, v in vars(fit).items() if k != "history"}}
+            {"model": label, **{k: v for k, v in vars(fit).items() if k not in unlisted}}
             | {"epochs": fit.epochs}
+            | ({"settings": fit.settings} if fit.settings else {})
             for label, fits in self.fits.items()
             for fit in fits
         ]
@@ -198,7 +218,7 @@ class Run:
         console = Console(width=200, color_system=None, force_jupyter=False)
         with console.capture() as text:
             show_table(console, self.table())
-        return f"{self.describe()}\n{text.get().rstrip()}"
+        return "\n".join([self.describe(), *self.choices(), text.get().rstrip()])
 
     __repr__ = __str__
 
@@ -226,12 +246,10 @@ def load_run(path: str | PathLike[str]) -> Run:
         raise PassbandError(f"{folder.path} is unfinished; repeat its command to resume it")
     with readable(folder.path / SETTINGS):
         name, regression = settings["name"], settings["classes"] is None
-        choices = [settings[key] for key in ("models", "seeds", "split", "metric")]
     with readable(folder.path / DATA), np.load(folder.path / DATA, allow_pickle=False) as arrays:
         task, parts = from_arrays(arrays, name, regression), arrays["parts"]
     with readable(folder.path / SETTINGS):
-        plan = Plan(task, *choices, {})  # type: ignore[call-arg]
-        plan.restore(parts)
+        plan = Plan.stored(task, settings, parts)
     fits: dict[str, list[Fit]] = {label: [] for label in plan.recipes}
     for label in fits:
         for seed in plan.seeds:

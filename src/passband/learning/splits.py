@@ -18,7 +18,16 @@ class Split(NamedTuple):
     test: Array
 
 
-def split_rule(task: Task, split: str) -> str:
+def make_splits(
+    task: Task, split: str, metric: str, seeds: list[int]
+) -> tuple[str, Targets, dict[int, Split]]:
+    """The rule that ``split`` comes to, the labels as its splits show them, and each seed's."""
+    rule = _rule(task, split)
+    targets = Targets(task, metric, seeds if rule == "given" else None)
+    return rule, targets, {seed: _split(task, targets, rule, seed) for seed in seeds}
+
+
+def _rule(task: Task, split: str) -> str:
     if split not in SPLITS:
         raise unknown_name("split", split, SPLITS)
     if split == "given" and task.masks is None:
@@ -26,7 +35,7 @@ def split_rule(task: Task, split: str) -> str:
     return split if split != "auto" else "random" if task.masks is None else "given"
 
 
-def make_split(task: Task, targets: Targets, rule: str, seed: int) -> Split:
+def _split(task: Task, targets: Targets, rule: str, seed: int) -> Split:
     random = np.random.default_rng(seed)
     labelled = np.flatnonzero(targets.known)
     classes = np.zeros(len(targets.y), int) if targets.classes is None else targets.y

@@ -1,32 +1,25 @@
-"""Labels as numbers, with the loss and the metric that suit them."""
+"""Labels as numbers, with the metric that suits them."""
 
 import unicodedata
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from passband.analysis.energy import read_labels
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, unknown_name
 from passband.data.task import Task
-from passband.learning.metrics import METRICS
 
 # From this share of the largest class on, always naming it would look like skill.
 _UNBALANCED = 0.7
 _SURELY_CLASSES = 20
 
 
-class Score(NamedTuple):
-    score: float | None
-    loss: float | None
-
-
 class Targets:
     """Nothing here depends on the labels of a given test split, but ``y`` itself.
+
+    Args:
+        given: The seeds, if they take the data's own splits.
 
     Attributes:
         y: For each item a row of values, or the number of its class. That is -1 for a class that
@@ -34,7 +27,7 @@ class Targets:
         known: Which items have a label.
     """
 
-    def __init__(self, task: Task, metric: str, is_split_given: bool) -> None:
+    def __init__(self, task: Task, metric: str, given: list[int] | None) -> None:
         if task.labels is None:
             raise PassbandError(
                 "the data has no labels; give a node table with a column called label or class, "
@@ -42,27 +35,35 @@ class Targets:
             )
         values, self.known, are_classes = _read(task)
         visible = np.ones(len(values), bool)
-        if is_split_given and task.masks is not None:
-            visible = task.masks[:, :2, self.known].sum(axis=(0, 1)) > 0
+        if given is not None and task.masks is not None:
+            used = sorted({seed % len(task.masks) for seed in given})
+            visible = task.masks[used, :2][..., self.known].sum(axis=(0, 1)) > 0
         if not visible.any():
             raise PassbandError(f"no training {task.item} has a label")
         self.classes: list[Any] | None = None
-        self.y: Array
         if are_classes:
-            counts = self._encode(task, values, visible)
+            counts = self._find_classes(task, values[visible])
             is_unbalanced = counts.max() >= _UNBALANCED * counts.sum()
             suited = ["accuracy", "balanced_accuracy", *["roc_auc"] * (len(counts) == 2)]
             default = suited[-1] if is_unbalanced else suited[0]
         else:
             if not np.ptp(values[visible], axis=0).all():
                 raise PassbandError(f"every labelled {task.item} has the same value")
-            self.y = np.full((len(self.known), values.shape[1]), np.nan)
-            self.y[self.known] = values
             suited = [default := "r2"]
         if metric not in ("auto", *suited):
             raise unknown_name("metric for these labels", metric, suited)
         self.metric = default if metric == "auto" else metric
         self.kind = f"{task.item} {'classification' if are_classes else 'regression'}"
+        self._encode(values)
+
+    @classmethod
+    def stored(cls, task: Task, kind: str, metric: str, classes: list[Any] | None) -> "Targets":
+        """With what a run settled on, whatever today's rules would choose."""
+        targets = cls.__new__(cls)
+        values, targets.known, _ = _read(task)
+        targets.kind, targets.metric, targets.classes = kind, metric, classes
+        targets._encode(values)
+        return targets
 
     @property
     def outputs(self) -> int:
@@ -71,8 +72,17 @@ class Targets:
             return self.y.shape[1]
         return 1 if len(self.classes) == 2 else len(self.classes)
 
-    def _encode(self, task: Task, values: Array, visible: Array) -> Array:
-        classes, counts = np.unique(values[visible], return_counts=True)
+    def _encode(self, values: Array) -> None:
+        self.y: Array
+        if self.classes is None:
+            self.y = np.full((len(self.known), values.shape[1]), np.nan)
+            self.y[self.known] = values
+            return
+        classes, self.y = np.array(self.classes), np.full(len(self.known), -1)
+        self.y[self.known] = np.where(np.isin(values, classes), classes.searchsorted(values), -1)
+
+    def _find_classes(self, task: Task, values: Array) -> Array:
+        classes, counts = np.unique(values, return_counts=True)
         self.classes = classes.tolist()
         if len(classes) == 1:
             raise PassbandError(
@@ -85,8 +95,6 @@ class Targets:
             )
         if task.regression is None and classes.dtype.kind == "U":
             _refuse_respellings(self.classes)
-        self.y = np.full(len(self.known), -1)
-        self.y[self.known] = np.where(np.isin(values, classes), classes.searchsorted(values), -1)
         return counts
 
 
@@ -127,42 +135,3 @@ def _read(task: Task) -> tuple[Array, Array, bool]:
         is_whole = (values == values.round()).all()
         return values[:, 0].astype(np.int64) if is_whole else values[:, 0], known, True
     return values, known, False
-
-
-class Objective:
-    """The loss of one split. Its class weights and the values' scale come from training items."""
-
-    def __init__(self, targets: Targets, train: Array) -> None:
-        self._targets, y = targets, targets.y
-        self._weights: Tensor | None = None
-        self.shift, self.scale = np.zeros(targets.outputs), np.ones(targets.outputs)
-        if targets.classes is None:
-            self.shift, spread = y[train].mean(axis=0), y[train].std(axis=0)
-            self.scale = np.where(spread > 0, spread, 1)
-            return
-        counts = np.bincount(y[train], minlength=len(targets.classes))
-        if targets.metric != "accuracy":
-            self._weights = torch.tensor(1 / np.maximum(counts, 1), dtype=torch.float32)
-
-    @cached_property
-    def y(self) -> Tensor:
-        y = self._targets.y
-        return torch.tensor(y if y.ndim == 1 else ((y - self.shift) / self.scale).astype("f"))
-
-    def loss(self, output: Tensor, y: Tensor) -> Tensor:
-        if y.ndim == 2:
-            return functional.mse_loss(output, y)
-        return functional.cross_entropy(all_logits(output), y, self._weights, ignore_index=-1)
-
-    def score(self, output: Tensor, items: Array) -> Score:
-        y = self.y[items]
-        found = METRICS[self._targets.metric](
-            (output if y.ndim == 2 else all_logits(output)).numpy(), y.numpy()
-        )
-        loss = float(self.loss(output, y))
-        return Score(*(value if np.isfinite(value) else None for value in (found, loss)))
-
-
-def all_logits(output: Tensor) -> Tensor:
-    """A single logit is the second class's, against 0 for the first."""
-    return functional.pad(output, (1, 0)) if output.shape[1] == 1 else output

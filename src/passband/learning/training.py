@@ -11,10 +11,12 @@ import torch
 
 from passband.base.errors import PassbandError
 from passband.data.task_sources import as_task
+from passband.filters.synthesis import design_filter
 from passband.learning.fitting import Fit, Fitting, Tensors
 from passband.learning.folder import Folder, Slot, readable, slug
 from passband.learning.plan import Plan
 from passband.learning.predicting import predictions
+from passband.learning.recipe import Recipe
 from passband.learning.run import Run
 from passband.probing.borrowing import own_randomness
 from passband.report.progress import Progress, progress_bar
@@ -24,7 +26,7 @@ CHECKPOINT_SECONDS = 5.0
 
 def train(
     data: Any,
-    model: Any = "gcn",
+    model: Any = None,
     *,
     seeds: Any = 3,
     split: str = "auto",
@@ -40,7 +42,9 @@ def train(
     Args:
         data: A ``Task``; a PyG ``Data``, data set or list; a labelled ``Graph``; or a name.
         model: A design's name such as "gcn" or "chebnet:terms=3", a list of names, or a dict from
-            labels to names or to settings of their own.
+            labels to names or to settings of their own. "auto" takes the advisor's design and then
+            searches. What ``design_filter`` returns is a model too. By default it is "gcn", or
+            the filter that suits the setting ``curve``.
         seeds: How many, or which. A seed sets the split, the first weights and the dropout.
         split: "given" for the data's own, "random" for 60/20/20 within each class, or "balanced"
             for equally many training items of each class. "auto" prefers the data's own.
@@ -53,7 +57,9 @@ def train(
     """
     if out is not None and under is not None:
         raise PassbandError("give out or under, not both")
-    plan = Plan(as_task(data), model, seeds, split, metric, settings)
+    if model is None:
+        model = design_filter(settings.pop("curve")) if "curve" in settings else "gcn"
+    plan = Plan.new(as_task(data), model, seeds, split, metric, settings)
     if under is not None:
         out = Path(under) / _folder_name(plan)
     with progress_bar(progress) as bar:
@@ -96,18 +102,23 @@ def _train_all(
     return fits, weights
 
 
-def _train_one(plan: Plan, label: str, seed: int, slot: Slot | None, bar: Progress) -> Fitting:
+def _train_one(plan: Plan, label: str, seed: int, slot: Slot | None, bar: Progress) -> Any:
     recipe = plan.recipes[label]
     title = f"{label}, seed {plan.seeds.index(seed) + 1} of {len(plan.seeds)}"
     bar.stage(title)
-    fitting = Fitting(recipe, plan.task, plan.targets, plan.splits[seed], seed)
+    kind: Any = Fitting
+    if not isinstance(recipe, Recipe):
+        from passband.learning.search.searching import (
+            Searching as kind,
+        )  # Optuna is slow to import.
+    fitting = kind(recipe, plan.task, plan.targets, plan.splits[seed], seed)
     if slot and (stored := slot.checkpoint()):
         with readable(slot.path):
             fitting.resume(*stored)
-    bar.stage(title, recipe.epochs, fitting.fit.epochs)
+    bar.stage(title, fitting.steps, fitting.done)
     saved = time.monotonic()
     while not fitting.is_done:
-        fitting.epoch()
+        fitting.step()
         bar.advance()
         if slot and time.monotonic() - saved >= CHECKPOINT_SECONDS:
             slot.save_checkpoint(fitting.checkpoint(), fitting.fit)

@@ -11,6 +11,7 @@ from passband.base.errors import PassbandError, check_between, check_count, unkn
 from passband.filters.designs.cayley import Cayley
 from passband.filters.registry import resolve_all
 from passband.filters.support import Basis
+from passband.filters.synthesis import DesignedFilter
 from passband.graph.laplacians import NORMALIZED, check_laplacian
 from passband.nn.filtering import with_weight
 from passband.nn.inputs.checks import check_batch, check_features, read_lambda_max
@@ -27,7 +28,8 @@ class SpectralConv(torch.nn.Module):
     """``H' = Σ_s C_s H W_s + bias``, for any basis or list of supports.
 
     Args:
-        basis: Whatever ``profile`` takes as a support, or a list of them.
+        basis: Whatever ``profile`` takes as a support, or a list of them. What ``design_filter``
+            returns brings its basis, and the layer starts with its curve in any mode.
         mode: "full" learns a matrix ``W_s`` for each support, in a ``(supports, in, out)`` weight.
             "shared" learns one ``(in, out)`` matrix and one curve ``Σ_s θ_s Φ_s(λ)``; "channel", a
             curve for each output channel. The θ are ``coefficients``, and start as an all-pass.
@@ -39,6 +41,8 @@ class SpectralConv(torch.nn.Module):
     Shapes:
         x is ``(nodes, in)`` or ``(..., nodes, in)``; the output has ``out`` in place of ``in``.
     """
+
+    _start: tuple[float, ...] | None = None
 
     def __init__(
         self,
@@ -61,6 +65,8 @@ class SpectralConv(torch.nn.Module):
         if tolerance is not None:
             check_between("tolerance", tolerance, 1e-14, 1)
         self.in_channels, self.out_channels, self.mode = in_channels, out_channels, mode
+        if isinstance(basis, DesignedFilter):
+            basis, self._start = basis.basis, basis.coefficients
 
         def part(design: Any) -> Part:
             if isinstance(design, Cayley):
@@ -83,9 +89,13 @@ class SpectralConv(torch.nn.Module):
         initialize(self.weight, self.bias)
         for part in self.parts:
             part.reset_parameters()
+        given = self._start
         if self.coefficients is not None:
-            start = torch.cat([_all_pass(part) for part in self.parts]) / len(self.parts)
+            flat = torch.cat([_all_pass(part) for part in self.parts]) / len(self.parts)
+            start = flat if given is None else flat.new_tensor(given)
             self.coefficients.copy_(start if self.mode == "shared" else start[:, None])
+        elif given is not None:
+            self.weight.copy_(self.weight.new_tensor(given)[:, None, None] * self.weight[0])
 
     @torch.compiler.disable
     def forward(

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from passband.base.errors import PassbandError
+from passband.report.advice import Advice
 from passband.report.history import History
 from passband.report.probes import Probe, ResponseMap, Supports
 from passband.report.results import FORMAT_VERSION, EnergySpectrum, FullProfile, Profile
 
-_RESULTS = Profile, FullProfile, EnergySpectrum, Probe, ResponseMap, History
+_RESULTS = Profile, FullProfile, EnergySpectrum, Probe, ResponseMap, History, Advice
 _KINDS: dict[str, Any] = {f"passband.{result.kind}": result for result in _RESULTS}
 
 
@@ -53,7 +54,10 @@ def _result(stored: Any, path: object) -> Any:
                 values[entry.name] = _restore(entry, value, sizes)
         except (KeyError, TypeError, ValueError):
             raise PassbandError(f"{path}: {entry.name!r} is missing or malformed") from None
-    return kind(**values)
+    try:
+        return kind(**values)
+    except ValueError as error:
+        raise PassbandError(f"{path} is malformed: {error}") from None
 
 
 def _supports(stored: Any, path: object) -> Supports:
@@ -71,8 +75,8 @@ def _restore(entry: Field[Any], value: Any, sizes: dict[str, int]) -> Any:
         return None
     if "axes" in entry.metadata:
         value, axes = np.array(value, np.float64), entry.metadata["axes"]
-        # Only a support's curves have gaps.
-        if (np.isinf(value) if "s" in axes else ~np.isfinite(value)).any():
+        has_gaps = "s" in axes or entry.metadata.get("gaps")
+        if (np.isinf(value) if has_gaps else ~np.isfinite(value)).any():
             raise ValueError
     elif "labels" in entry.metadata:
         value, axes = tuple(map(str, value)), entry.metadata["labels"]

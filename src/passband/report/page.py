@@ -12,7 +12,7 @@ from passband.report.results import Result
 
 
 class Report:
-    """A page of graphs, profiles, probes and histories. Several probes are also set side by side.
+    """A page of graphs and results. Several probes are also set side by side.
 
     Args:
         results: One of those, a list of them, or a dict from headings to them.

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from passband.report import gain_plots, plots
+from passband.report import advice_plots, gain_plots, plots
+from passband.report.advice import Advice
 from passband.report.history import History
 from passband.report.probes import DEPTH, Probe, ResponseMap, curve_title
 from passband.report.results import FullProfile, Profile, Result
@@ -33,6 +34,13 @@ def panels(result: Result) -> list[Panel]:
             return [
                 Panel(curve_title(*c), partial(draw, row=r)) for r, c in curves if c[0] != DEPTH
             ]
+        case Advice():
+            drawn = {
+                "what each band predicts": advice_plots.bands,
+                "the filter that predicts best": advice_plots.curve,
+                "the designs; green ones are tied": advice_plots.ranking,
+            }
+            return [Panel(title, partial(draw, advice=result)) for title, draw in drawn.items()]
         case ResponseMap():
             return [Panel("responses over all graphs", partial(gain_plots.responses, found=result))]
     return [Panel("", partial(plots.energy, spectrum=result))]

@@ -1,7 +1,7 @@
 """What the analyses return. Drawing and pandas are imported on use, as each takes a while.
 
 A field's metadata names its axes, which loading checks: s for supports or curves, m for
-frequencies, c for a signal's columns, l for levels and t for epochs.
+frequencies, c for a signal's columns, l for levels, t for epochs, d for designs and v for values.
 """
 
 import json

@@ -8,6 +8,7 @@ import numpy as np
 
 from passband.graph.graph import Graph
 from passband.report import findings, tables
+from passband.report.advice import Advice
 from passband.report.history import History
 from passband.report.panels import Panel, comparison_panels, design_panels, panels
 from passband.report.probes import Probe, Supports
@@ -34,6 +35,7 @@ class Section:
     table: Table | None = None
     caption: str = ""
     notes: Sequence[str] = ()
+    code: Sequence[str] = ()
     details: list["Section"] = field(default_factory=list)
 
 
@@ -60,6 +62,9 @@ def _section(result: Any, with_supports: bool) -> Section:
             section.table, section.caption = tables.of_profile(result), _READING_A_PROFILE
         case FullProfile():
             section.table, section.caption = tables.of_full_profile(result), tables.moved(result)
+        case Advice():
+            section.findings, section.code = result.findings, (result.command, result.python)
+            section.table, section.caption = tables.of_advice(result), tables.READING_ADVICE
         case History():
             section.heading = f"{result.model} in training"
         case Probe():

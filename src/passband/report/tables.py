@@ -6,9 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from passband.base.arrays import Array
+from passband.report.advice import Advice
 from passband.report.findings import kept_share, percent, upper_half
 from passband.report.probes import Gain, Probe
 from passband.report.results import FullProfile, Profile
+
+READING_ADVICE = (
+    "A score is the share of the labels' variance that a regression in the design's image explains "
+    "on items left out, with its standard error. A trained network usually does better."
+)
 
 
 class Table(NamedTuple):
@@ -53,6 +59,21 @@ def of_gains(probe: Probe, curves: Iterable[Gain]) -> Table:
         for curve in curves
     ]
     headings = ["gain of", "peak", "at λ", f"kept above {probe.top / 2:.3g}", "verdict"]
+    return Table(headings, rows, range(1, 4))
+
+
+def of_advice(advice: Advice) -> Table:
+    rows = [
+        [
+            name,
+            f"{number(advice.score[row])} ± {advice.stderr[row]:.3f}",
+            f"{advice.gap[row]:.3f} ± {advice.gap_stderr[row]:.3f}" if advice.gap[row] else "",
+            number(advice.metric_score[row]).replace("nan", "–"),
+            "tied" * (name in advice.tied) if row else "pick",
+        ]
+        for row, name in enumerate(advice.ranking)
+    ]
+    headings = ["model", "score", "behind the best", advice.metric.replace("_", " "), ""]
     return Table(headings, rows, range(1, 4))
 
 

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from passband.base.arrays import Array
 from passband.report import tables
+from passband.report.advice import Advice
 from passband.report.pooling import cell_means, cell_sums
 from passband.report.probes import SIGNALS, Probe
 from passband.report.results import FullProfile, Profile, SampledResult
@@ -46,6 +47,20 @@ def show_probe(console: Console, probe: Probe) -> None:
     console.print(table, "")
     for text in (*probe.findings, *probe.notes):
         console.print(Text(f"- {text}"), soft_wrap=True)
+
+
+def show_advice(console: Console, advice: Advice) -> None:
+    scores = ["–" if np.isnan(score) else f"{max(score, 0):.2f}" for score in advice.band_score]
+    filter_there = np.interp(advice.frequencies, np.linspace(0, 2, len(advice.curve)), advice.curve)
+    rows = [["score", *scores], ["best filter", *(f"{value:.2f}" for value in filter_there)]]
+    headings = ["band at λ", *(f"{x:g}" for x in advice.frequencies)]
+    for table in (Table(headings, rows, range(1, len(headings))), tables.of_advice(advice)):
+        show_table(console, table)
+        console.print()
+    console.print(Text(tables.READING_ADVICE, "dim"))
+    for text in ("", *(f"- {told}" for told in advice.findings), "", advice.python, ""):
+        console.print(Text(text), soft_wrap=True)
+    console.print(Text(advice.command, "bold"), soft_wrap=True)
 
 
 def show_table(console: Console, plain: Table) -> None:

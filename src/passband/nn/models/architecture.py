@@ -8,6 +8,7 @@ from passband.base import spec
 from passband.base.errors import PassbandError, check_between, check_count, unknown_name
 from passband.filters.registry import named_designs
 from passband.filters.support import Basis
+from passband.filters.synthesis import DesignedFilter
 from passband.graph.laplacians import NORMALIZED, check_laplacian
 from passband.nn.spectral import MODES
 
@@ -46,6 +47,9 @@ class Architecture:
         dropout, input_dropout: On hidden features, and on the input.
         filter_dropout: Just before the curve, or on GAT's attention.
         decay: JacobiConv's bound γ: the k-th coefficient gets k learned factors ``γ tanh η``.
+        start: The curve's first coefficients. By default it passes everything.
+        residual: Normalize each hidden layer's output by node, after adding its input if the
+            widths agree. Deep stacks need that.
     """
 
     model: str = "gcn"
@@ -61,6 +65,8 @@ class Architecture:
     filter_dropout: float = 0.0
     decay: float | None = None
     laplacian: str = NORMALIZED
+    start: tuple[float, ...] | None = None
+    residual: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, str):
@@ -85,6 +91,12 @@ class Architecture:
             check_between("decay", self.decay, 0, float("inf"))
             if self.mode == "full":
                 raise PassbandError("decay needs a curve: set mode to 'shared' or 'channel'")
+        if self.start is not None:
+            if self.mode == "full" or self.decay is not None:
+                raise PassbandError(
+                    "a starting curve needs mode 'shared' or 'channel', and no decay"
+                )
+            object.__setattr__(self, "start", DesignedFilter(design, self.start).coefficients)
         if self.head_norm and not self.has_head:
             raise PassbandError("head_norm needs pooling or a head")
         if self.has_head and not self.hidden:

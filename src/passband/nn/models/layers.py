@@ -13,6 +13,7 @@ from passband.filters.designs.gin import GIN
 from passband.filters.designs.mlp import MLP
 from passband.filters.designs.monomial import Monomial
 from passband.filters.designs.pagerank import PageRank
+from passband.filters.synthesis import DesignedFilter
 from passband.graph.graph import as_graph
 from passband.nn.bruna import FreeSpectralConv
 from passband.nn.curve import SpectralFilter
@@ -79,7 +80,8 @@ def _layer(shape: Architecture, design: Any, inputs: int, outputs: int, is_hidde
 
 
 def _curve(shape: Architecture, design: Any, channels: int) -> SpectralFilter:
-    layer = SpectralFilter(channels, design, mode=shape.mode, **_options(shape, design))
+    started = design if shape.start is None else DesignedFilter(design, shape.start)
+    layer = SpectralFilter(channels, started, mode=shape.mode, **_options(shape, design))
     if shape.decay is not None:
         assert layer.coefficients is not None
         torch.nn.init.ones_(layer.coefficients)

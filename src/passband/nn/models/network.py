@@ -52,8 +52,9 @@ class Network(torch.nn.Module):
             in_channels = _EMBEDDING_WIDTH
         widths = [in_channels, *shape.hidden, *[out_channels] * (not shape.has_head)]
         self.layers = torch.nn.ModuleList(graph_layers(shape, widths, graph))
-        normalized = shape.hidden if isinstance(self.layers[0], GINConv) else ()
-        self.norms = torch.nn.ModuleList(map(torch.nn.BatchNorm1d, normalized))
+        is_normalized = shape.residual or isinstance(self.layers[0], GINConv)
+        norm = torch.nn.LayerNorm if shape.residual else torch.nn.BatchNorm1d
+        self.norms = torch.nn.ModuleList(map(norm, shape.hidden * is_normalized))
         ends = [widths[-1], *(shape.head or ()), out_channels] if shape.has_head else []
         self.head = torch.nn.ModuleList(Dense(*pair) for pair in pairwise(ends))
         self.head_norm = None
@@ -74,6 +75,7 @@ class Network(torch.nn.Module):
         x = dropout(x, shape.input_dropout * self.training)
         for index, layer in enumerate(layers):
             following = layers[index + 1] if index + 1 < len(layers) else None
+            before = x
             if isinstance(layer, SpectralConv):
                 x = layer(x, edge_index, edge_weight, batch, lambda_max)
             elif isinstance(layer, FreeSpectralConv):
@@ -84,7 +86,7 @@ class Network(torch.nn.Module):
                 x = dropout(x, shape.filter_dropout * self.training)
             elif following is not None or shape.has_head:
                 rate = shape.dropout * (self.training and following is not None)
-                x = self._activate(dense(x), layer, index, rate)
+                x = self._activate(dense(x), before, index, rate)
         if shape.pooling:
             x = _pool(x, batch, shape.pooling)
         x = x if self.head_norm is None else self.head_norm(x)
@@ -92,7 +94,11 @@ class Network(torch.nn.Module):
             x = layer(x.relu() if index and not shape.linear_head else x)
         return x
 
-    def _activate(self, x: Tensor, layer: Any, index: int, rate: float) -> Tensor:
+    def _activate(self, x: Tensor, before: Tensor, index: int, rate: float) -> Tensor:
+        layer = self.layers[index]
+        if self.shape.residual and index < len(self.norms):
+            x = x + before if index and before.shape == x.shape else x
+            return dropout(self.norms[index](x), rate, relu=True)
         if isinstance(layer, GATConv):
             return dropout(torch.nn.functional.elu(x), rate)
         if isinstance(layer, GINConv):

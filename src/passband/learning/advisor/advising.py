@@ -1,0 +1,138 @@
+"""The entry point: ``advise``."""
+
+from typing import Any
+
+import numpy as np
+
+from passband.base.arrays import Array
+from passband.base.errors import check_count
+from passband.data.task import Task
+from passband.data.task_sources import as_task
+from passband.graph.laplacians import NORMALIZED
+from passband.learning.advisor.filtered import BANDS
+from passband.learning.advisor.inputs import Inputs, make_inputs
+from passband.learning.advisor.next_steps import command, python
+from passband.learning.advisor.stand_ins import LEARNED_CURVES, StandIns
+from passband.learning.metrics import METRICS
+from passband.learning.splits import Split, make_splits
+from passband.learning.targets import Targets
+from passband.report.advice import Advice, is_behind
+
+_NEGLIGIBLE = 0.002
+_CURVE = np.linspace(-1, 1, 21)
+
+
+def advise(data: Any, *, split: str = "auto", metric: str = "auto", seed: int = 0) -> Advice:
+    """Rank the designs for a task without training a network. No test label is used.
+
+    Args:
+        data: A ``Task``; a PyG ``Data``, data set or list; a labelled ``Graph``; or a name.
+        split, metric: As in ``train``.
+        seed: It sets the split, as in ``train``, and the samples.
+    """
+    check_count("seed", seed, 0, 2**63 - 1)
+    task = as_task(data)
+    _, targets, splits = make_splits(task, split, metric, [seed])
+    asked = {"split": split, "metric": metric}
+    return advise_split(task, targets, splits[seed], seed, asked)
+
+
+def advise_split(
+    task: Task, targets: Targets, split: Split, seed: int, asked: dict[str, str]
+) -> Advice:
+    """``asked`` holds the options that the advised training must share."""
+    inputs = make_inputs(task, targets, split, np.random.default_rng(seed))
+    y = _as_columns(targets, inputs)
+    stand_ins = StandIns(task, inputs, y, seed)
+    predicted = dict(stand_ins.designs())
+    shares = np.array([_explained(each, y) for each in predicted.values()])
+    score = shares.mean(axis=1)
+    gap_stderr = _stderr(shares - shares[score.argmax()])
+    # The designs come in the order of their simplicity.
+    pick = int(is_behind(score.max() - score, gap_stderr, 1, _NEGLIGIBLE).argmin())
+    order = [pick, *(row for row in np.argsort(-score, kind="stable") if row != pick)]
+    ranking = [list(predicted)[row] for row in order]
+    empty = np.full(len(y), np.nan)
+    bands = np.array([empty if p is None else _explained(p, y) for p in stand_ins.bands()])
+    curve = _curve(stand_ins, bands.mean(axis=1))
+    settings: dict[str, Any] = {name: value for name, value in asked.items() if value != "auto"}
+    if stand_ins.curve and ranking[0] in LEARNED_CURVES:
+        settings["curve"] = (curve[::2].round(2) + 0).tolist()
+    return Advice(
+        graph=task.graph.describe(),
+        laplacian=NORMALIZED,
+        method="estimate",
+        bands=BANDS.count,
+        note=f"{targets.kind}, by ridge regression on {len(y):,} training and validation labels",
+        frequencies=BANDS.centres,
+        task=targets.kind,
+        labels=len(y),
+        ranking=ranking,
+        score=score[order],
+        stderr=_stderr(shares)[order],
+        gap_stderr=gap_stderr[order],
+        metric=targets.metric,
+        metric_score=np.array([_metric(predicted[name], y, targets, inputs) for name in ranking]),
+        band_score=bands.mean(axis=1),
+        band_stderr=_stderr(bands),
+        curve=curve,
+        homophily=_homophily(task, targets, split),
+        has_features=task.features is not None,
+        command=command(task, ranking[0], settings),
+        python=python(task, ranking[0], settings),
+    )
+
+
+def _as_columns(targets: Targets, inputs: Inputs) -> Array:
+    y = targets.y[inputs.items]
+    if targets.classes is not None:
+        return (y[:, None] == np.arange(len(targets.classes))).astype(np.float64)
+    spread = y.std(axis=0)
+    return (y - y.mean(axis=0)) / np.where(spread > 0, spread, 1)
+
+
+def _explained(predicted: Array, y: Array) -> Array:
+    """For each item. Its mean is R², and its spread gives that ratio's standard error."""
+    errors, total = (np.square(y - guess).sum(axis=1) for guess in (predicted, y.mean(axis=0)))
+    if not total.any():
+        return total
+    left = errors.mean() / total.mean()
+    return 1 - left - (errors - left * total) / total.mean()
+
+
+def _stderr(samples: Array) -> Array:
+    return samples.std(axis=1, ddof=1) / np.sqrt(samples.shape[1])
+
+
+def _metric(predicted: Array, y: Array, targets: Targets, inputs: Inputs) -> float:
+    rows = slice(None)
+    if targets.metric == "roc_auc" and inputs.fitted < len(y):
+        # Among items with equal inputs, left-out predictions rank exactly the wrong way.
+        rows = slice(inputs.fitted, None)
+    if targets.metric == "balanced_accuracy":
+        predicted = predicted / np.maximum(y.mean(axis=0), 1 / len(y))
+    truth = y if targets.classes is None else y.argmax(axis=1)
+    return METRICS[targets.metric](predicted[rows], truth[rows])
+
+
+def _curve(stand_ins: StandIns, band_score: Array) -> Array:
+    """With a peak of 1. Pooling hides signs, so for graphs it passes each band as it predicts."""
+    if stand_ins.curve is None:
+        sizes = np.sqrt(np.maximum(np.nan_to_num(band_score), 0))
+        values = np.interp(_CURVE + 1, BANDS.centres, sizes)
+    else:
+        values = stand_ins.curve.at(_CURVE)
+    # Its sign is free, and is set where most of the evidence is.
+    evidence = np.interp(_CURVE + 1, BANDS.centres, np.maximum(np.nan_to_num(band_score), 0))
+    peak = np.copysign(np.abs(values).max(), values @ evidence)
+    return values / peak if peak else np.ones_like(values)
+
+
+def _homophily(task: Task, targets: Targets, split: Split) -> float | None:
+    if task.per_graph or targets.classes is None:
+        return None
+    seen, classes = np.r_[split.train, split.validation], np.full(len(targets.y), -1, np.int32)
+    classes[seen] = targets.y[seen]
+    one, other = np.repeat(classes, np.diff(task.graph.indptr)), classes[task.graph.indices]
+    both = (one >= 0) & (other >= 0)
+    return float((both & (one == other)).sum() / both.sum()) if both.any() else None

@@ -1,0 +1,1 @@
+"""The model "auto": the advisor's design, then a search on validation."""
