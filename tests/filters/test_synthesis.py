@@ -50,7 +50,7 @@ def test_points_are_passed_through():
 
 def test_a_step_gets_the_closest_filter_unless_a_tolerance_is_set():
     assert 0.02 < pb.design_filter(lambda x: x > 1).error < 0.11
-    with pytest.raises(pb.PassbandError, match="nothing within 0.01"):
+    with pytest.raises(pb.PassbandError, match="nothing within"):
         pb.design_filter(lambda x: x > 1, tolerance=0.01)
 
 

@@ -118,7 +118,7 @@ def test_residual_layers_against_their_formula():
         (["--budget", 5], "for the model 'auto'"),
         (["-m", "auto", "--budget", 0], "budget must be"),
         (["-m", "auto:chebnt"], "did you mean 'chebnet'"),
-        (["-m", "auto", "--curve", "1,0"], "its own curve"),
+        (["-m", "auto", "--curve", "1,0"], "does not go with curve"),
         (["-m", "auto", "--lr", 1e30, "--trials", 2], "NaN"),
         (["-m", "gcn", "--curve", "1,0"], "depends on the graph"),
         (["--curve", "low"], "a curve is numbers"),

@@ -15,6 +15,7 @@ from passband.graph.fourier import as_columns, as_signal
 from passband.graph.graph import as_graph
 from passband.graph.laplacians import NORMALIZED, laplacian_matrix
 from passband.graph.largest import upper_bound
+from passband.kernels.devices import on_device
 from passband.report.progress import Progress
 from passband.report.results import EnergySpectrum
 
@@ -49,6 +50,7 @@ def band_energies(request: Request, columns: Array) -> tuple[Array, Array]:
     assert request.bands is not None
     windows = Windows(request.bands, upper_bound(request.graph, request.laplacian))
     matrix = laplacian_matrix(request.graph, request.laplacian, columns.dtype, 2 / windows.top, -1)
+    matrix = on_device(matrix, request.device)
     steps = chebyshev_steps(windows.terms // 2 + 1)
 
     def moments(panel: Array, block: slice) -> Array:

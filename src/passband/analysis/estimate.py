@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Estimate:
         self, request: Request, tolerance: float | None, vectors: int | None, progress: Progress
     ) -> None:
         progress.stage("Preparing the supports")
-        self._seed, self._progress = request.seed, progress
+        self._seed, self._ranks, self._progress = request.seed, request.ranks, progress
         budget = sampling.MOST_VECTORS if tolerance else sampling.affordable_vectors(request.graph)
         self._most = int(vectors or budget)
         plan = self._plan = Plan(request)
@@ -99,7 +100,8 @@ class Estimate:
         steps = len(self._steps) - 1
         text = f"Estimating with {indices.stop * self._lanes:,} vectors"
         self._progress.stage(text, indices.stop * steps, indices.start * steps)
-        return self._plan.matrix.map_panels(self._sample, indices, self._lanes)
+        run = partial(self._plan.matrix.map_panels, self._sample, lanes=self._lanes)
+        return self._ranks.share_out(run, indices)
 
     def _sample(self, index: int) -> tuple[Array, list[Samples]]:
         """One panel's samples of the density's moments, and of each support's traces."""

@@ -51,13 +51,15 @@ class FullEstimate:
         fewest = max(_FEWEST_PANELS, 2 * multiple, most if vectors else 0)
         wanted = -(-fewest // multiple) * multiple
         samples: list[tuple[Array, Array]] = []
+
+        def run(indices: range) -> list[tuple[Array, Array]]:
+            return [self._sample(index, progress) for index in indices]
+
         while wanted > len(samples):
             progress.stage(
                 f"Estimating with {wanted * self._lanes:,} vectors", wanted, len(samples)
             )
-            for index in range(len(samples), wanted):
-                samples.append(self._sample(index))
-                progress.advance()
+            samples += request.ranks.share_out(run, range(len(samples), wanted))
             densities, energies = map(np.array, zip(*samples, strict=True))
             density = densities.mean(axis=0)
             self.axis = plan.axis(density @ self._integrands)
@@ -68,7 +70,7 @@ class FullEstimate:
         self.vectors = len(samples) * self._lanes
         self.detail = request.estimate_detail(terms, self.vectors, shortfalls, goal)
 
-    def _sample(self, index: int) -> tuple[Array, Array]:
+    def _sample(self, index: int, progress: Progress) -> tuple[Array, Array]:
         plan = self._plan
         z = sampling.sign_panel(plan.null[:, None], self._lanes, [self._seed, index, 1])
         density = sampling.own_moments(plan.matrix, self._steps, panels.copy(z)).mean(axis=0)
@@ -87,6 +89,7 @@ class FullEstimate:
                 self._null_shares[which, draw] = self._null_share(matrix)
             share = self._null_shares[which, draw]
             energies.append(self._energy(matrix, z, banded) / self._lanes + share)
+        progress.advance()
         return density, np.array(energies)
 
     def _energy(self, support: Operator, z: Array, banded: Array) -> Array:

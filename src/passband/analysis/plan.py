@@ -13,6 +13,7 @@ from passband.filters.filtering import fit_basis
 from passband.filters.support import Basis, Draws, SpatialSupport
 from passband.graph.laplacians import laplacian_matrix, null_vector
 from passband.graph.largest import axis_tolerance, lambda_max, upper_bound
+from passband.kernels.devices import on_device
 
 # A curve is replaced by a series this close to it, relative to its peak, or by the longest allowed.
 _CURVE_TOLERANCE = 3e-4
@@ -47,7 +48,8 @@ class Plan:
             self._largest = lambda_max(graph, kind, tolerance) or self.reach
             self._doubt = min(tolerance, self.reach / self._largest - 1)
             self.reach = min(self.reach, self._largest * (1 + 4 * tolerance))
-        self.matrix = laplacian_matrix(graph, kind, np.float32, 2 / self.reach, -1)
+        matrix = laplacian_matrix(graph, kind, np.float32, 2 / self.reach, -1)
+        self.matrix = on_device(matrix, request.device)
         self.null = null_vector(graph, kind)
 
         self.supports: list[FittedCurve | Draws] = []

@@ -15,6 +15,7 @@ from passband.analysis.sampling import FEWEST_VECTORS
 from passband.analysis.windows import DEFAULT_BANDS
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, check_between, check_count
+from passband.base.ranks import Ranks, joined
 from passband.filters.matrices import support_matrices
 from passband.filters.registry import SIX_DESIGNS, resolve_all
 from passband.filters.support import SpatialSupport
@@ -41,6 +42,8 @@ def profile(
     vectors: int | None = None,
     labels: bool = False,
     progress: bool = True,
+    device: Any = None,
+    distributed: bool = False,
 ) -> Profile:
     """What each support does to each frequency of the graph.
 
@@ -58,13 +61,17 @@ def profile(
         vectors: Use this many random vectors, rounded up, instead of a tolerance.
         labels: Also find the spectrum of the graph's labels.
         progress: Show a bar on a terminal if the work takes long.
+        device: A torch device, such as "cuda", for an estimate's recurrence.
+        distributed: Share an estimate's vectors out among the ranks of a ``torchrun`` job. Each
+            must make this call, and gets the result of a single process.
 
     >>> from passband import path
     >>> profile(path(3), "gcn").response.round(3)
     array([[ 0.994,  0.5  , -0.161]])
     """
-    request = _request(graph, support, method, bands, seed, laplacian, tolerance, vectors)
-    with progress_bar(progress) as bar:
+    request = _request(graph, support, method, bands, seed, laplacian, tolerance, vectors, device)
+    with joined(distributed) as ranks, progress_bar(progress and not ranks.own) as bar:
+        request = _among(ranks, request)
         run = Exact(request, bar) if request.exact else Estimate(request, tolerance, vectors, bar)
         rows, axis = run.rows(), run.axis
         label_shares = None
@@ -92,16 +99,19 @@ def full_profile(
     tolerance: float | None = None,
     vectors: int | None = None,
     progress: bool = True,
+    device: Any = None,
+    distributed: bool = False,
 ) -> FullProfile:
     """How much each support carries from each input frequency to each output frequency.
 
     The arguments are those of ``profile``, with two differences: the default tolerance is 2% of
     the largest entry, and "auto" takes 33 bands if there are over 256 distinct eigenvalues.
     """
-    request = _request(graph, support, method, bands, seed, laplacian, tolerance, vectors)
+    request = _request(graph, support, method, bands, seed, laplacian, tolerance, vectors, device)
     request = pooled_if_many(request) if method == "auto" else request
     run: Exact | FullEstimate
-    with progress_bar(progress) as bar:
+    with joined(distributed) as ranks, progress_bar(progress and not ranks.own) as bar:
+        request = _among(ranks, request)
         if request.exact:
             run = Exact(request, bar)
             matrix = np.sqrt(run.energies())
@@ -134,6 +144,7 @@ def _request(
     laplacian: str,
     tolerance: float | None,
     vectors: int | None,
+    device: Any,
 ) -> Request:
     if tolerance is not None and vectors is not None:
         raise PassbandError("give a tolerance or a number of vectors, not both")
@@ -141,7 +152,15 @@ def _request(
         check_between("tolerance", tolerance, 0, 1)
     if vectors is not None:
         check_count("vectors", vectors, FEWEST_VECTORS, 2**16)
-    return make_request(as_graph(graph), resolve_all(support), method, bands, seed, laplacian)
+    return make_request(
+        as_graph(graph), resolve_all(support), method, bands, seed, laplacian, device
+    )
+
+
+def _among(ranks: Ranks, request: Request) -> Request:
+    asked = request.graph.describe(), list(request.designs), request.exact, request.seed
+    ranks.require_same(asked, "graphs or settings")
+    return replace(request, ranks=ranks)
 
 
 def _common_fields(request: Request, run: Exact | Estimate | FullEstimate) -> dict[str, Any]:

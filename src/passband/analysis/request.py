@@ -1,7 +1,7 @@
 """A checked request for a profile, and the choice between the two methods."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,13 @@ from passband.analysis.sampling import affordable_vectors, seconds_per_vector
 from passband.analysis.windows import DEFAULT_BANDS, MOST_BANDS
 from passband.base.errors import check_count
 from passband.base.memory import fits
+from passband.base.ranks import Ranks
 from passband.filters.filtering import check_method
 from passband.filters.support import SpatialSupport, Support
 from passband.graph.graph import Graph
 from passband.graph.laplacians import check_laplacian
 from passband.graph.spectrum import component_sizes, eigenbasis_bytes
+from passband.kernels.devices import check_device
 
 # Rough costs on two cores. Only their ratios to the estimator's matter.
 _SECONDS_PER_CUBED_NODE = 1e-10
@@ -35,6 +37,8 @@ class Request:
     """None, for one column a distinct eigenvalue, only if ``exact``."""
     reason: str
     """Why "auto" chose as it did; empty if the user chose."""
+    device: str | None = None
+    ranks: Ranks = field(default_factory=Ranks)
 
     def provenance(self, detail: str) -> dict[str, Any]:
         """The fields that every result has."""
@@ -73,6 +77,7 @@ def make_request(
     bands: int | None,
     seed: int,
     laplacian: str,
+    device: Any = None,
 ) -> Request:
     check_method(method)
     check_laplacian(laplacian)
@@ -85,7 +90,16 @@ def make_request(
         reason = f" (auto: eigenvectors {'are cheap' if exact else 'would cost more'} here)"
     if bands is None and not exact:
         bands = DEFAULT_BANDS
-    return Request(graph, designs, laplacian, int(seed), exact, bands and int(bands), reason)
+    return Request(
+        graph,
+        designs,
+        laplacian,
+        int(seed),
+        exact,
+        bands and int(bands),
+        reason,
+        check_device(device),
+    )
 
 
 def _exact_is_cheap(graph: Graph, designs: dict[str, Support]) -> bool:

@@ -20,6 +20,7 @@ def advise(
     split: options.Split = "auto",
     metric: options.Metric = "auto",
     regression: options.Regression = None,
+    device: options.Device = None,
     nodes: options.Nodes = None,
     label: options.Label = None,
     isolated: options.Isolated = False,
@@ -42,6 +43,6 @@ def advise(
         bar.stage(f"Reading {data}")
         task = options.task_of(context.params)
         bar.stage("Trying the designs")
-        advice = advising.advise(task, split=split, metric=metric, seed=seed)
+        advice = advising.advise(task, split=split, metric=metric, seed=seed, device=device)
     lines = [f"{task.name}: {advice.graph}", task.graph.changes, advice.note]
     present(advice, lines, show_advice, json, outputs, advice)

@@ -18,6 +18,7 @@ Outputs = Annotated[list[Path] | None, option("--output", "-o", text=_FORMATS, v
 Report = Annotated[Path | None, option(text=_REPORT, value="[FILE]")]
 Json = Annotated[bool, option("--json", text="Print JSON instead of the table.")]
 
+Device = Annotated[str | None, option(text="A torch device, such as cuda.", value="NAME")]
 Method = Annotated[str, option(text="auto, exact or estimate.", value="NAME")]
 Bands = Annotated[int | None, option(text="Pool into this many bands. An estimate takes 33.")]
 Laplacian = Annotated[str, option(text="normalized or combinatorial.", value="NAME")]

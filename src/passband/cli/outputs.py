@@ -7,6 +7,7 @@ from typing import Any
 from typer.core import TyperCommand
 
 from passband.base.errors import PassbandError
+from passband.base.ranks import is_first_rank
 from passband.report.files import output_format
 
 
@@ -49,6 +50,8 @@ def present(
     on_page: Any,
 ) -> None:
     """Print a title and lines, then the result as a table or as JSON, and write its files."""
+    if not is_first_rank():
+        return
     console, (title, *rest) = new_console(json), lines
     try:
         console.print(title, style="bold", soft_wrap=True)

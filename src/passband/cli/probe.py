@@ -15,6 +15,7 @@ def probe(
     bands: options.Bands = None,
     laplacian: options.Laplacian = "normalized",
     tolerance: options.Tolerance = None,
+    device: options.Device = None,
 ) -> None:
     """Show what a trained model passes. A report sets all the run's models side by side."""
     outputs = checked_outputs(output, report, list(folder.glob("**/*.json")))
@@ -26,7 +27,7 @@ def probe(
     chosen, has_page = model or run.best, any(path.suffix.lower() == ".html" for path in outputs)
     aims = {"method": method, "bands": bands, "laplacian": laplacian, "tolerance": tolerance}
     names = list(run.fits) if has_page and model is None else [chosen]
-    probes = {name: run.probe(name, seed, **aims) for name in names}
+    probes = {name: run.probe(name, seed, device=device, **aims) for name in names}
     result = probes[chosen]
     title = f"{', '.join(names)} on {run.task.name or folder.name}: {result.graph}"
     lines = [title, f"{chosen}: {result.note}"]

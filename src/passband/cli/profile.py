@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Context
 
+from passband.base.ranks import is_under_torchrun
 from passband.cli import options
 from passband.cli.options import option
 from passband.cli.outputs import checked_outputs, present
@@ -37,6 +38,7 @@ def profile(
     tolerance: options.Tolerance = None,
     vectors: Annotated[int | None, option(text="Estimate with this many random vectors.")] = None,
     seed: Annotated[int, option(text="For the random vectors and GAT's weights.")] = 0,
+    device: options.Device = None,
     nodes: options.Nodes = None,
     label: options.Label = None,
     source: options.Source = None,
@@ -64,6 +66,7 @@ def profile(
         built = open_graph(graph, data_dir, nodes=nodes, label=label, **columns)
     arguments = built, designs, method, bands, seed
     aims: dict[str, Any] = {"laplacian": laplacian, "tolerance": tolerance, "vectors": vectors}
+    aims |= {"device": device, "distributed": is_under_torchrun()}
     result: Any
     if full:
         result, show = profiles.full_profile(*arguments, **aims), terminal.show_full_profile

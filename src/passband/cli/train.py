@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Context
 
 from passband.base.errors import PassbandError
+from passband.base.ranks import is_under_torchrun
 from passband.cli import options
 from passband.cli.options import option
 from passband.cli.outputs import present
@@ -16,13 +17,14 @@ _MODEL = (
     "auto, or mlp, gcn, gin, gat, chebnet, cayleynet, bernstein, jacobi or any other design, with "
     "settings as in chebnet:terms=3. Repeat to compare several. By default gcn."
 )
+_PRECOMPUTE = "For large graphs: filter the features once, then train on mini-batches."
 _CURVE = "Start from this response, at even steps of λ from 0 to 2: 1,0,0,0,1."
 _OUT = "The run's folder. By default one under runs/, named for its data and settings."
 _SETTINGS = (
     *("mode", "heads", "pooling", "laplacian", "dropout", "input_dropout", "filter_dropout"),
     *("decay", "lr", "weight_decay", "filter_lr", "filter_weight_decay", "epochs", "patience"),
     *("batch_size", "select", "schedule", "scaling", "head_norm", "linear_head"),
-    *("residual", "prior", "budget", "trials"),
+    *("residual", "prior", "precompute", "budget", "trials"),
 )
 
 
@@ -44,13 +46,14 @@ def train(
     regression: options.Regression = None,
     budget: Annotated[float | None, option(text="For auto: seconds a seed. By default 60.")] = None,
     trials: Annotated[int | None, option(text="For auto: trials a seed. By default 40.")] = None,
+    precompute: Annotated[bool, option("--precompute", text=_PRECOMPUTE)] = False,
     curve: Annotated[str | None, option(text=_CURVE, value="VALUES")] = None,
     hidden: Annotated[str | None, option(text="Hidden widths: 64,64.", value="WIDTHS")] = None,
     head: Annotated[str | None, option(text="Those of a last MLP.", value="WIDTHS")] = None,
     head_norm: Annotated[bool, option("--head-norm", text="Standardize its input.")] = False,
     linear_head: Annotated[bool, option("--linear-head", text="Leave its ReLUs out.")] = False,
     residual: Annotated[bool, option("--residual", text="Skips and layer norm.")] = False,
-    mode: Annotated[str | None, _name("full, or an MLP and a curve: shared or channel.")] = None,
+    mode: Annotated[str | None, _name("full, once, or for a curve: shared or channel.")] = None,
     heads: Annotated[int | None, option(text="GAT's heads.")] = None,
     pooling: Annotated[str | None, _name("For graph labels: mean, sum or max.")] = None,
     laplacian: Annotated[str | None, _name("normalized or combinatorial.")] = None,
@@ -64,11 +67,12 @@ def train(
     filter_weight_decay: Annotated[float | None, option(text="The decay for curves.")] = None,
     epochs: Annotated[int | None, option(text="The most epochs.")] = None,
     patience: Annotated[int | None, option(text="The most without improvement.")] = None,
-    batch_size: Annotated[int | None, option(text="Graphs in a batch.")] = None,
+    batch_size: Annotated[int | None, option(text="Graphs or nodes in a batch.")] = None,
     select: Annotated[str | None, _name("Keep the epoch of best loss, score or both.")] = None,
     prior: Annotated[str | None, _name("Classes' shares: training or validation.")] = None,
     schedule: Annotated[str | None, _name("Of the rates: constant or cosine.")] = None,
     scaling: Annotated[str | None, _name("Of the features: standard, rows or none.")] = None,
+    device: options.Device = None,
     nodes: options.Nodes = None,
     label: options.Label = None,
     isolated: options.Isolated = False,
@@ -109,6 +113,8 @@ def train(
             out=out,
             under=None if out else "runs",
             overwrite=overwrite,
+            device=device,
+            distributed=is_under_torchrun(),
             **{
                 name: value
                 for name, value in settings.items()

@@ -132,7 +132,29 @@ class SparseMatrix:
                 raise ValueError("panels must be C-contiguous and agree in shape and type")
         if steps.shape[1:] != (3,) or weights.shape != (len(steps), len(sums)):
             raise ValueError("there must be three factors a step, and a weight a step and sum")
+        return self._recur(steps, current, previous, probes, weights, sums, on_step)
 
+    def terms_at(self, steps: Array, panel: Array, rows: Array) -> Array:
+        """Some rows of the panel, which is overwritten, and of each term after it."""
+        found = np.empty((len(steps) + 1, len(rows), panel.shape[1]), panel.dtype)
+        previous = panels.zeros(panel.shape, panel.dtype)
+        for k in range(len(found)):
+            if k:
+                self.recur(steps[k - 1 : k], panel, previous)
+                panel, previous = previous, panel
+            panel.take(rows, axis=0, out=found[k], mode="wrap")
+        return found
+
+    def _recur(
+        self,
+        steps: Array,
+        current: Array,
+        previous: Array,
+        probes: Array,
+        weights: Array,
+        sums: Array,
+        on_step: Callable[[], None],
+    ) -> Array:
         compiled = self._is_worth_compiling(current.shape[1])
         run = self._compiled_steps if compiled else self._scipy_step
         if compiled and len(steps) >= _STEPS_FOR_STRIPS:

@@ -26,13 +26,16 @@ class Batch(NamedTuple):
 
     def output(self, network: torch.nn.Module) -> Tensor:
         output = network(**self.arguments)
-        return output.index_select(0, self.items) if self.are_rows else output
+        return output.index_select(0, self.items.to(output.device)) if self.are_rows else output
 
 
 class Batches:
     """Nodes come all at once. Graphs are cut out of their collection's arrays, with their λmax."""
 
-    def __init__(self, graph: Graph, x: Any, shape: Architecture) -> None:
+    def __init__(
+        self, graph: Graph, x: Any, shape: Architecture, device: str | None = None
+    ) -> None:
+        self._device = device
         self._graph, self._x, self._per_graph = graph, x, shape.pooling is not None
         self._largest = None
         if getattr(model_design(shape.model), "relative", False):
@@ -42,25 +45,21 @@ class Batches:
             )
 
     @cached_property
-    def _whole(self) -> dict[str, Any]:
+    def whole(self) -> dict[str, Any]:
         return self.arguments(np.arange(self._graph.num_graphs))
 
-    def shuffled(self, items: Array, size: int) -> Iterator[Batch]:
-        """One epoch, in an order from torch's generator."""
-        if not self._per_graph:
-            return self.in_order(items)
-        order = items[torch.randperm(len(items)).numpy()]
-        # A last batch of one graph would give batch normalization too little.
-        return map(self._batch, np.split(order, range(size, len(order) - (size > 1), size)))
+    def shuffled(self, items: Array, size: int) -> list[Array]:
+        return shuffled(items, size) if self._per_graph else [items]
 
     def in_order(self, items: Array) -> Iterator[Batch]:
         if not self._per_graph:
-            return iter([Batch(self._whole, torch.from_numpy(items), True)])
+            return iter([self.batch(items)])
         group = np.cumsum(np.diff(self._graph.offsets)[items]) // _EVALUATED_NODES
-        return map(self._batch, np.split(items, np.flatnonzero(np.diff(group)) + 1))
+        return map(self.batch, np.split(items, np.flatnonzero(np.diff(group)) + 1))
 
-    def _batch(self, items: Array) -> Batch:
-        return Batch(self.arguments(items), torch.from_numpy(items), False)
+    def batch(self, items: Array) -> Batch:
+        arguments = self.arguments(items) if self._per_graph else self.whole
+        return Batch(arguments, torch.from_numpy(items), not self._per_graph)
 
     def arguments(self, members: Array) -> dict[str, Any]:
         """The network's, for these graphs of the collection."""
@@ -74,17 +73,26 @@ class Batches:
         ends[0] += np.repeat((np.cumsum(sizes) - last).astype(np.int32), end - begin)
         degrees = graph.indptr[nodes + 1] - graph.indptr[nodes]
         ends[1] = np.repeat(np.arange(len(nodes), dtype=np.int32), degrees)
-        found = {"x": self._x[nodes] if self._per_graph else self._x, "edge_index": ends}
+        found: dict[str, Any] = {"edge_index": ends}
+        if self._x is not None:
+            found["x"] = self._x[nodes] if self._per_graph else self._x
         if graph.weights is not None:
             found["edge_weight"] = np.concatenate([graph.weights[s] for s in entries], dtype="f")
         if graph.num_graphs > 1:
             found["batch"] = np.repeat(np.arange(len(members)), sizes)
         if self._largest is not None:
             found["lambda_max"] = self._largest[members].astype(np.float32)
-        return {name: to_tensor(values) for name, values in found.items()}
+        return {name: to_tensor(values, self._device) for name, values in found.items()}
 
 
-def evaluate(network: torch.nn.Module, batches: Any) -> Tensor:
-    """The outputs of a network that is in eval mode."""
+def shuffled(items: Array, size: int) -> list[Array]:
+    """One epoch's batches, in an order from torch's generator."""
+    order = items[torch.randperm(len(items)).numpy()]
+    # A last batch of one item would give batch normalization too little.
+    return np.split(order, range(size, len(order) - (size > 1), size))
+
+
+def evaluate(network: torch.nn.Module, batches: Any) -> list[Tensor]:
+    """The outputs of a network that is in eval mode, on the CPU."""
     with torch.no_grad():
-        return torch.cat([batch.output(network) for batch in batches])
+        return [batch.output(network).cpu() for batch in batches]

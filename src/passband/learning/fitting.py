@@ -10,13 +10,15 @@ from torch import Tensor
 
 from passband.base.errors import PassbandError
 from passband.data.task import Task
-from passband.learning.batches import Batches, evaluate
+from passband.learning.batches import Batches
 from passband.learning.features import node_features
 from passband.learning.model import Model
 from passband.learning.objective import Objective
+from passband.learning.propagated import FilteredBatches
 from passband.learning.recipe import Recipe
 from passband.learning.splits import Split
 from passband.learning.targets import Targets
+from passband.learning.workplace import Workplace
 
 Tensors = dict[str, Tensor]
 _OF_FILTERS = ("coefficients", "log_zoom")
@@ -51,24 +53,39 @@ class Fitting:
     """All of its randomness comes from torch's generator, which the caller seeds."""
 
     def __init__(
-        self, recipe: Recipe, task: Task, targets: Targets, split: Split, seed: int
+        self,
+        recipe: Recipe,
+        task: Task,
+        targets: Targets,
+        split: Split,
+        seed: int,
+        place: Workplace,
     ) -> None:
+        self._place = place
         self._recipe, self._split, self.steps = recipe, split, recipe.epochs
         self._objective = objective = Objective(targets, split, recipe.prior)
         self.model = Model(recipe, task, targets.outputs)
-        self._network = network = self.model.network
+        self._network = network = self.model.network.to(place.device)
         x = seen = node_features(task)
         if task.per_graph:
             is_training = np.isin(np.arange(len(task.names)), split.train)
             seen = x[np.repeat(is_training, np.diff(task.graph.offsets))]
         self.model.adapt(seen, objective.shift, objective.scale)
-        self.batches = Batches(task.graph, self.model.scaled(x), recipe)
+        self.batches: Batches | FilteredBatches
+        if recipe.precompute:
+            # CayleyNet's zoom stays what the features were filtered with.
+            getattr(network.layers[0], "parts", torch.nn.ModuleList()).requires_grad_(False)
+            stored = place.store.features(task, self.model, place.device)
+            self.batches = FilteredBatches(stored, x.shape[1], place.device)
+        else:
+            self.batches = Batches(task.graph, self.model.scaled(x), recipe, place.device)
+        self._replicated = place.replicated(network)
         self._validation = list(self.batches.in_order(split.validation))
         self._modules, self._parameters = list(network.modules()), list(network.parameters())
         self._optimizer = _adam(network, recipe)
         self._rates = [group["lr"] for group in self._optimizer.param_groups]
         self._state = self.model.state_dict()
-        self.best = {name: tensor.clone() for name, tensor in self._state.items()}
+        self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self._state.items()}
         self.fit = Fit(seed, sum(p.numel() for p in self._parameters))
 
     @property
@@ -87,21 +104,27 @@ class Fitting:
 
     def step(self) -> None:
         """One epoch."""
-        fit, recipe, objective = self.fit, self._recipe, self._objective
+        fit, recipe, objective, place = self.fit, self._recipe, self._objective, self._place
         if recipe.schedule == "cosine":
             for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
                 group["lr"] = rate * (1 + math.cos(math.pi * fit.epochs / recipe.epochs)) / 2
         self._set_training(True)
         total = 0.0
-        for batch in self.batches.shuffled(self._split.train, recipe.batch_size):
-            loss = objective.loss(batch.output(self._network), objective.y[batch.items])
-            total += self._finite(loss.item(), "training") * len(batch.items)
+        for items in self.batches.shuffled(self._split.train, recipe.batch_size):
+            batch = self.batches.batch(own := place.share(items))
+            loss = objective.loss(batch.output(self._replicated), objective.y[batch.items])
+            if len(own) < len(items):
+                # The mean over the ranks is then the loss of the whole batch.
+                loss = loss * (place.ranks.count * objective.mass(own) / objective.mass(items))
+            total += self._finite(loss.item(), "training") * len(items)
             loss.backward()
             self._optimizer.step()
             for parameter in self._parameters:
                 parameter.grad = None
         self._set_training(False)
-        output = evaluate(self._network, self._validation)
+        place.agree(self._network)
+        total = sum(place.ranks.gather(total)) / place.ranks.count
+        output = place.evaluate(self._network, self._validation)
         score, validation_loss = objective.score(output, self._split.validation)
         self._finite(validation_loss, "validation")
         fit.history.append([total / len(self._split.train), validation_loss, score])
@@ -116,12 +139,12 @@ class Fitting:
         """Go back to the best epoch, and only then look at the test split."""
         self.model.eval().load_state_dict(self.best)
         if len(test := self._split.test):
-            output = evaluate(self._network, self.batches.in_order(test))
+            output = self._place.evaluate(self._network, list(self.batches.in_order(test)))
             self.fit.test_score, self.fit.test_loss = self._objective.score(output, test)
 
     def checkpoint(self) -> Tensors:
         """With ``fit``, all that the next epoch depends on."""
-        groups = {"now": self._state, "best": self.best, "random": {"": torch.get_rng_state()}}
+        groups = {"now": self._state, "best": self.best, "random": self._place.random_state()}
         groups |= {str(index): own for index, own in self._optimizer.state_dict()["state"].items()}
         return {f"{key}/{name}": t for key, group in groups.items() for name, t in group.items()}
 
@@ -131,7 +154,7 @@ class Fitting:
             group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = tensor
         self.model.load_state_dict(groups.pop("now"))
-        torch.set_rng_state(groups.pop("random")[""])
+        self._place.set_random_state(groups.pop("random"))
         self.best, self.fit = groups.pop("best"), fit
         moments = {int(index): own for index, own in groups.items()}
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})

@@ -147,7 +147,7 @@ class Slot:
 
     def _save(self, name: str, tensors: Tensors, metadata: dict[str, str] | None) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        packed = {key: tensor.contiguous() for key, tensor in tensors.items()}
+        packed = {key: tensor.cpu().contiguous() for key, tensor in tensors.items()}
         with replacing(self.path / name) as scratch:
             scratch.write_bytes(safetensors.torch.save(packed, metadata))
 

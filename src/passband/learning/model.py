@@ -1,6 +1,5 @@
 """A network between the user's own features and the user's own units."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from torch import Tensor
 from passband.base.arrays import Array, to_array
 from passband.base.memory import require_memory
 from passband.data.task import Task
+from passband.kernels.in_torch import csr_tensor
 from passband.learning.features import column_scales, node_features
 from passband.learning.recipe import Recipe
 from passband.nn.inputs.features import is_sparse
@@ -41,9 +41,9 @@ class Model(torch.nn.Module):
         width = len(x) if embed else x.shape[1]
         widths = np.array([1 if embed else width, *recipe.hidden, outputs], float)
         needed = _BYTES_PER_WEIGHT * (widths[1:] @ widths[:-1])
-        if not task.per_graph:
+        if not (task.per_graph or recipe.precompute):
             needed += 8 * task.graph.num_nodes * widths[1:].sum()
-        require_memory(needed, f"training {recipe.model}", "use fewer or narrower hidden layers")
+        require_memory(needed, f"training {recipe.model}", "use narrower layers, or --precompute")
         self.network = Network(width, outputs, embed=embed, graph=task.graph, **recipe.architecture)
         for prefix, size in (("", 0 if embed else width), ("output_", outputs)):
             self.register_buffer(f"{prefix}shift", torch.zeros(size, dtype=torch.float64))
@@ -66,7 +66,7 @@ class Model(torch.nn.Module):
         elif isinstance(x, Tensor):
             shift, factor = self.shift.to(x), 1 / self.scale.to(x)
         else:
-            shift, factor = self.shift.float().numpy(), 1 / self.scale.float().numpy()
+            shift, factor = to_array(self.shift.float()), 1 / to_array(self.scale.float())
         if not sp.issparse(x):
             return (x - shift) * factor
         return (x.toarray() - shift) * factor if np.any(shift) else sp.csr_array(x * factor)
@@ -75,14 +75,14 @@ class Model(torch.nn.Module):
         return output * self.output_scale.to(output) + self.output_shift.to(output)
 
     def forward(self, x: Tensor, *graph: Any, **named: Any) -> Tensor:
-        x = to_tensor(self.scaled(sp.csr_array(to_array(x)))) if is_sparse(x) else self.scaled(x)
+        if is_sparse(x):
+            x = to_tensor(self.scaled(sp.csr_array(to_array(x))), str(x.device))
+        else:
+            x = self.scaled(x)
         return self.restored(self.network(x, *graph, **named))
 
 
-def to_tensor(x: Any) -> Tensor:
-    if not sp.issparse(x):
-        return torch.from_numpy(x if x.flags.writeable else x.copy())
-    arrays = map(torch.from_numpy, (x.indptr, x.indices, x.data))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        return torch.sparse_csr_tensor(*arrays, x.shape, check_invariants=False)  # type: ignore[call-arg, arg-type]
+def to_tensor(x: Any, device: str | None = None) -> Tensor:
+    if sp.issparse(x):
+        return csr_tensor(x.indptr, x.indices, x.data, x.shape, device)
+    return torch.as_tensor(x if x.flags.writeable else x.copy(), device=device)

@@ -52,9 +52,15 @@ class Objective:
         return torch.tensor(y if y.ndim == 1 else ((y - self.shift) / self.scale).astype("f"))
 
     def loss(self, output: Tensor, y: Tensor) -> Tensor:
+        y = y.to(output.device)
         if y.ndim == 2:
             return functional.mse_loss(output, y)
-        return functional.cross_entropy(all_logits(output), y, self._weights, ignore_index=-1)
+        weights = None if self._weights is None else self._weights.to(output.device)
+        return functional.cross_entropy(all_logits(output), y, weights, ignore_index=-1)
+
+    def mass(self, items: Array) -> float:
+        """What the loss of these items is a mean over."""
+        return len(items) if self._weights is None else float(self._weights[self.y[items]].sum())
 
     def score(self, output: Tensor, items: Array) -> Score:
         y = self.y[items]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
@@ -14,18 +15,20 @@ from passband.learning.objective import all_logits
 from passband.learning.plan import Plan
 
 
-def predictions(plan: Plan, model: Model, seed: int, new: Task | None) -> dict[str, Array]:
+def predictions(
+    plan: Plan, model: Model, seed: int, new: Task | None, batches: Any = None
+) -> dict[str, Array]:
     """For new data; or else for the run's own, with each item's split and label."""
     own, classes = plan.task, plan.targets.classes
     task = new or own
     names = task.names
     if own.per_graph != task.per_graph:
         names = np.arange(task.graph.num_graphs) if own.per_graph else task.graph.names
-    x = node_features(own) if new is None else _aligned(own, new)
-    batches = Batches(task.graph, model.scaled(x), model.network.shape)
-    output = model.restored(
-        evaluate(model.network, batches.in_order(np.arange(len(names)))).double()
-    )
+    if batches is None:
+        x = node_features(own) if new is None else _aligned(own, new)
+        batches = Batches(task.graph, model.scaled(x), model.network.shape)
+    outputs = evaluate(model.network, batches.in_order(np.arange(len(names))))
+    output = model.restored(torch.cat(outputs).double())
     table = {own.item: names}
     if new is None:
         table["split"] = np.full(len(names), "", object)

@@ -1,10 +1,12 @@
 """All the settings of one model's training, and their defaults."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 
 from passband.base import spec
@@ -24,7 +26,7 @@ _CHOICES = {
 CURVE_MODES = dict.fromkeys(("monomial", "pagerank", "heat", "bernstein", "chebnetii"), "shared")
 CURVE_MODES["jacobi"] = "channel"
 # Stored only where they are not the default, so that runs without them keep their names.
-_OPTIONAL = ("start", "residual", "prior")
+_OPTIONAL = ("start", "residual", "prior", "precompute")
 _OF_SEARCH = ("budget", "trials")
 
 
@@ -39,7 +41,8 @@ class Recipe(Architecture):
         select: Whether "better" goes by the validation "loss", "score" or "both".
         prior: With "validation", accuracy's predictions go by the classes' shares there.
         schedule: "constant", or "cosine" to let the rates fall to zero by the last epoch.
-        batch_size: In graphs. Nodes train all at once.
+        precompute: Filter the features once, into a file, and train on mini-batches of nodes.
+        batch_size: In graphs, or with ``precompute`` in nodes. Otherwise nodes train all at once.
         scaling: Of the features: "standard", "rows" to make each sum to 1, or "none".
     """
 
@@ -54,6 +57,7 @@ class Recipe(Architecture):
     batch_size: int = 64
     scaling: str = "standard"
     prior: str = "training"
+    precompute: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -66,7 +70,9 @@ class Recipe(Architecture):
                 raise PassbandError(f"{name} must be a number, at least 0; got {value!r}")
         for name in ("epochs", "patience", "batch_size"):
             check_count(name, getattr(self, name), 1)
-        if self.head_norm and self.pooling and self.batch_size == 1:
+        if self.precompute and self.mode != "once":
+            raise PassbandError("precompute needs the mode 'once': one graph layer, then an MLP")
+        if self.head_norm and (self.pooling or self.precompute) and self.batch_size == 1:
             raise PassbandError("head_norm needs a batch_size of at least 2")
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
@@ -124,8 +130,8 @@ def make_recipes(
         given = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in (settings | own).items()}
         limits = {name: given.pop(name) for name in _OF_SEARCH if name in given}
         if isinstance(given["model"], str) and spec.name_of(given["model"]) == "auto":
-            if "curve" in given:
-                raise PassbandError("auto finds its own curve; give a curve with another model")
+            for name in given.keys() & {"curve", "precompute"}:
+                raise PassbandError(f"auto does not go with {name}; name a design, as advise does")
             search = recipes[str(label)] = Search(_name(given.pop("model")), given, **limits)
             make_recipe({"model": search.design or "bernstein", **given}, task, are_classes)
         else:
@@ -146,6 +152,8 @@ def make_recipe(given: dict[str, Any], task: Task, are_classes: bool) -> Recipe:
         mode = CURVE_MODES.get(designed.basis.name, "shared")
         given = {"mode": mode, **given, "model": designed.basis, "start": designed.coefficients}
     given["model"] = _name(given["model"])
+    if given.get("precompute") and (task.per_graph or task.features is None):
+        raise PassbandError("precompute is for nodes that have labels and features")
     recipe = Recipe(**_defaults(task, are_classes, given) | given)
     if task.per_graph != (recipe.pooling is not None):
         raise PassbandError("pooling is for labels of whole graphs, which need it")
@@ -159,11 +167,15 @@ def _defaults(task: Task, are_classes: bool, given: dict[str, Any]) -> dict[str,
     dropout = given.get("dropout", 0.5 if are_classes else 0.0)
     # Of a few dense features, none can be spared.
     is_redundant = task.features is None or sp.issparse(task.features)
-    return {
+    found = {
         "mode": CURVE_MODES.get(spec.name_of(given["model"]), "full"),
         "dropout": dropout,
         "input_dropout": dropout if is_redundant else 0.0,
     }
+    if not given.get("precompute"):
+        return found
+    size = int(np.clip(2 ** round(math.log2(task.graph.num_nodes / 256)), 512, 4096))
+    return found | {"mode": "once", "batch_size": size, "lr": 0.003, "epochs": 200, "patience": 20}
 
 
 def _name(model: Any) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import ExitStack, closing
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
@@ -10,14 +11,18 @@ from typing import Any
 import torch
 
 from passband.base.errors import PassbandError
+from passband.base.ranks import Ranks, joined
 from passband.data.task_sources import as_task
 from passband.filters.synthesis import design_filter
+from passband.kernels.devices import check_device
 from passband.learning.fitting import Fit, Fitting, Tensors
 from passband.learning.folder import Folder, Slot, readable, slug
 from passband.learning.plan import Plan
 from passband.learning.predicting import predictions
+from passband.learning.propagated import Store
 from passband.learning.recipe import Recipe
 from passband.learning.run import Run
+from passband.learning.workplace import Workplace
 from passband.probing.borrowing import own_randomness
 from passband.report.progress import Progress, progress_bar
 
@@ -35,6 +40,8 @@ def train(
     under: str | PathLike[str] | None = None,
     overwrite: bool = False,
     progress: bool = True,
+    device: Any = None,
+    distributed: bool = False,
     **settings: Any,
 ) -> Run:
     """Train one model or several, with early stopping on validation, and compare them.
@@ -53,26 +60,44 @@ def train(
         under: In place of ``out``, a folder in which the run is named for its data and settings.
         overwrite: Replace a run that is in the folder, once the new one is finished.
         progress: Show a bar on a terminal.
+        device: A torch device to train on, such as "cuda".
+        distributed: Share each batch out among the ranks of a ``torchrun`` job. Each must make this
+            call and gets the run; only the first touches the folder.
         settings: For all the models: ``hidden``, ``dropout``, ``lr``, ``epochs`` and so on.
     """
     if out is not None and under is not None:
         raise PassbandError("give out or under, not both")
     if model is None:
         model = design_filter(settings.pop("curve")) if "curve" in settings else "gcn"
+    device = check_device(device)
     plan = Plan.new(as_task(data), model, seeds, split, metric, settings)
     if under is not None:
         out = Path(under) / _folder_name(plan)
-    with progress_bar(progress) as bar:
-        if out is None:
-            return Run(plan, *_train_all(plan, None, bar), None)
-        home = Folder(Path(out).expanduser().absolute())
-        with home.claimed(plan.settings, overwrite) as folder:
-            if not folder.is_finished:
-                folder.start(plan.settings, plan.arrays | {"parts": plan.parts()})
-            run = Run(plan, *_train_all(plan, folder, bar), home.path)
-            if not folder.is_finished:
-                folder.finish(run.to_dict())
+    with ExitStack() as stack:
+        ranks = stack.enter_context(joined(distributed))
+        _check_sharing(plan, ranks)
+        bar = stack.enter_context(progress_bar(progress and not ranks.own))
+        home = None if out is None or ranks.own else Folder(Path(out).expanduser().absolute())
+        folder = home and stack.enter_context(home.claimed(plan.settings, overwrite))
+        if folder and not folder.is_finished:
+            folder.start(plan.settings, plan.arrays | {"parts": plan.parts()})
+        store = stack.enter_context(closing(Store(folder.path if folder else None)))
+        found = _train_all(plan, folder, Workplace(device, ranks, store), bar)
+        run = Run(plan, *found, home.path if home else None)
+        if folder and not folder.is_finished:
+            folder.finish(run.to_dict())
     return run
+
+
+def _check_sharing(plan: Plan, ranks: Ranks) -> None:
+    if ranks.count == 1:
+        return
+    ranks.require_same(plan.settings | {"name": ""}, "data or settings")
+    for label, recipe in plan.recipes.items():
+        if not isinstance(recipe, Recipe):
+            raise PassbandError(f"{label} searches in one process; start it without torchrun")
+        if not (recipe.precompute or plan.task.per_graph):
+            raise PassbandError("nodes train all at once; add --precompute to share out batches")
 
 
 def _folder_name(plan: Plan) -> str:
@@ -81,7 +106,7 @@ def _folder_name(plan: Plan) -> str:
 
 
 def _train_all(
-    plan: Plan, folder: Folder | None, bar: Progress
+    plan: Plan, folder: Folder | None, place: Workplace, bar: Progress
 ) -> tuple[dict[str, list[Fit]], dict[tuple[str, int], Tensors]]:
     """Every fit, and the weights of those that no folder holds."""
     fits: dict[str, list[Fit]] = {label: [] for label in plan.recipes}
@@ -89,31 +114,33 @@ def _train_all(
     for label in fits:
         for seed in plan.seeds:
             slot = folder.slot(list(fits), label, seed) if folder else None
-            fit = slot.fit() if slot else None
-            if fit is None:
-                with own_randomness(seed), torch.inference_mode(False), torch.enable_grad():
-                    fitting = _train_one(plan, label, seed, slot, bar)
-                fit = fitting.fit
-                if slot is None:
-                    weights[label, seed] = fitting.best
-                else:
-                    slot.finish(fitting.best, predictions(plan, fitting.model, seed, None), fit)
+            with own_randomness(seed), torch.inference_mode(False), torch.enable_grad():
+                fit, best = _fit(plan, label, seed, slot, place, bar)
             fits[label].append(fit)
+            if slot is None:
+                weights[label, seed] = best
     return fits, weights
 
 
-def _train_one(plan: Plan, label: str, seed: int, slot: Slot | None, bar: Progress) -> Any:
-    recipe = plan.recipes[label]
+def _fit(
+    plan: Plan, label: str, seed: int, slot: Slot | None, place: Workplace, bar: Progress
+) -> tuple[Fit, Tensors]:
+    recipe, ranks = plan.recipes[label], place.ranks
+    if finished := ranks.from_first(lambda: slot and slot.fit()):
+        # The other ranks have no folder to read the weights from later.
+        return finished, ranks.from_first(
+            lambda: slot.weights() if slot and ranks.count > 1 else {}
+        )
     title = f"{label}, seed {plan.seeds.index(seed) + 1} of {len(plan.seeds)}"
     bar.stage(title)
     kind: Any = Fitting
     if not isinstance(recipe, Recipe):
-        from passband.learning.search.searching import (
-            Searching as kind,
-        )  # Optuna is slow to import.
-    fitting = kind(recipe, plan.task, plan.targets, plan.splits[seed], seed)
-    if slot and (stored := slot.checkpoint()):
-        with readable(slot.path):
+        from passband.learning.search import searching  # Optuna is a slow import.
+
+        kind = searching.Searching
+    fitting = kind(recipe, plan.task, plan.targets, plan.splits[seed], seed, place)
+    if stored := ranks.from_first(lambda: slot and slot.checkpoint()):
+        with readable(slot.path if slot else Path("the checkpoint")):
             fitting.resume(*stored)
     bar.stage(title, fitting.steps, fitting.done)
     saved = time.monotonic()
@@ -124,4 +151,7 @@ def _train_one(plan: Plan, label: str, seed: int, slot: Slot | None, bar: Progre
             slot.save_checkpoint(fitting.checkpoint(), fitting.fit)
             saved = time.monotonic()
     fitting.finish()
-    return fitting
+    if slot:
+        answers = predictions(plan, fitting.model, seed, None, fitting.batches)
+        slot.finish(fitting.best, answers, fitting.fit)
+    return fitting.fit, fitting.best

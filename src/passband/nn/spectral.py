@@ -122,6 +122,15 @@ class SpectralConv(torch.nn.Module):
             out = with_weight(lambda h, b: self._convolve(call, h, scales, b), x, weight, bias)
         return restored(out, self.weight.dtype)
 
+    def filtered(self, x: Tensor, edge_index: Tensor | None = None, **graph: Any) -> Tensor:
+        """``C_s x`` for each support, as ``(nodes, supports, columns)``, for x of any width."""
+        check_features(x, None, self.weight)
+        largest = read_lambda_max(graph.get("lambda_max"), x)
+        call = Call(x, edge_index, graph.get("edge_weight"), graph.get("batch"), largest)
+        count, width = sum(part.count for part in self.parts), x.shape[1]
+        placing = torch.eye(count * width, dtype=x.dtype, device=x.device).view(count, width, -1)
+        return self._convolve(call, x, placing, None).view(-1, count, width)
+
     def response(self, frequencies: Any, lambda_max: float = 2.0) -> Tensor:
         """The learned curves at m frequencies. They are differentiable.
 

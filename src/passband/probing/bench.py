@@ -17,6 +17,7 @@ from passband.base.errors import PassbandError, check_between
 from passband.graph.graph import Graph
 from passband.graph.laplacians import NORMALIZED
 from passband.graph.spectrum import component_sizes
+from passband.kernels.devices import check_device
 from passband.probing import soundness
 from passband.probing.arguments import Arguments, is_edge_index, is_float
 from passband.probing.borrowing import own_randomness
@@ -51,6 +52,7 @@ class Options(NamedTuple):
     graph: Any = None
     layers: Collection[str] | None = None
     forward: Callable[..., Any] | None = None
+    device: Any = None
 
 
 class Bench:
@@ -59,15 +61,16 @@ class Bench:
             raise PassbandError(f"the model must be a torch module, not {type(model).__name__}")
         if options.tolerance is not None:
             check_between("tolerance", options.tolerance, 0, 1)
-        forward = options.forward or model
+        forward, device = options.forward or model, check_device(options.device)
+        place = None if options.device is None else device or "cpu"
         # A shuffling loader draws from the global generator.
         with own_randomness(0):
-            self._pieces = read_pieces(model, forward, arguments, options.graph)
+            self._pieces = read_pieces(model, forward, arguments, options.graph, place)
         method, bands, seed, laplacian = options[:4]
         self._request = make_request(
-            Graph(joined(self._pieces)), {}, method, bands, seed, laplacian
+            Graph(joined(self._pieces)), {}, method, bands, seed, laplacian, device
         )
-        self._subject, self._options = Subject(model, forward, self._request.seed), options
+        self._subject, self._options = Subject(model, forward, self._request.seed, place), options
         self._labels = node_labels(self._pieces, options.labels)
 
     def measure(self, progress: bool, thorough: bool) -> Probe:

@@ -18,7 +18,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import MessagePassing
 
 
-def copied(value: Any, memo: dict[int, Any]) -> Any:
+def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
     """Tensors, and the containers that hold them, copied and cut off from any autograd graph.
 
     ``memo`` maps ids to their stand-ins, which keeps what was tied together tied.
@@ -29,22 +29,22 @@ def copied(value: Any, memo: dict[int, Any]) -> Any:
     if isinstance(value, Tensor):
         if torch.nn.parameter.is_lazy(value):
             return value
-        new = value.detach().clone()
+        new = value.detach().to(device, copy=True)
         if type(value) is torch.nn.Parameter:
             new = torch.nn.Parameter(new, requires_grad=False)
     elif isinstance(value, Data):
         new = copy.copy(value)
         for key, item in value.items():
-            new[key] = copied(item, memo)
+            new[key] = copied(item, memo, device)
     elif isinstance(value, dict | list | set):
         new = memo[id(value)] = copy.copy(value)
         if value and not isinstance(value, set):
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-                new[key] = copied(item, memo)
+                new[key] = copied(item, memo, device)
     elif type(value) is tuple:
-        new = tuple(copied(item, memo) for item in value)
+        new = tuple(copied(item, memo, device) for item in value)
     elif isinstance(value, torch.Generator):
-        new = torch.Generator(value.device).manual_seed(random.getrandbits(63))
+        new = torch.Generator(device or value.device).manual_seed(random.getrandbits(63))
     elif isinstance(value, np.random.Generator | np.random.RandomState):
         new = type(value)(np.random.PCG64(random.getrandbits(63)))
     else:
@@ -54,7 +54,7 @@ def copied(value: Any, memo: dict[int, Any]) -> Any:
 
 
 @contextmanager
-def borrowed(model: torch.nn.Module, seed: int) -> Iterator[None]:
+def borrowed(model: torch.nn.Module, seed: int, device: str | None = None) -> Iterator[None]:
     """The model in eval mode, frozen, uncompiled and with empty caches, on its own random state."""
     with ExitStack() as stack:
         stack.enter_context(own_randomness(seed))
@@ -67,7 +67,7 @@ def borrowed(model: torch.nn.Module, seed: int) -> Iterator[None]:
             state = vars(module)
             stack.callback(_restore, module, dict(state), module.training)
             if not isinstance(module, torch.jit.ScriptModule):
-                state.update({key: copied(value, memo) for key, value in state.items()})
+                state.update({key: copied(value, memo, device) for key, value in state.items()})
             if isinstance(module, MessagePassing) and getattr(module, "cached", False):
                 # A cached result has no derivative, and a cached graph may be another graph.
                 state.update({key: None for key in state if key.startswith("_cached_")})

@@ -25,6 +25,7 @@ from passband.probing.arguments import (
     is_square,
     parameters,
 )
+from passband.probing.borrowing import copied
 
 _ASK_FOR_GRAPH = "give the graph whose frequencies you want as graph="
 
@@ -65,17 +66,26 @@ class Piece:
 
 
 def read_pieces(
-    model: torch.nn.Module, forward: Callable[..., Any], given: Arguments, graph: Any
+    model: torch.nn.Module,
+    forward: Callable[..., Any],
+    given: Arguments,
+    graph: Any,
+    device: str | None,
 ) -> list[Piece]:
     """One piece for the model's own arguments, or one for each batch of a loader."""
     signature = _signature_of(forward)
     first: Any = given.positional[0] if len(given.positional) == 1 else None
+
+    def piece(call: Arguments) -> Piece:
+        moved = call if device is None else Arguments(*copied(tuple(call), {}, device))
+        return _piece(model, signature, moved, graph)
+
     if not _is_loader(first):
-        return [_piece(model, signature, given, graph)]
+        return [piece(given)]
     if graph is not None:
         raise PassbandError("each batch of a loader has its own graph; leave graph= out")
     calls = (tuple(item) if isinstance(item, tuple | list) else (item,) for item in first)
-    pieces = [_piece(model, signature, Arguments(call, given.keywords), None) for call in calls]
+    pieces = [piece(Arguments(call, given.keywords)) for call in calls]
     if not pieces:
         raise PassbandError("the loader is empty")
     return pieces

@@ -25,6 +25,7 @@ def probe(
     layers: Collection[str] | None = None,
     forward: Callable[..., Any] | None = None,
     progress: bool = True,
+    device: Any = None,
     **keywords: Any,
 ) -> Probe:
     """How much of each graph frequency a model passes, layer by layer, at this input.
@@ -48,6 +49,9 @@ def probe(
         layers: The names of the modules to report. By default, every graph layer.
         forward: Called with the arguments in place of the model, as in ``forward=model.encode``.
         progress: Show a bar on a terminal if the work takes long.
+        device: Run copies of the weights and the arguments there. By default they stay put.
     """
-    options = Options(method, bands, seed, laplacian, tolerance, labels, graph, layers, forward)
+    options = Options(
+        method, bands, seed, laplacian, tolerance, labels, graph, layers, forward, device
+    )
     return Bench(model, Arguments(arguments, keywords), options).measure(progress, thorough=True)

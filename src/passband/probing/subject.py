@@ -36,6 +36,7 @@ class Subject:
     model: torch.nn.Module
     forward: Callable[..., Any]
     seed: int
+    device: str | None = None
 
     @cached_property
     def modules(self) -> dict[str, torch.nn.Module]:
@@ -78,7 +79,7 @@ class Subject:
 
             vars(module)["forward"] = run
 
-        with borrowed(self.model, self.seed * 2**20 + draw):
+        with borrowed(self.model, self.seed * 2**20 + draw, self.device):
             for name in names:
                 wrap(name, self.modules[name])
             memo = {} if piece.x is None else {id(piece.x): make_x(piece.x)}

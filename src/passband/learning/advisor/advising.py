@@ -9,6 +9,7 @@ from passband.base.errors import check_count
 from passband.data.task import Task
 from passband.data.task_sources import as_task
 from passband.graph.laplacians import NORMALIZED
+from passband.kernels.devices import check_device
 from passband.learning.advisor.filtered import BANDS
 from passband.learning.advisor.inputs import Inputs, make_inputs
 from passband.learning.advisor.next_steps import command, python
@@ -22,28 +23,31 @@ _NEGLIGIBLE = 0.002
 _CURVE = np.linspace(-1, 1, 21)
 
 
-def advise(data: Any, *, split: str = "auto", metric: str = "auto", seed: int = 0) -> Advice:
+def advise(
+    data: Any, *, split: str = "auto", metric: str = "auto", seed: int = 0, device: Any = None
+) -> Advice:
     """Rank the designs for a task without training a network. No test label is used.
 
     Args:
         data: A ``Task``; a PyG ``Data``, data set or list; a labelled ``Graph``; or a name.
         split, metric: As in ``train``.
         seed: It sets the split, as in ``train``, and the samples.
+        device: A torch device, such as "cuda", to filter the features on.
     """
     check_count("seed", seed, 0, 2**63 - 1)
-    task = as_task(data)
+    device, task = check_device(device), as_task(data)
     _, targets, splits = make_splits(task, split, metric, [seed])
     asked = {"split": split, "metric": metric}
-    return advise_split(task, targets, splits[seed], seed, asked)
+    return advise_split(task, targets, splits[seed], seed, asked, device)
 
 
 def advise_split(
-    task: Task, targets: Targets, split: Split, seed: int, asked: dict[str, str]
+    task: Task, targets: Targets, split: Split, seed: int, asked: dict[str, str], device: str | None
 ) -> Advice:
     """``asked`` holds the options that the advised training must share."""
     inputs = make_inputs(task, targets, split, np.random.default_rng(seed))
     y = _as_columns(targets, inputs)
-    stand_ins = StandIns(task, inputs, y, seed)
+    stand_ins = StandIns(task, inputs, y, seed, device)
     predicted = dict(stand_ins.designs())
     shares = np.array([_explained(each, y) for each in predicted.values()])
     score = shares.mean(axis=1)
@@ -56,7 +60,12 @@ def advise_split(
     bands = np.array([empty if p is None else _explained(p, y) for p in stand_ins.bands()])
     curve = _curve(stand_ins, bands.mean(axis=1))
     settings: dict[str, Any] = {name: value for name, value in asked.items() if value != "auto"}
-    if stand_ins.curve and ranking[0] in LEARNED_CURVES:
+    # Unless the graph clearly helps, a flat curve is the better start.
+    if (
+        stand_ins.curve
+        and ranking[0] in LEARNED_CURVES
+        and is_behind(score.max() - score, gap_stderr)[0]
+    ):
         settings["curve"] = (curve[::2].round(2) + 0).tolist()
     return Advice(
         graph=task.graph.describe(),

@@ -43,7 +43,7 @@ class LearnedCurve:
         self.for_each_output = found + mean
 
     def at(self, x: Array) -> Array:
-        """At even steps of ``λ - 1``. Few eigenvalues hold the ends, so a turn there needs proof."""
+        """At even steps of ``λ - 1``. The ends are held by little, so a turn there needs proof."""
         terms, last = np.polynomial.chebyshev.chebvander(x, _TERMS - 1), len(x) - 1
         values = terms @ self._series
         for inner, outer in ((2, 1), (1, 0), (last - 2, last - 1), (last - 1, last)):
@@ -54,7 +54,7 @@ class LearnedCurve:
 
 
 def _combine(by_term: Array, targets: Array, near: Array, noise: float) -> tuple[Array, ...]:
-    """The curve that best sums ``(items, outputs, terms)``, left-out predictions, its covariance."""
+    """The curve that best sums ``(items, outputs, terms)``; predictions; its covariance."""
     x, y = by_term.reshape(-1, _TERMS), targets.ravel()
     start = x @ near
     scale = max(start @ y / (start @ start + 1e-12 * len(y)), 0)

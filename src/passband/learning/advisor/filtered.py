@@ -13,7 +13,7 @@ from passband.filters import series
 from passband.filters.designs.gcn import GCN
 from passband.filters.support import Basis, SpatialSupport
 from passband.graph.laplacians import NORMALIZED, laplacian_matrix
-from passband.kernels import panels
+from passband.kernels.devices import on_device
 from passband.kernels.sparse import SparseMatrix
 
 BANDS = Windows(9, 2.0)
@@ -27,9 +27,9 @@ class Filtered:
         pool: For a collection, the matrix that averages over each sampled graph's nodes.
     """
 
-    def __init__(self, task: Task, columns: Array, items: Array) -> None:
+    def __init__(self, task: Task, columns: Array, items: Array, device: str | None) -> None:
         self._graph, self._columns, self._nodes = task.graph, columns, items
-        self.pool = None
+        self._device, self.pool = device, None
         if task.per_graph:
             first, last = task.graph.offsets[items], task.graph.offsets[items + 1]
             self._nodes, sizes = spans(first, last), last - first
@@ -72,13 +72,11 @@ class Filtered:
     def _terms(self, matrix: SparseMatrix, steps: Array) -> Array:
         found = np.empty((len(steps) + 1, len(self._nodes), self._columns.shape[1]), np.float32)
 
-        def run(current: Array, block: slice) -> None:
-            previous, width = panels.zeros(current.shape, current.dtype), block.stop - block.start
-            for k in range(len(found)):
-                if k:
-                    matrix.recur(steps[k - 1 : k], current, previous)
-                    current, previous = previous, current
-                found[k, :, block] = current.take(self._nodes, axis=0)[:, :width]
+        matrix = on_device(matrix, self._device)
+
+        def run(panel: Array, block: slice) -> None:
+            terms = matrix.terms_at(steps, panel, self._nodes)
+            found[..., block] = terms[..., : block.stop - block.start]
 
         matrix.map_columns(run, self._columns)
         return found

@@ -37,7 +37,9 @@ class StandIns:
         curve: For nodes, the filter that predicts best, once ``designs`` has run.
     """
 
-    def __init__(self, task: Task, inputs: Inputs, targets: Array, seed: int) -> None:
+    def __init__(
+        self, task: Task, inputs: Inputs, targets: Array, seed: int, device: str | None
+    ) -> None:
         self._inputs, self._targets, self._seed = inputs, targets, seed
         columns = inputs.columns
         self._width = columns.shape[1]
@@ -46,7 +48,7 @@ class StandIns:
             count = _INPUT_HINGES + -self._width % _INPUT_HINGES
             bent = np.vstack([*self._hinges(columns[:, 1:], count)])
             columns = np.hstack([columns, 0.5 * bent])
-        self._filtered = Filtered(task, columns, inputs.items)
+        self._filtered = Filtered(task, columns, inputs.items, device)
         self.curve: LearnedCurve | None = None
 
     def designs(self) -> Iterator[tuple[str, Array]]:

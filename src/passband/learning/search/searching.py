@@ -14,11 +14,11 @@ from passband.base.errors import PassbandError
 from passband.data.task import Task
 from passband.learning.advisor.advising import advise_split
 from passband.learning.fitting import Fit, Fitting, Tensors
-from passband.learning.model import Model
 from passband.learning.recipe import Recipe, Search, make_recipe, to_settings
 from passband.learning.search.space import Space
 from passband.learning.splits import Split
 from passband.learning.targets import Targets
+from passband.learning.workplace import Workplace
 from passband.probing.borrowing import own_randomness
 
 # A trial ends at one of these epochs if it is worse than most were by then.
@@ -28,13 +28,20 @@ _CHECKS = (60, 120, 240, 480)
 class Searching:
     """It stands in for a ``Fitting``. The test split is scored once, for the winner alone."""
 
-    model: Model
-
     def __init__(
-        self, search: Search, task: Task, targets: Targets, split: Split, seed: int
+        self,
+        search: Search,
+        task: Task,
+        targets: Targets,
+        split: Split,
+        seed: int,
+        place: Workplace,
     ) -> None:
+        self._place = place
         self._search, self._data, self._seed = search, (task, targets, split), seed
-        advice = None if search.design else advise_split(task, targets, split, seed, {})
+        advice = (
+            None if search.design else advise_split(task, targets, split, seed, {}, place.device)
+        )
         self._space = Space(task, advice, search.design)
         with _quiet():
             self._study = optuna.create_study(
@@ -67,7 +74,7 @@ class Searching:
         try:
             recipe = self._recipe(settings)
             with own_randomness(self._seed + trial.number):
-                fitting = Fitting(recipe, *self._data, self._seed)
+                fitting = Fitting(recipe, *self._data, self._seed, self._place)
                 while not (fitting.is_done or record["pruned"]):
                     fitting.step()
                     if fitting.done in _CHECKS:
@@ -96,8 +103,9 @@ class Searching:
     def finish(self) -> None:
         if self.fit.settings is None:
             raise self._error or PassbandError("no trial of the search could be trained")
-        fitting = Fitting(Recipe(**self.fit.settings), *self._data, self._seed)
-        fitting.best, fitting.fit, self.model = self.best, self.fit, fitting.model
+        fitting = Fitting(Recipe(**self.fit.settings), *self._data, self._seed, self._place)
+        fitting.best, fitting.fit = self.best, self.fit
+        self.model, self.batches = fitting.model, fitting.batches
         fitting.finish()
 
     def checkpoint(self) -> Tensors:

@@ -36,7 +36,7 @@ class Architecture:
     Attributes:
         model: A design's name, with settings as in "chebnet:terms=3".
         mode: "full" stacks graph layers. "shared" and "channel" end an MLP with one learned curve,
-            or with one for each output.
+            or with one for each output. "once" is a single graph layer and then an MLP.
         hidden: The widths of the hidden layers.
         head: The hidden widths of an MLP at the end. With None, the last graph layer gives the
             output, unless there is pooling.
@@ -81,18 +81,20 @@ class Architecture:
             rate = getattr(self, setting)
             if not (isinstance(rate, Real) and 0 <= float(rate) < 1):
                 raise PassbandError(f"{setting} must be at least 0 and below 1; got {rate!r}")
-        if self.mode not in MODES:
-            raise unknown_name("mode", self.mode, MODES)
+        if self.mode not in (*MODES, "once"):
+            raise unknown_name("mode", self.mode, (*MODES, "once"))
+        if self.mode == "once" and name in ("gat", "gin", "bruna"):
+            raise PassbandError(f"{name} has no fixed supports, so it cannot be applied just once")
         if self.pooling not in (None, *POOLINGS):
             raise unknown_name("pooling", self.pooling, POOLINGS)
-        if self.mode != "full" and not isinstance(design, Basis):
+        if self.has_curve and not isinstance(design, Basis):
             raise PassbandError(f"{name} is no basis of curves, so its mode must be 'full'")
         if self.decay is not None:
             check_between("decay", self.decay, 0, float("inf"))
-            if self.mode == "full":
+            if not self.has_curve:
                 raise PassbandError("decay needs a curve: set mode to 'shared' or 'channel'")
         if self.start is not None:
-            if self.mode == "full" or self.decay is not None:
+            if not self.has_curve or self.decay is not None:
                 raise PassbandError(
                     "a starting curve needs mode 'shared' or 'channel', and no decay"
                 )
@@ -107,6 +109,10 @@ class Architecture:
             raise PassbandError("gat takes no settings in its name; set hidden and heads")
         if name == "gat" and any(width % self.heads for width in self.hidden):
             raise PassbandError(f"gat's hidden widths must be multiples of its {self.heads} heads")
+
+    @property
+    def has_curve(self) -> bool:
+        return self.mode in MODES[1:]
 
     @property
     def has_head(self) -> bool:

@@ -58,7 +58,9 @@ def graph_layers(shape: Architecture, widths: list[int], graph: Any) -> list[tor
         # A weight for each eigenvector and each of many input features would be far too many.
         last = FreeSpectralConv(*pairs[-1], graph, k, laplacian=shape.laplacian)
         return [*(Dense(*pair) for pair in pairs[:-1]), last]
-    if shape.mode != "full":
+    if shape.mode == "once":
+        return [_layer(shape, design, *pairs[0], True), *(Dense(*pair) for pair in pairs[1:])]
+    if shape.has_curve:
         return [*(Dense(*pair) for pair in pairs), _curve(shape, design, widths[-1])]
     last_hidden = len(pairs) - (not shape.has_head)
     return [_layer(shape, design, *pair, i < last_hidden) for i, pair in enumerate(pairs)]

@@ -64,19 +64,24 @@ class Network(torch.nn.Module):
     def forward(
         self,
         x: Tensor,
-        edge_index: Tensor,
+        edge_index: Tensor | None,
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
         lambda_max: Tensor | None = None,
     ) -> Tensor:
-        """Logits or values. As in PyG, GAT and GIN take no notice of edge weights."""
-        shape, layers = self.shape, list(self.layers)
+        """Logits or values. As in PyG, GAT and GIN take no notice of edge weights.
+
+        In the mode "once", x may be rows of the first layer's ``filtered``, with no ``edge_index``.
+        """
+        shape, layers = self.shape, list[Any](self.layers)
         x = x if self.embedding is None else self.embedding(x)
         x = dropout(x, shape.input_dropout * self.training)
         for index, layer in enumerate(layers):
             following = layers[index + 1] if index + 1 < len(layers) else None
             before = x
-            if isinstance(layer, SpectralConv):
+            if edge_index is None and shape.mode == "once" and not index:
+                x = torch.addmm(layer.bias, x.flatten(1), layer.weight.flatten(0, -2))
+            elif isinstance(layer, SpectralConv):
                 x = layer(x, edge_index, edge_weight, batch, lambda_max)
             elif isinstance(layer, FreeSpectralConv):
                 x = layer(x, edge_index, edge_weight)
