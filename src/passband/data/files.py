@@ -1,5 +1,6 @@
 """Opening users' files, and naming the file in whatever goes wrong with it."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,10 +8,14 @@ from pathlib import Path
 import pyarrow as pa
 
 from passband.base.errors import PassbandError
+from passband.base.memory import require_memory
 from passband.data.layout import IsHeader
 from passband.data.table import Table
 from passband.data.text import parse_text
 
+# Reading takes at least this many times the memory of the contents.
+_READING_FACTOR = 3
+_CHUNK = 2**24
 _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _REFUSED = {
     (".pkl", ".pickle", ".gpickle", ".pt", ".pth"): (
@@ -61,12 +66,21 @@ def parsing(what: str) -> Iterator[None]:
         raise PassbandError(f"cannot read this as {what}: {cause}") from None
 
 
+def require_room(size: float) -> None:
+    """For a file's contents, before they are read or unpacked."""
+    require_memory(_READING_FACTOR * size, f"reading {size / 1e9:,.1f} GB of contents")
+
+
 def read_bytes(path: Path) -> bytes:
     codec = _COMPRESSED.get(path.suffix.lower())
+    require_room(path.stat().st_size)
     if codec is None:
         return path.read_bytes()
+    unpacked = io.BytesIO()
     with parsing(f"a {path.suffix} file"), pa.input_stream(path, codec) as stream:
-        return stream.read()
+        while unpacked.write(stream.read(_CHUNK)):
+            require_room(unpacked.tell())
+    return unpacked.getvalue()
 
 
 def read_table(path: Path, is_header: IsHeader, has_header: bool | None = None) -> Table:
@@ -75,7 +89,9 @@ def read_table(path: Path, is_header: IsHeader, has_header: bool | None = None) 
     from pyarrow import parquet  # A slow import that text files do not need.
 
     with parsing("Parquet"):
-        table = parquet.ParquetFile(path).read()
+        file = parquet.ParquetFile(path)
+        require_room(4.0 * file.metadata.num_rows * file.metadata.num_columns)
+        table = file.read()
     is_text = pa.types.is_dictionary, pa.types.is_large_string, pa.types.is_string_view
     columns = [
         column.cast("string") if any(test(column.type) for test in is_text) else column

@@ -10,7 +10,7 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.files import format_of, opened, parsing, read_table
 from passband.data.node_tables import is_node_header, join_node_table
-from passband.data.reading import read_edge_list
+from passband.data.reading import check_label, read_edge_list
 from passband.data.table import Table, plain
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
@@ -33,8 +33,7 @@ def read_labelled(
     **edge_options: Any,
 ) -> dict[str, Any]:
     """The arguments of a ``Task``."""
-    if label is not None and nodes is None:
-        raise PassbandError("a label column needs a node table")
+    check_label(label, nodes)
     edges = read_edge_list(file, **edge_options)
     with opened(file):
         found: dict[str, Any] = _stored_masks(file) if format_of(file) == ".npz" else {}

@@ -1,6 +1,7 @@
 """Graphs saved as matrices or arrays: Matrix Market, NumPy, SciPy and MATLAB."""
 
 import io
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +13,7 @@ import scipy.sparse as sp
 
 from passband.base.arrays import check_square
 from passband.base.errors import PassbandError, unknown_name
-from passband.data.files import parsing, read_bytes
+from passband.data.files import parsing, read_bytes, require_room
 from passband.graph.convert import from_edge_index, from_matrix
 from passband.graph.edges import EdgeList, WeightError, check_size, check_weights
 
@@ -65,10 +66,12 @@ def _refuse_stray_characters(data: bytes) -> None:
 
 def read_numpy(path: Path, key: str | None) -> EdgeList:
     with parsing("NumPy arrays"):
-        stored = np.load(path, allow_pickle=False)
+        # Mapping a lone array shows at once whether the file is as long as it declares.
+        stored = np.load(path, "r", allow_pickle=False)
         if isinstance(stored, np.ndarray):
             return _from_stored_matrix(stored)
         with stored:
+            require_room(sum(member.file_size for member in stored.zip.infolist()) / 2)
             if "format" not in stored or "shape" not in stored:
                 return _from_named_arrays(stored, key)
             check_size(int(stored["shape"].max()), 0)
@@ -76,9 +79,11 @@ def read_numpy(path: Path, key: str | None) -> EdgeList:
 
 
 def read_matlab(path: Path, key: str | None) -> EdgeList:
-    from scipy.io import loadmat
+    from scipy.io import loadmat, whosmat
 
     with parsing("a MATLAB file (save it with -v7)"):
+        declared = (shape for _, shape, kind in whosmat(path) if kind not in ("sparse", "logical"))
+        require_room(sum(math.prod(map(int, shape)) for shape in declared))
         variables = {k: v for k, v in loadmat(path).items() if not k.startswith("__")}
         # The SuiteSparse collection keeps its matrix in a struct, as Problem.A.
         for value in list(variables.values()):

@@ -49,8 +49,7 @@ def read_graph(
         key: The variable that holds the graph, in a .mat or .npz file.
     """
     file = Path(path).expanduser()
-    if label is not None and nodes is None:
-        raise PassbandError("a label column needs a node table")
+    check_label(label, nodes)
     edges = read_edge_list(file, source, target, weight, header, key)
     if nodes is not None:
         node_file = Path(nodes).expanduser()
@@ -58,6 +57,11 @@ def read_graph(
             edges = join_node_table(edges, read_table(node_file, is_node_header), label).edges
     with opened(file):
         return Graph(edges)
+
+
+def check_label(label: object, nodes: object) -> None:
+    if label is not None and nodes is None:
+        raise PassbandError("a label column needs a node table")
 
 
 def read_edge_list(

@@ -76,7 +76,7 @@ def _training_labels(targets: Targets, train: Array) -> Any:
 def _reduced(x: Any, most: int, random: np.random.Generator) -> Array:
     """A constant, then the features as training scales them, or else their principal components."""
     nodes, width = x.shape
-    require_memory(8.0 * nodes * min(width, most), "the advice")
+    require_memory(8.0 * (nodes + 2 * width) * min(width, most), "the advice")
     seen = x if nodes <= _NODES_FOR_AXES else x[np.sort(random.choice(nodes, _NODES_FOR_AXES))]
     shift, scale = (each.astype(np.float32) for each in column_scales(x))
     axes = np.diag(1 / scale) if width <= most else _axes(seen, shift, scale, most, random)
