@@ -5,6 +5,7 @@ import pytest
 import tasks
 import torch
 from numpy.testing import assert_allclose
+from sklearn.metrics import r2_score
 
 import passband as pb
 from passband.learning import fitting, training
@@ -43,13 +44,30 @@ def test_auto_finds_what_gcn_misses(tmp_path):
     run = pb.train(high_pass(), ["gcn", "auto"], seeds=1, trials=3, epochs=60, out=tmp_path)
     assert run.test_score["auto"] > max(0.8, run.test_score["gcn"] + 0.1)
     fit = run.fits["auto"][0]
-    assert fit.validation_score == max(fit.trials, key=lambda trial: trial["merit"])["score"]
-    loaded = pb.load_run(tmp_path)
-    answers = loaded.predict().query("split == 'test'")
-    assert (answers["prediction"] == answers["label"]).mean() == run.test_score["auto"]
-    assert "best of 3" in str(loaded)
-    again = pb.train(high_pass(), {"chosen": fit.settings}, seeds=1)
-    assert again.fits["chosen"][0].parameters == fit.parameters
+    assert fit.members[0] == max(fit.trials, key=lambda trial: trial["merit"])["settings"]
+    loaded, task = pb.load_run(tmp_path), high_pass()
+    answers = loaded.predict()
+    tested = answers.query("split == 'test'")
+    assert (tested["prediction"] == tested["label"]).mean() == run.test_score["auto"]
+    assert "of 3 trials" in str(loaded)
+    given, ensemble = (torch.tensor(task.features), tasks.edge_index(task.graph)), loaded.model()
+    mean = sum(member(*given) for member in ensemble.members) / len(fit.members)
+    torch.testing.assert_close(ensemble(*given), mean)
+    assert_allclose(answers.iloc[:, -1], mean[:, 0].sigmoid().detach(), atol=1e-5)
+    assert loaded.probe(tolerance=0.5).overall.verdict == "high-pass"
+    again = pb.train(task, dict(enumerate(fit.members)), seeds=1)
+    assert sum(each.parameters for (each,) in again.fits.values()) == fit.parameters
+
+
+def test_a_poor_trial_stays_out_of_the_ensemble_of_a_regression():
+    task = high_pass(values=True)
+    task = pb.Task(task.graph, task.features, 100 + 50 * task.labels)
+    run = pb.train(task, "auto", seeds=1, trials=8, epochs=50, ensemble=8)
+    tested, fit = run.predict().query("split == 'test'"), run.fits["auto"][0]
+    assert r2_score(tested["label"].astype(float), tested["prediction"]) == pytest.approx(
+        fit.test_score, abs=1e-4
+    )
+    assert fit.validation_score > max(trial["score"] for trial in fit.trials) - 0.05
 
 
 @pytest.mark.parametrize("values", [False, True])
@@ -79,7 +97,7 @@ def test_an_interrupted_search_goes_on_as_it_would_have(tmp_path, monkeypatch):
         train("resumed")
     resumed = train("resumed")
     merits = [[t["merit"] for t in run.fits["auto:mlp"][0].trials] for run in (whole, resumed)]
-    assert (len(started), merits[0], weights(resumed)) == (9, merits[1], weights(whole))
+    assert (len(started), merits[0], weights(resumed)) == (8 + 6, merits[1], weights(whole))
 
 
 @pytest.mark.parametrize("make", [tasks.molecules, tasks.words, lambda: pb.communities(3)])
@@ -130,5 +148,5 @@ def test_bad_options(run, arguments, message):
 
 def test_the_command(run):
     code, out, err = run("train", "karate", "-m", "auto", "--trials", 2, "--epochs", 3, "--json")
-    assert (code, err.count("best of 2")) == (0, 3)
-    assert all(fit["settings"]["epochs"] == 3 for fit in json.loads(out)["fits"])
+    assert (code, err.count("of 2 trials")) == (0, 3)
+    assert all(fit["members"][0]["epochs"] == 3 for fit in json.loads(out)["fits"])

@@ -24,7 +24,7 @@ _SETTINGS = (
     *("mode", "heads", "pooling", "laplacian", "dropout", "input_dropout", "filter_dropout"),
     *("decay", "lr", "weight_decay", "filter_lr", "filter_weight_decay", "epochs", "patience"),
     *("batch_size", "select", "schedule", "scaling", "head_norm", "linear_head"),
-    *("residual", "prior", "precompute", "budget", "trials"),
+    *("residual", "prior", "precompute", "budget", "trials", "ensemble"),
 )
 
 
@@ -44,8 +44,9 @@ def train(
     split: options.Split = "auto",
     metric: options.Metric = "auto",
     regression: options.Regression = None,
-    budget: Annotated[float | None, option(text="For auto: seconds a seed. By default 60.")] = None,
-    trials: Annotated[int | None, option(text="For auto: trials a seed. By default 40.")] = None,
+    budget: Annotated[float | None, option(text="For auto: seconds a seed. By default 30.")] = None,
+    trials: Annotated[int | None, option(text="For auto: trials a seed. By default 24.")] = None,
+    ensemble: Annotated[int | None, option(text="For auto: most to average. By default 6.")] = None,
     precompute: Annotated[bool, option("--precompute", text=_PRECOMPUTE)] = False,
     curve: Annotated[str | None, option(text=_CURVE, value="VALUES")] = None,
     hidden: Annotated[str | None, option(text="Hidden widths: 64,64.", value="WIDTHS")] = None,

@@ -11,7 +11,7 @@ from torch import Tensor
 from passband.base.arrays import Array, spans
 from passband.graph.graph import Graph
 from passband.graph.largest import member_lambda_max
-from passband.learning.model import to_tensor
+from passband.learning.model import Model, to_tensor
 from passband.nn.models.architecture import Architecture, model_design
 
 # Nodes in a batch that is only evaluated. More would leave the processor's cache.
@@ -96,3 +96,9 @@ def evaluate(network: torch.nn.Module, batches: Any) -> list[Tensor]:
     """The outputs of a network that is in eval mode, on the CPU."""
     with torch.no_grad():
         return [batch.output(network).cpu() for batch in batches]
+
+
+def all_outputs(model: Model, batches: Any, count: int) -> Tensor:
+    """For every item, as logits or in the user's units."""
+    outputs = evaluate(model.network, batches.in_order(np.arange(count)))
+    return model.restored(torch.cat(outputs).double())

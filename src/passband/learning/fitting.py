@@ -10,10 +10,10 @@ from torch import Tensor
 
 from passband.base.errors import PassbandError
 from passband.data.task import Task
-from passband.learning.batches import Batches
+from passband.learning.batches import Batches, all_outputs
 from passband.learning.features import node_features
 from passband.learning.model import Model
-from passband.learning.objective import Objective
+from passband.learning.objective import Objective, merit
 from passband.learning.propagated import FilteredBatches
 from passband.learning.recipe import Recipe
 from passband.learning.splits import Split
@@ -30,7 +30,8 @@ class Fit:
 
     Attributes:
         history: For each epoch: the training loss, the validation loss and the validation score.
-        settings, trials: After a search: the winner's settings, and what each trial found.
+        members, trials: After a search: the settings of each model in its ensemble, best first, and
+            what each trial found. The epochs are then those of the first member.
     """
 
     seed: int
@@ -41,7 +42,7 @@ class Fit:
     test_score: float | None = None
     test_loss: float | None = None
     history: list[Any] = field(default_factory=list, repr=False)
-    settings: dict[str, Any] | None = field(default=None, repr=False)
+    members: list[dict[str, Any]] = field(default_factory=list, repr=False)
     trials: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     @property
@@ -94,8 +95,8 @@ class Fitting:
 
     @property
     def merit(self) -> float:
-        """The best epoch's score, less its loss as far as few items leave the score in doubt."""
-        return self._blend(self.fit.validation_score, self.fit.validation_loss)
+        fit = self.fit
+        return merit(fit.validation_score, fit.validation_loss, len(self._split.validation))
 
     @property
     def is_done(self) -> bool:
@@ -142,6 +143,9 @@ class Fitting:
             output = self._place.evaluate(self._network, list(self.batches.in_order(test)))
             self.fit.test_score, self.fit.test_loss = self._objective.score(output, test)
 
+    def outputs(self) -> Tensor:
+        return all_outputs(self.model, self.batches, len(self._objective.y))
+
     def checkpoint(self) -> Tensors:
         """With ``fit``, all that the next epoch depends on."""
         groups = {"now": self._state, "best": self.best, "random": self._place.random_state()}
@@ -165,11 +169,9 @@ class Fitting:
             vars(module)["training"] = mode
 
     def _merit(self, score: float | None, loss: float | None) -> tuple[float, float]:
-        first = {"loss": 0, "score": score or 0, "both": self._blend(score, loss)}
+        both = merit(score, loss, len(self._split.validation))
+        first = {"loss": 0, "score": score or 0, "both": both}
         return first[self._recipe.select], -(loss or 0)
-
-    def _blend(self, score: float | None, loss: float | None) -> float:
-        return (score or 0) - (loss or 0) / math.sqrt(len(self._split.validation))
 
     def _finite(self, loss: float | None, part: str) -> float:
         if loss is None or not math.isfinite(loss):

@@ -82,6 +82,17 @@ class Model(torch.nn.Module):
         return self.restored(self.network(x, *graph, **named))
 
 
+class Ensemble(torch.nn.Module):
+    """The mean of its members' outputs. It is called as they are."""
+
+    def __init__(self, members: list[Model]) -> None:
+        super().__init__()
+        self.members: Any = torch.nn.ModuleList(members)
+
+    def forward(self, x: Tensor, *graph: Any, **named: Any) -> Tensor:
+        return torch.stack([member(x, *graph, **named) for member in self.members]).mean(0)
+
+
 def to_tensor(x: Any, device: str | None = None) -> Tensor:
     if sp.issparse(x):
         return csr_tensor(x.indptr, x.indices, x.data, x.shape, device)

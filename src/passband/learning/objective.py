@@ -26,7 +26,7 @@ class Objective:
         shift, scale: From the network's output to the user's units, or to the final logits.
     """
 
-    def __init__(self, targets: Targets, split: Split, prior: str) -> None:
+    def __init__(self, targets: Targets, split: Split, prior: str = "training") -> None:
         self._targets, y, train = targets, targets.y, split.train
         self._offset: Tensor | None = None
         self._weights: Tensor | None = None
@@ -58,6 +58,10 @@ class Objective:
         weights = None if self._weights is None else self._weights.to(output.device)
         return functional.cross_entropy(all_logits(output), y, weights, ignore_index=-1)
 
+    def undone(self, output: Tensor) -> Tensor:
+        """From the user's units back to those of the loss."""
+        return ((output - torch.tensor(self.shift)) / torch.tensor(self.scale)).float()
+
     def mass(self, items: Array) -> float:
         """What the loss of these items is a mean over."""
         return len(items) if self._weights is None else float(self._weights[self.y[items]].sum())
@@ -70,6 +74,11 @@ class Objective:
         )
         loss = float(self.loss(output, y))
         return Score(*(value if np.isfinite(value) else None for value in (found, loss)))
+
+
+def merit(score: float | None, loss: float | None, items: int) -> float:
+    """The score, less the loss as far as few items leave the score in doubt."""
+    return (score or 0) - (loss or 0) / items**0.5
 
 
 def all_logits(output: Tensor) -> Tensor:

@@ -4,31 +4,34 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.task import PARTS, Task
-from passband.learning.batches import Batches, evaluate
+from passband.learning.batches import Batches, all_outputs
 from passband.learning.features import degree_features, node_features
 from passband.learning.model import Model
 from passband.learning.objective import all_logits
 from passband.learning.plan import Plan
 
 
-def predictions(
-    plan: Plan, model: Model, seed: int, new: Task | None, batches: Any = None
-) -> dict[str, Array]:
+def model_outputs(plan: Plan, members: list[Model], new: Task | None) -> Tensor:
+    """The members' mean: for new data, or else for the run's own."""
+    own, graph = plan.task, (new or plan.task).graph
+    x = node_features(own) if new is None else _aligned(own, new)
+    count = graph.num_graphs if own.per_graph else graph.num_nodes
+    each = [all_outputs(m, Batches(graph, m.scaled(x), m.network.shape), count) for m in members]
+    return torch.stack(each).mean(0)
+
+
+def predictions(plan: Plan, output: Tensor, seed: int, new: Task | None) -> dict[str, Array]:
     """For new data; or else for the run's own, with each item's split and label."""
     own, classes = plan.task, plan.targets.classes
     task = new or own
     names = task.names
     if own.per_graph != task.per_graph:
         names = np.arange(task.graph.num_graphs) if own.per_graph else task.graph.names
-    if batches is None:
-        x = node_features(own) if new is None else _aligned(own, new)
-        batches = Batches(task.graph, model.scaled(x), model.network.shape)
-    outputs = evaluate(model.network, batches.in_order(np.arange(len(names))))
-    output = model.restored(torch.cat(outputs).double())
     table = {own.item: names}
     if new is None:
         table["split"] = np.full(len(names), "", object)

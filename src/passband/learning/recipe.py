@@ -27,7 +27,7 @@ CURVE_MODES = dict.fromkeys(("monomial", "pagerank", "heat", "bernstein", "chebn
 CURVE_MODES["jacobi"] = "channel"
 # Stored only where they are not the default, so that runs without them keep their names.
 _OPTIONAL = ("start", "residual", "prior", "precompute")
-_OF_SEARCH = ("budget", "trials")
+_OF_SEARCH = ("budget", "trials", "ensemble")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,16 +90,19 @@ class Search:
     Attributes:
         fixed: The settings that the user gave, which no trial changes.
         budget, trials: The most seconds after the first trial, and the most trials, for each seed.
+        ensemble: The most trials whose outputs are averaged in the end.
     """
 
     model: str
     fixed: dict[str, Any]
-    budget: float = 60.0
-    trials: int = 40
+    budget: float = 30.0
+    trials: int = 24
+    ensemble: int = 6
 
     def __post_init__(self) -> None:
         check_between("budget", self.budget, 0, float("inf"))
         check_count("trials", self.trials, 1)
+        check_count("ensemble", self.ensemble, 1)
 
     @property
     def design(self) -> str | None:

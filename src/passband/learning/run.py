@@ -15,9 +15,9 @@ from passband.learning.features import node_features
 from passband.learning.fitting import Fit, Tensors
 from passband.learning.folder import DATA, SETTINGS, Folder, readable
 from passband.learning.metrics import mean_and_interval
-from passband.learning.model import Model
+from passband.learning.model import Ensemble, Model
 from passband.learning.plan import Plan
-from passband.learning.predicting import predictions
+from passband.learning.predicting import model_outputs, predictions
 from passband.learning.recipe import Recipe, to_settings
 from passband.probing.borrowing import own_randomness
 from passband.probing.probe import probe
@@ -25,7 +25,6 @@ from passband.report.probes import Probe
 from passband.report.tables import Table
 
 _PROBED_NODES = 20_000
-_SHOWN = ("lr", "weight_decay", "dropout")
 
 
 class Run:
@@ -86,13 +85,14 @@ class Run:
         """The positions of the items in ``train``, ``validation`` and ``test``."""
         return self._plan.splits[self._choose(None, seed)[1]]
 
-    def model(self, model: str | None = None, seed: int | None = None) -> Model:
+    def model(self, model: str | None = None, seed: int | None = None) -> Model | Ensemble:
         """A new torch module with the best epoch's weights, in eval mode."""
         plan, (label, seed) = self._plan, self._choose(model, seed)
-        chosen = self.fits[label][self.seeds.index(seed)].settings
-        recipe: Any = plan.recipes[label] if chosen is None else Recipe(**chosen)
+        chosen = self.fits[label][self.seeds.index(seed)].members
+        recipes: list[Any] = [Recipe(**settings) for settings in chosen] or [plan.recipes[label]]
         with own_randomness(0):
-            built = Model(recipe, plan.task, plan.targets.outputs)
+            members = [Model(recipe, plan.task, plan.targets.outputs) for recipe in recipes]
+        built = Ensemble(members) if chosen else members[0]
         if self.path is None:
             built.load_state_dict(self._weights[label, seed])
         else:
@@ -107,7 +107,8 @@ class Run:
 
         label, seed = self._choose(model, seed)
         new = None if data is None else as_task(data)
-        table = predictions(self._plan, self.model(label, seed), seed, new)
+        output = model_outputs(self._plan, self._members(label, seed), new)
+        table = predictions(self._plan, output, seed, new)
         return pd.DataFrame(table).set_index(self.task.item)
 
     def probe(
@@ -116,10 +117,10 @@ class Run:
         """``pb.probe`` on the run's data, without its test labels.
 
         Of a collection it takes the ``graphs`` at these positions, or else validation graphs of up
-        to 20,000 nodes together.
+        to 20,000 nodes together. Of an ensemble it takes the best member.
         """
         label, seed = self._choose(model, seed)
-        task, trained, split = self.task, self.model(label, seed), self._plan.splits[seed]
+        task, trained, split = self.task, self._members(label, seed)[0], self._plan.splits[seed]
         batches = Batches(task.graph, trained.scaled(node_features(task)), trained.network.shape)
         members = np.arange(task.graph.num_graphs)
         if graphs is not None:
@@ -147,17 +148,13 @@ class Run:
 
     def choices(self) -> list[str]:
         """For each search and seed, a line on what it chose."""
-        told = []
-        for label, fits in self.fits.items():
-            for fit in (fit for fit in fits if fit.settings):
-                chosen = fit.settings or {}
-                values = ", ".join(f"{name} {chosen[name]:g}" for name in _SHOWN)
-                values += f", hidden {','.join(map(str, chosen['hidden'])) or 'none'}"
-                told.append(
-                    f"{label}, seed {fit.seed}, best of {len(fit.trials)}: {chosen['model']}"
-                    f"{' from the advised curve' * ('start' in chosen)}; {values}"
-                )
-        return told
+        return [
+            f"{label}, seed {fit.seed}: the mean of the best {len(fit.members)} of "
+            f"{len(fit.trials)} trials ({', '.join(member['model'] for member in fit.members)})"
+            for label, fits in self.fits.items()
+            for fit in fits
+            if fit.members
+        ]
 
     def table(self) -> Table:
         """The comparison as text."""
@@ -191,11 +188,11 @@ class Run:
     def to_dict(self) -> dict[str, Any]:
         """What ``metrics.json`` holds."""
         means = "test_score", "test_interval", "test_loss", "validation_score", "validation_loss"
-        unlisted = "history", "trials", "settings"
+        unlisted = "history", "trials", "members"
         rows = [
             {"model": label, **{k: v for k, v in vars(fit).items() if k not in unlisted}}
             | {"epochs": fit.epochs}
-            | ({"settings": fit.settings} if fit.settings else {})
+            | ({"members": fit.members} if fit.members else {})
             for label, fits in self.fits.items()
             for fit in fits
         ]
@@ -221,6 +218,10 @@ class Run:
         return "\n".join([self.describe(), *self.choices(), text.get().rstrip()])
 
     __repr__ = __str__
+
+    def _members(self, label: str, seed: int) -> list[Model]:
+        built = self.model(label, seed)
+        return list(built.members) if isinstance(built, Ensemble) else [built]
 
     def _over_seeds(self, name: str, which: int) -> dict[str, float | None]:
         return {

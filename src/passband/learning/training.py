@@ -152,6 +152,5 @@ def _fit(
             saved = time.monotonic()
     fitting.finish()
     if slot:
-        answers = predictions(plan, fitting.model, seed, None, fitting.batches)
-        slot.finish(fitting.best, answers, fitting.fit)
+        slot.finish(fitting.best, predictions(plan, fitting.outputs(), seed, None), fitting.fit)
     return fitting.fit, fitting.best

@@ -1,32 +1,35 @@
 """A search on one split, in a way that can stop and go on after any trial."""
 
 import time
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-import optuna
-from optuna.trial import TrialState
+import torch
+from torch import Tensor
 
 from passband.base.errors import PassbandError
 from passband.data.task import Task
 from passband.learning.advisor.advising import advise_split
 from passband.learning.fitting import Fit, Fitting, Tensors
+from passband.learning.objective import Objective, merit
 from passband.learning.recipe import Recipe, Search, make_recipe, to_settings
 from passband.learning.search.space import Space
+from passband.learning.search.study import CHECKS, Study
 from passband.learning.splits import Split
 from passband.learning.targets import Targets
 from passband.learning.workplace import Workplace
 from passband.probing.borrowing import own_randomness
 
-# A trial ends at one of these epochs if it is worse than most were by then.
-_CHECKS = (60, 120, 240, 480)
+# The best trial was also lucky, by about this over the root of the validation items.
+_LUCK = 0.3
 
 
 class Searching:
-    """It stands in for a ``Fitting``. The test split is scored once, for the winner alone."""
+    """It stands in for a ``Fitting``. The test split is scored once, for the final ensemble.
+
+    Attributes:
+        best: The leading trials' weights, under their numbers; in the end, the ensemble's.
+    """
 
     def __init__(
         self,
@@ -37,22 +40,12 @@ class Searching:
         seed: int,
         place: Workplace,
     ) -> None:
-        self._place = place
-        self._search, self._data, self._seed = search, (task, targets, split), seed
-        advice = (
-            None if search.design else advise_split(task, targets, split, seed, {}, place.device)
-        )
-        self._space = Space(task, advice, search.design)
-        with _quiet():
-            self._study = optuna.create_study(
-                direction="maximize",
-                sampler=optuna.samplers.TPESampler(
-                    n_startup_trials=4, seed=seed % 2**32, multivariate=True, group=True
-                ),
-                pruner=optuna.pruners.PercentilePruner(40, n_startup_trials=2, n_min_trials=2),
-            )
-        for parameters in self._space.first():
-            self._study.enqueue_trial(parameters)
+        self._search, self._seed = search, seed
+        self._task, self._targets, self._split, self._place = task, targets, split, place
+        advice = None
+        if search.design is None:
+            advice = advise_split(task, targets, split, seed, {}, place.device)
+        self._study = Study(Space(task, advice, search.design), seed)
         self.fit, self.steps = Fit(seed, 0), search.trials
         self.best: Tensors = {}
         self._error: PassbandError | None = None
@@ -69,44 +62,49 @@ class Searching:
         """One trial. The first always runs to its end, and the budget is for the others."""
         start = time.monotonic()
         deadline = start + self._seconds_left() if self.best else float("inf")
-        trial, settings = self._ask()
-        record: dict[str, Any] = {"merit": None, "checks": [], "pruned": False}
+        settings, record = self._study.ask(), {"merit": None, "checks": list[float]()}
         try:
-            recipe = self._recipe(settings)
-            with own_randomness(self._seed + trial.number):
-                fitting = Fitting(recipe, *self._data, self._seed, self._place)
-                while not (fitting.is_done or record["pruned"]):
-                    fitting.step()
-                    if fitting.done in _CHECKS:
-                        record["checks"].append(fitting.merit)
-                        trial.report(fitting.merit, fitting.done)
-                        record["pruned"] = bool(trial.should_prune())
-                    if time.monotonic() > deadline:
-                        break
+            with own_randomness(self._seed + self.done):
+                self._try(self._recipe(settings), deadline, record)
         except PassbandError as error:
             # One that diverges, or that the user's own settings rule out.
             self._error = self._error or error
-        else:
-            fit = fitting.fit
-            if all(fitting.merit > t["merit"] for t in self.fit.trials if t["merit"] is not None):
-                self.best = fitting.best
-                self.fit = replace(fit, settings=to_settings(recipe), trials=self.fit.trials)
-            record |= {
-                "merit": fitting.merit,
-                "settings": to_settings(recipe),
-                "epochs": fit.epochs,
-            }
-            record |= {"score": fit.validation_score, "loss": fit.validation_loss}
-        self._tell(trial, record)
+        self._study.tell(record["merit"])
         self.fit.trials.append(record | {"seconds": time.monotonic() - start})
+        kept = tuple(f"{number}." for number in self._leaders())
+        self.best = {name: tensor for name, tensor in self.best.items() if name.startswith(kept)}
 
     def finish(self) -> None:
-        if self.fit.settings is None:
+        """Average as many of the leaders as do not clearly spoil the validation result."""
+        if not (leaders := self._leaders()):
             raise self._error or PassbandError("no trial of the search could be trained")
-        fitting = Fitting(Recipe(**self.fit.settings), *self._data, self._seed, self._place)
-        fitting.best, fitting.fit = self.best, self.fit
-        self.model, self.batches = fitting.model, fitting.batches
-        fitting.finish()
+        outputs, sizes = zip(*map(self._revive, leaders), strict=True)
+        means = [torch.stack(outputs[: k + 1]).mean(0) for k in range(len(outputs))]
+        objective, (_, validation, test) = Objective(self._targets, self._split), self._split
+        scores = [objective.score(objective.undone(m[validation]), validation) for m in means]
+        merits = [merit(*score, len(validation)) for score in scores]
+        least = merits[0] - _LUCK / len(validation) ** 0.5
+        last = max(k for k, found in enumerate(merits) if found >= least)
+        members = [self.fit.trials[number] for number in leaders[: last + 1]]
+        self._outputs = means[last]
+        self.best = {
+            f"members.{place}.{name}": tensor
+            for place, number in enumerate(leaders[: last + 1])
+            for name, tensor in self._weights(number).items()
+        }
+        self.fit = fit = replace(
+            self.fit,
+            parameters=sum(sizes[: last + 1]),
+            best_epoch=members[0]["best_epoch"],
+            members=[member["settings"] for member in members],
+        )
+        fit.validation_score, fit.validation_loss = scores[last]
+        if len(test):
+            found = objective.undone(self._outputs[test])
+            fit.test_score, fit.test_loss = objective.score(found, test)
+
+    def outputs(self) -> Tensor:
+        return self._outputs
 
     def checkpoint(self) -> Tensors:
         return self.best
@@ -115,38 +113,50 @@ class Searching:
         """The sampler is led through the finished trials, and so goes on as it would have."""
         self.best, self.fit = tensors, fit
         for record in fit.trials:
-            trial, _ = self._ask()
-            for epoch, merit in zip(_CHECKS, record["checks"], strict=False):
-                trial.report(merit, epoch)
-            self._tell(trial, record)
+            self._study.ask()
+            for epoch, found in zip(CHECKS, record["checks"], strict=False):
+                self._study.lags(epoch, found)
+            self._study.tell(record["merit"])
+
+    def _try(self, recipe: Recipe, deadline: float, record: dict[str, Any]) -> None:
+        fitting = self._fitting(recipe)
+        while not fitting.is_done:
+            fitting.step()
+            if fitting.done in CHECKS:
+                record["checks"].append(fitting.merit)
+                if self._study.lags(fitting.done, fitting.merit):
+                    break
+            if time.monotonic() > deadline:
+                break
+        fit = fitting.fit
+        record |= {"merit": fitting.merit, "settings": to_settings(recipe)}
+        record |= {"score": fit.validation_score, "loss": fit.validation_loss}
+        record |= {"epochs": fit.epochs, "best_epoch": fit.best_epoch}
+        self.best |= {f"{self.done}.{name}": tensor for name, tensor in fitting.best.items()}
+        if all(fitting.merit > self.fit.trials[number]["merit"] for number in self._leaders()):
+            self.fit.history = fit.history
+
+    def _leaders(self) -> list[int]:
+        merits = {n: t["merit"] for n, t in enumerate(self.fit.trials) if t["merit"] is not None}
+        return sorted(merits, key=lambda number: -merits[number])[: self._search.ensemble]
+
+    def _weights(self, number: int) -> Tensors:
+        own = f"{number}."
+        return {n.removeprefix(own): t for n, t in self.best.items() if n.startswith(own)}
+
+    def _revive(self, number: int) -> tuple[Tensor, int]:
+        """A trial's outputs for all items, and its number of weights."""
+        fitting = self._fitting(Recipe(**self.fit.trials[number]["settings"]))
+        fitting.model.eval().load_state_dict(self._weights(number))
+        return fitting.outputs(), fitting.fit.parameters
+
+    def _fitting(self, recipe: Recipe) -> Fitting:
+        return Fitting(recipe, self._task, self._targets, self._split, self._seed, self._place)
 
     def _seconds_left(self) -> float:
         return self._search.budget - sum(trial["seconds"] for trial in self.fit.trials[1:])
 
     def _recipe(self, settings: dict[str, Any]) -> Recipe:
-        task, targets, _ = self._data
         rounded = {k: float(f"{v:.2g}") if isinstance(v, float) else v for k, v in settings.items()}
-        return make_recipe(rounded | self._search.fixed, task, targets.classes is not None)
-
-    def _ask(self) -> tuple[optuna.Trial, dict[str, Any]]:
-        with _quiet():
-            trial = self._study.ask()
-            return trial, self._space.settings(trial)
-
-    def _tell(self, trial: optuna.Trial, record: dict[str, Any]) -> None:
-        state = TrialState.FAIL if record["merit"] is None else TrialState.COMPLETE
-        with _quiet():
-            self._study.tell(trial, record["merit"], state)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Optuna's settings are global, and the user may have studies of their own."""
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-            yield
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+        are_classes = self._targets.classes is not None
+        return make_recipe(rounded | self._search.fixed, self._task, are_classes)

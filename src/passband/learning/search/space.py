@@ -18,11 +18,11 @@ _ADVISED = 3
 _PLAIN: dict[str, Any] = {
     "lr": 0.01, "weight_decay": 5e-4, "dropout": 0.5, "input_dropout": 0.5, "scaling": "standard",
     "depth": 1, "residual": False, "terms": 5, "alpha": 0.1,
-    "curve_depth": 1, "filter_dropout": 0.0, "filter_lr": 0.01, "start": "evidence",
+    "curve_depth": 1, "filter_dropout": 0.0, "filter_lr": 0.01,
 }  # fmt: skip
 _SMOOTH = _PLAIN | {"scaling": "rows", "lr": 0.03, "filter_dropout": 0.5, "terms": 2}
-_LINEAR = _SMOOTH | {"curve_depth": 0, "lr": 0.05, "weight_decay": 1e-4, "input_dropout": 0.7}
-_FREE = _LINEAR | {"weight_decay": 1e-7, "input_dropout": 0.5, "start": "decay", "decay": 2.0}
+_LINEAR = _SMOOTH | {"curve_depth": 0, "lr": 0.1, "weight_decay": 1e-7}
+_LINEAR |= {"filter_lr": 0.05, "filter_dropout": 0.3}
 _LIGHT = _PLAIN | {"dropout": 0.2, "weight_decay": 1e-6}
 _DEEP = _LIGHT | {"residual": True, "depth": 3, "terms": 3}
 _DEEP_SPARSE = _SMOOTH | {"depth": 3, "weight_decay": 1e-6, "input_dropout": 0.2}
@@ -63,6 +63,7 @@ class Space:
             "lr": trial.suggest_float("lr", 1e-3, 0.1, log=True),
             "weight_decay": trial.suggest_float("weight_decay", 1e-7, 1e-2, log=True),
             "dropout": trial.suggest_float("dropout", 0, 0.8, step=0.1),
+            "residual": trial.suggest_categorical("residual", [False, True]),
             "select": "both",
         }
         if self._task.per_graph:
@@ -81,13 +82,12 @@ class Space:
             return [_POOLED, _POOLED | {"head_norm": True}, _POOLED | {"pooling": "sum"}]
         if not self._is_sparse:
             return [_PLAIN, _LIGHT if _is_curve(name) else _DEEP]
-        if name == "jacobi":
-            return [_PLAIN, _LINEAR, _FREE]
-        return [_PLAIN, _SMOOTH] if _is_curve(name) else [_PLAIN, _DEEP_SPARSE, _SMOOTH]
+        if name in ("jacobi", DESIGNED):
+            return [_PLAIN, _PLAIN | {"residual": True}, _LINEAR]
+        return [_PLAIN, _SMOOTH] if _is_curve(name) else [_PLAIN, _SMOOTH, _DEEP_SPARSE]
 
     def _stack(self, trial: Trial, name: str) -> dict[str, Any]:
         found: dict[str, Any] = {"hidden": (64,) * trial.suggest_int("depth", 1, 5)}
-        found["residual"] = trial.suggest_categorical("residual", [False, True])
         if name == "chebnet":
             found["model"] = f"chebnet:terms={trial.suggest_int('terms', 2, 6)}"
         return found
@@ -102,12 +102,10 @@ class Space:
             found["model"] = (
                 f"pagerank:alpha={trial.suggest_float('alpha', 0.05, 0.5, step=0.05):g}"
             )
-        if self._advice is None or spec.name_of(name) in ("pagerank", "heat"):
+        if self._advice is None or name == "pagerank":
             return found
         if name == DESIGNED:
             return found | {"model": self._advice.filter}
-        if trial.suggest_categorical("start", ["evidence", "decay"]) == "decay":
-            return found | {"decay": trial.suggest_float("decay", 0.5, 2.5, step=0.5)}
         return found | {"model": design_filter(self._advice.curve, name)}
 
 
