@@ -23,11 +23,11 @@ def makers(library, inputs, outputs):
     }
 
 
-def contestants(name, x, edge_index, outputs):
+def contestants(name, x, edge_index, outputs, compiling=True):
     ours, theirs = (makers(library, x.shape[1], outputs)[name] for library in (pb.nn, pyg))
     can_cache = name in ("GCNConv", "APPNP")
     return Step(ours(), x, edge_index), pyg_steps(
-        theirs, x, edge_index, can_cache, name != "ChebConv"
+        theirs, x, edge_index, can_cache, name != "ChebConv", compiling
     )
 
 

@@ -76,14 +76,13 @@ class NewGraphStep(Step):
         super().__call__()
 
 
-def pyg_steps(make, x, edge_index, can_cache=False, takes_csr=True):
+def pyg_steps(make, x, edge_index, can_cache=False, takes_csr=True, compiling=True):
     """PyG's set-ups by name. ``make(**options)`` builds the layer."""
     options, suffix = ({"cached": True}, ", cached") if can_cache else ({}, "")
     torch.compiler.reset()
-    steps = {
-        f"edge_index{suffix}": Step(make(**options), x, edge_index),
-        f"compiled{suffix}": Step(make(**options), x, edge_index, compiled=True),
-    }
+    steps = {f"edge_index{suffix}": Step(make(**options), x, edge_index)}
+    if compiling:
+        steps[f"compiled{suffix}"] = Step(make(**options), x, edge_index, compiled=True)
     if takes_csr:
         matrix = to_torch_csr_tensor(edge_index, size=(len(x), len(x)))
         steps[f"CSR{suffix}"] = Step(make(**options), x, matrix)
