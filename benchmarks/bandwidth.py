@@ -1,5 +1,7 @@
 """The sparse step as a share of the memory's bandwidth."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -23,12 +25,9 @@ def run(_):
         "Skewed, 1M nodes, 5M edges": skewed(10**6, 5 * 10**6),
         "Skewed, 10M nodes, 50M edges": skewed(10**7, 5 * 10**7),
     }.items():
-        matrix, steps = (
-            laplacian_matrix(graph, "normalized", "f", 1, -1),
-            chebyshev_steps(STEPS + 1),
-        )
+        matrix = laplacian_matrix(graph, "normalized", "f", 1, -1)
         pair = [panels.copy(np.ones((graph.num_nodes, LANES), "f")) for _ in range(2)]
-        step = median_time(lambda: matrix.recur(steps, *pair), 3) / STEPS  # noqa: B023
+        step = median_time(partial(matrix.recur, chebyshev_steps(STEPS + 1), *pair), 3) / STEPS
         # Two panels are read and one is written; an entry is an index and a value.
         least = 3 * pair[0].nbytes + 8 * graph.num_nodes + 8 * len(graph.indices)
         rates = np.array([least, least + 4 * LANES * len(graph.indices)]) / step / 1e9

@@ -42,9 +42,8 @@ class Case:
 
     @cached_property
     def task(self):
-        labels = (
-            self.x[:, :3] + self.adjacency @ self.x[:, 3:6] / self.graph.degrees.max()
-        ).argmax(1)
+        around = self.adjacency @ self.x[:, 3:6] / self.graph.degrees.max()
+        labels = (self.x[:, :3] + around).argmax(1)
         part = np.arange(self.nodes) % 5
         return pb.Task(self.graph, self.x, labels, train=part < 3, validation=part == 3)
 

@@ -1,7 +1,7 @@
 """Every library feature on every shape and size, each in a process of its own.
 
-The table is a summary; ``sweep.csv`` in the data folder has each measurement. The variables JOBS and
-SIZES narrow it, as in ``JOBS=probe,train SIZES=usual``.
+The table is a summary; ``sweep.csv`` in the data folder has each measurement. The variables
+JOBS and SIZES narrow it, as in ``JOBS=probe,train SIZES=usual``.
 """
 
 import logging
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.common import clock, header, row, seconds
+from benchmarks.common import clock, header, row, seconds, times
 from benchmarks.graphs import SHAPES, SIZES
 from benchmarks.jobs import JOBS, Case
 from benchmarks.steps import peak_megabytes
@@ -66,7 +66,7 @@ def summary(cells):
     shown = seconds(cells["warm"].max())
     if (ratios := cells.set_index("shape")["ratio"].dropna().astype(float)).empty:
         return shown
-    return f"{shown}; {ratios.min():.1f} ({ratios.idxmin()}) to {ratios.max():.0f}×"
+    return f"{shown}; {ratios.min():.1f} ({ratios.idxmin()}) to {times(ratios.max())}"
 
 
 def run(data):

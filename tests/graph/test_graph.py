@@ -160,3 +160,20 @@ def test_communities_have_their_edge_probabilities():
     assert adjacency[same & ~np.eye(1000, dtype=bool)].mean() == pytest.approx(0.3, abs=0.01)
     assert adjacency[~same].mean() == pytest.approx(0.02, abs=0.001)
     assert_array_equal(pb.communities(10, 100, 0.3, 0.02, seed=1).indices, graph.indices)
+
+
+def test_the_order_of_many_records_does_not_matter():
+    ends = np.random.default_rng(0).integers(150, size=(2, 9000))
+    shuffled, ordered = (pb.Graph.from_edges(e) for e in (ends, ends[:, ends[0].argsort()]))
+    assert shuffled.changes == ordered.changes
+    assert shuffled.indices.tolist() == ordered.indices.tolist()
+    assert shuffled.indptr.tolist() == ordered.indptr.tolist()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_lambda_max_of_trees_with_a_few_more_edges(seed):
+    random, nodes = np.random.default_rng(seed), np.arange(1, 260)
+    tree = [nodes, np.maximum(nodes - random.integers(1, 4, len(nodes)), 0)]
+    graph = pb.Graph.from_edges(np.hstack([tree, random.integers(260, size=(2, seed // 2))]))
+    largest = np.linalg.eigvalsh(pb.laplacian(graph).toarray())[-1]
+    assert pb.lambda_max(graph) == pytest.approx(largest, abs=1e-8)

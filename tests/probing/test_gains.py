@@ -1,3 +1,5 @@
+import re
+
 import graphs
 import numpy as np
 import pytest
@@ -285,3 +287,10 @@ def test_an_estimate_on_cora_has_the_closed_form(dataset):
     found = pb.probe(layer, torch.tensor(graph.features), edge_index).overall
     expected = pb.profile(graph, layer.gain, "exact", 33).gain[0]
     assert np.abs(found.gain - expected).max() < 0.05 * expected.max()
+
+
+def test_a_lone_towering_eigenvalue_is_judged_against_itself():
+    ends = torch.from_numpy(np.array(pb.communities(1, 150).adjacency.nonzero())).long()
+    found = pb.probe(pb.nn.Network(4, 3, hidden=8), torch.randn(150, 4), ends, method="estimate")
+    misses = [float(share) for share in re.findall(r"within ([\d.]+)%", found.note)]
+    assert max(misses, default=0) < 300 * np.nanmax(found.stderr.T / np.nanmax(found.gain, axis=1))

@@ -15,6 +15,7 @@ from passband.kernels.threads import parallel_map
 MAX_NODES = 2**31 - 2
 MAX_RECORDS = 2**30 - 1
 _SORTED_IN_HALVES = 2**17
+_FEW_RECORDS = 2**12
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,17 @@ def symmetrize(edges: EdgeList) -> tuple[Array, Array, Array | None, list[str]]:
     return indptr.astype(np.int32), indices.astype(np.int32, copy=False), weights, changes
 
 
+def _is_mostly_ordered(nodes: Array) -> bool:
+    return bool((np.diff(nodes[:: len(nodes) // 256].astype(np.int64)) >= 0).mean() > 0.9)
+
+
 def _distinct_pairs(sources: Array, targets: Array, nodes: int) -> tuple[Array, Array]:
-    # One vectorized sort of packed pairs beats SciPy's conversion, transposition and merge.
+    if len(sources) > _FEW_RECORDS and _is_mostly_ordered(sources):
+        ends = sources.astype(np.int32, copy=False), targets.astype(np.int32, copy=False)
+        directed = sp.csr_array((np.ones(len(sources), bool), ends), (nodes, nodes))
+        both = directed + directed.T
+        return both.indptr, both.indices
+    # On shuffled records, one vectorized sort of packed pairs beats SciPy's scattered writes.
     pairs = np.empty((2, len(sources), 2), "<i4")
     pairs[0, :, 0] = pairs[1, :, 1] = targets
     pairs[0, :, 1] = pairs[1, :, 0] = sources

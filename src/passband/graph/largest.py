@@ -51,6 +51,8 @@ def _largest(graph: Graph, kind: str, tolerance: float) -> float:
         return 2.0
     if graph.num_nodes <= _DENSE_NODES:
         return float(spectrum(graph, kind)[-1])
+    if kind == NORMALIZED and _is_sparse_and_bipartite(graph):
+        return 2.0
     return float(_lanczos(graph, kind, np.array([0, graph.num_nodes]), np.array([tolerance]))[0])
 
 
@@ -63,6 +65,22 @@ def _has_lone_edge(graph: Graph) -> bool:
     """A component of two nodes is bipartite, which puts λmax at 2. Many real graphs have one."""
     is_leaf = np.diff(graph.indptr) == 1
     return bool(is_leaf[graph.indices[graph.indptr[:-1][is_leaf]]].any())
+
+
+def _is_sparse_and_bipartite(graph: Graph) -> bool:
+    """Trees, paths and grids, on which Lanczos is slowest. One component is enough."""
+    if graph.num_edges > 2 * graph.num_nodes:
+        return False
+    from scipy.sparse.csgraph import breadth_first_order  # A slow import for small graphs.
+
+    degrees = np.diff(graph.indptr)
+    order, above = breadth_first_order(graph.adjacency, degrees.argmax())
+    # Each round doubles how far up its tree a node knows the parity of the way.
+    is_odd, above = above >= 0, np.where(above >= 0, above, np.arange(graph.num_nodes))
+    while above[order[-1]] != order[0]:
+        is_odd, above = is_odd ^ is_odd[above], above[above]
+    is_level = np.repeat(is_odd, degrees) == is_odd[graph.indices]
+    return not (is_level & np.repeat(above == order[0], degrees)).any()
 
 
 def _lanczos(graph: Graph, kind: str, offsets: Array, tolerances: Array) -> Array:

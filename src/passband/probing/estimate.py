@@ -28,6 +28,7 @@ from passband.report.progress import Progress
 DEFAULT_TOLERANCE = 0.05
 _FIRST_ROUND = 8
 _DEFAULT_BUDGET = 128
+_THIN = 5
 # An output of this few numbers, as after pooling, is taken entry by entry.
 _FEW_ENTRIES = 16
 # Nodes times columns: of one pass's sketch, and of all that wait for their energies.
@@ -148,7 +149,10 @@ class Estimate:
         self.gains[route], self.errors[route] = gain, gain_error
         if np.isnan(samples).any():
             return 0.0
-        return shortfall(Row(gain, gain, gain_error, gain_error, gain), axis, goal)
+        # A lone eigenvalue may tower over all the others, and is then its own yardstick.
+        peak = gain[axis.occupied & (density >= min(_THIN, density.max()))].max(initial=0)
+        judged = gain_error * np.divide(peak, gain, out=np.ones_like(gain), where=gain > peak)
+        return shortfall(Row(gain, gain, judged, judged, gain), axis, goal)
 
 
 def _stacked(parts: list[Tensor]) -> Tensor:

@@ -17,7 +17,7 @@ from passband.learning.targets import Targets
 _MOST_COLUMNS, _MOST_POOLED_COLUMNS = 255, 31
 _NODES_FOR_AXES = 20_000
 # The most items, and the most numbers in one filtered copy of them.
-_MOST_ITEMS, _MOST_NUMBERS, _MOST_POOLED_NODES = 20_000, 2**21, 2**19
+_MOST_ITEMS, _MOST_NUMBERS, _MOST_POOLED_NODES = 10_000, 2**21, 2**19
 _FEWEST_FITTED, _ENOUGH_FITTED = 3, 500
 
 
