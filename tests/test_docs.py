@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -16,3 +17,8 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
     plt.close("all")
     links = re.findall(r"\]\(([\w/.-]+)[#)]", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    made = runpy.run_path(str(ROOT / "scripts" / "reference.py"))["reference"]()
+    assert (ROOT / "docs" / "api.md").read_text(encoding="utf-8") == made

@@ -126,8 +126,9 @@ def test_a_damaged_file_is_named(name, tmp_path):
         pb.load_run(tmp_path).predict()
 
 
-def test_a_version_1_run_still_opens():
-    folder = Path(__file__).parents[1] / "stored" / "run-1"
+@pytest.mark.parametrize("name", ["run-1", "search-1"])
+def test_a_version_1_run_still_opens(name):
+    folder = Path(__file__).parents[1] / "stored" / name
     run = pb.load_run(folder)
     assert run.test_score == json.loads((folder / "metrics.json").read_text())["test_score"]
     for model in run.fits:

@@ -20,6 +20,7 @@ RESULTS = {
     "one node": lambda: pb.profile(pb.path(1), "gcn", laplacian="combinatorial"),
     "full": lambda: pb.full_profile(pb.karate(), ["gcn", "mean"], bands=33),
     "full of one node": lambda: pb.full_profile(pb.path(1), "gcn"),
+    "advice": lambda: pb.advise(pb.communities(3)),
     "energy": lambda: pb.energy_spectrum(pb.karate(), np.eye(34)[:, :2]),
 }
 
@@ -67,6 +68,8 @@ def test_version_1_files_still_open():
     assert_allclose(probe.overall.gain, [2, 2 / 3, 2 / 3], atol=1e-6)
     assert_allclose(probe.layers["conv"].supports.profile.response, [[1, 1 / 3, -1 / 3]], atol=1e-6)
     assert_allclose(pb.load(STORED / "history-1.json").overall, [probe.overall.gain] * 2)
+    stored = json.loads((STORED / "advice-1.json").read_text())
+    assert pb.load(STORED / "advice-1.json").score.tolist() == stored["score"]
 
 
 @pytest.mark.parametrize(
