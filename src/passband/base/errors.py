@@ -1,8 +1,11 @@
 """The errors that bad input raises."""
 
 import difflib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
+
+_TORCH_EXTRA = ("torch", "torch_geometric", "safetensors", "filelock", "optuna")
 
 
 class PassbandError(ValueError):
@@ -34,8 +37,15 @@ def check_between(name: str, value: object, low: float, high: float) -> None:
         raise PassbandError(f"{name} must be a number between {low:g} and {high:g}; got {value!r}")
 
 
-def needs_torch(who: str) -> str:
-    return (
-        f"{who} needs torch and PyTorch Geometric: install the extra passband[torch], "
-        'with pip install ".[torch]" in its source folder'
-    )
+@contextmanager
+def naming_the_extra(who: str, error: type[Exception] = ImportError) -> Iterator[None]:
+    """If the block misses a package of the torch extra, say how to get it."""
+    try:
+        yield
+    except ModuleNotFoundError as missing:
+        if str(missing.name).partition(".")[0] not in _TORCH_EXTRA:
+            raise
+        raise error(
+            f"{who} needs {missing.name}: install the extra passband[torch], "
+            'with pip install ".[torch]" in its source folder'
+        ) from None

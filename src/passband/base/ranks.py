@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from passband.base.errors import PassbandError
+from passband.base.errors import PassbandError, naming_the_extra
 
 Value = TypeVar("Value")
 
@@ -55,7 +55,8 @@ def joined(wanted: bool) -> Iterator[Ranks]:
     if not wanted:
         yield Ranks()
         return
-    import torch.distributed as group
+    with naming_the_extra("distributed=True", PassbandError):
+        import torch.distributed as group
 
     if not group.is_initialized():
         if not {"RANK", "WORLD_SIZE", "MASTER_ADDR"} <= os.environ.keys():

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from passband.base.errors import PassbandError, needs_torch
+from passband.base.errors import PassbandError, naming_the_extra
 from passband.cli.advise import advise
 from passband.cli.outputs import Command
 from passband.cli.predict import predict
@@ -48,10 +48,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="passband")
+        with naming_the_extra("this command", PassbandError):
+            app(prog_name="passband")
     except (PassbandError, OSError, MemoryError) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines()) or 'out of memory'}")
-    except ModuleNotFoundError as error:
-        if error.name not in ("torch", "torch_geometric", "safetensors", "filelock", "optuna"):
-            raise
-        sys.exit(f"error: {needs_torch('this command')}")

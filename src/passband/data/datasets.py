@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from passband.base.errors import PassbandError, needs_torch, unknown_name
+from passband.base.errors import PassbandError, naming_the_extra, unknown_name
 from passband.graph.graph import Graph
 
 _HETEROPHILOUS = ("Minesweeper", "Tolokers", "Roman-empire", "Amazon-ratings", "Questions")
@@ -42,10 +42,8 @@ def pyg_dataset(name: str, data_dir: str | os.PathLike[str] | None) -> Any:
     if name.lower() not in DATASETS:
         raise unknown_name("data set", name, DATASETS)
     kind, folder, title = DATASETS[name.lower()]
-    try:
+    with naming_the_extra(f"the data set {title}", PassbandError):
         import torch_geometric.datasets
-    except ImportError:
-        raise PassbandError(needs_torch(f"the data set {title}")) from None
 
     home = data_home(data_dir)
     # The folder may also be one that the user has given to PyG as its root.

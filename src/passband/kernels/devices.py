@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from passband.base.errors import PassbandError, needs_torch
+from passband.base.errors import PassbandError, naming_the_extra
 from passband.kernels.sparse import SparseMatrix
 
 
@@ -14,10 +14,8 @@ def check_device(device: Any) -> str | None:
     """
     if device is None or str(device) == "cpu":
         return None
-    try:
+    with naming_the_extra(f"the device {device}", PassbandError):
         import torch
-    except ImportError:
-        raise PassbandError(needs_torch(f"the device {device}")) from None
     if str(device) == "cuda" and "LOCAL_RANK" in os.environ:
         device = f"cuda:{os.environ['LOCAL_RANK']}"
     try:

@@ -66,7 +66,7 @@ def advise_split(
         and ranking[0] in LEARNED_CURVES
         and is_behind(score.max() - score, gap_stderr)[0]
     ):
-        settings["curve"] = (curve[::2].round(2) + 0).tolist()
+        settings["curve"] = (curve.round(2) + 0).tolist()
     return Advice(
         graph=task.graph.describe(),
         laplacian=NORMALIZED,
