@@ -48,8 +48,8 @@ from .graph.laplacians import laplacian as laplacian
 from .graph.largest import lambda_max as lambda_max
 from .graph.spectrum import spectrum as spectrum
 from .learning.advisor.advising import advise as advise
+from .learning.loading import load_run as load_run
 from .learning.run import Run as Run
-from .learning.run import load_run as load_run
 from .learning.training import train as train
 from .probing.probe import probe as probe
 from .probing.recorder import Recorder as Recorder

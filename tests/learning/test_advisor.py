@@ -110,6 +110,15 @@ def test_test_labels_change_nothing(values):
     assert pb.advise(task).to_json() == pb.advise(other).to_json()
 
 
+@pytest.mark.parametrize(("classes", "other"), [((-1, 1), 0), ((0.0, 1.0), 0.5)])
+def test_nor_what_kind_the_labels_are(classes, other):
+    task = tasks.planted(bump(2), 200)
+    task.labels = np.take(classes, task.labels)
+    assert (
+        pb.advise(task).to_json() == pb.advise(tasks.with_other_test_labels(task, other)).to_json()
+    )
+
+
 def test_nor_where_other_splits_train_on_them():
     task = tasks.planted(bump(2), 200)
     train, validation, test = task.masks[0]

@@ -120,3 +120,19 @@ def test_heat_map_counts_every_eigenvalue_of_every_graph_and_head():
                 )
                 expected[head][cell] += count
     assert_allclose(heat.counts, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("method", ["exact", "estimate"])
+@pytest.mark.parametrize("basis", ["cayleynet:order=1", "chebnet:terms=3", "bspline"])
+def test_spectral_supports_have_their_designs_profile(basis, method):
+    graph = pb.communities(3)
+    given = torch.randn(90, 2), torch.tensor(np.array(graph.adjacency.nonzero()))
+    found = pb.probe(
+        pb.nn.SpectralConv(2, 2, basis, tolerance=1e-3), *given, method=method, bands=9
+    )
+    (layer,) = found.layers.values()
+    own, wanted = layer.supports, pb.profile(graph, basis, "exact", 9)
+    np.testing.assert_allclose(own.profile.response, wanted.response, atol=0.03)
+    assert not own.profile.spread.any()
+    wanted = pb.full_profile(graph, basis, "exact", 9).matrix
+    np.testing.assert_allclose(own.full_profile.matrix, wanted, atol=0.03 * np.nanmax(wanted))

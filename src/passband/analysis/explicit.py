@@ -11,14 +11,16 @@ from numpy.typing import DTypeLike
 from passband.analysis.exact import Exact
 from passband.analysis.profiles import full_profile, pooled_if_many, profile
 from passband.analysis.request import Request
+from passband.base.arrays import Array
 from passband.filters.custom import Matrix
-from passband.filters.operators import side_by_side
-from passband.filters.support import Draws, SpatialSupport
+from passband.filters.operators import Polynomial, side_by_side
+from passband.filters.support import Basis, Draws, SpatialSupport, Support
 from passband.graph.graph import Graph
+from passband.graph.laplacians import laplacian
+from passband.graph.largest import axis_tolerance, lambda_max
 from passband.graph.spectrum import component_sizes
 from passband.report.probes import ResponseMap, Supports
 from passband.report.progress import Progress
-from passband.report.results import FullProfile
 
 _LEVELS = 61
 _CELLS = 81
@@ -40,27 +42,62 @@ class _Given(SpatialSupport):
         return [Matrix(matrix).on(graph, dtype, seed)[0] for matrix in whole]
 
 
+@dataclass(frozen=True)
+class _Curves(Basis):
+    """Polynomials of ``slope·L + offset``, which cost far less to profile than operators do."""
+
+    polynomials: dict[str, Polynomial] = field(repr=False)
+    slope: float
+    """For ``λ / λmax``."""
+    offset: float
+
+    relative = True
+
+    @property
+    def parts(self) -> list[str]:
+        return list(self.polynomials)
+
+    def shapes(self, x: Array) -> Array:
+        return np.array([p.at(self.slope * x + self.offset) for p in self.polynomials.values()])
+
+
+def _design(request: Request, batches: list[dict[str, Any]]) -> Support:
+    graph, (first, *others) = request.graph, batches[0].values()
+    is_family = isinstance(first, Polynomial) and all(
+        isinstance(other, Polynomial) and other.matrix is first.matrix for other in others
+    )
+    if is_family and len(batches) == graph.num_graphs == 1 and first.shape[0] == graph.num_nodes:
+        z = np.random.default_rng(0).standard_normal(graph.num_nodes)
+        known, image = np.c_[laplacian(graph, request.laplacian) @ z, z], first.matrix @ z
+        line = np.linalg.lstsq(known, image)[0]
+        if np.abs(known @ line - image).max() <= 1e-5 * np.abs(image).max():
+            largest = lambda_max(graph, request.laplacian, axis_tolerance(graph))
+            return _Curves(batches[0], line[0] * largest, line[1])
+    return _Given(batches)
+
+
 def explicit_supports(
     request: Request, label: str, batches: list[dict[str, Any]], is_attention: bool, mismatch: float
 ) -> Supports:
     """On the same graph and columns as the request."""
     request = replace(request, designs={label: _Given(batches)}, reason="")
-    method = "exact" if request.exact else "estimate"
-    arguments = request.graph, request.designs, method, request.bands, request.seed
     return Supports(
         request.support_names()["names"],
         is_attention,
         mismatch,
-        profile=partial(profile, *arguments, laplacian=request.laplacian),
-        full_profile=partial(_full_profile, request),
+        profile=partial(_analysed, profile, request, batches),
+        full_profile=partial(_analysed, full_profile, request, batches),
         heat_map=partial(_response_map, request),
     )
 
 
-def _full_profile(request: Request) -> FullProfile:
-    graph, kind, bands = request.graph, request.laplacian, pooled_if_many(request).bands
+def _analysed(analysis: Any, request: Request, batches: list[dict[str, Any]]) -> Any:
+    bands = (pooled_if_many(request) if analysis is full_profile else request).bands
+    designs = dict.fromkeys(request.designs, _design(request, batches))
     method = "exact" if request.exact else "estimate"
-    return full_profile(graph, request.designs, method, bands, request.seed, laplacian=kind)
+    return analysis(
+        request.graph, designs, method, bands, request.seed, laplacian=request.laplacian
+    )
 
 
 def _response_map(request: Request) -> ResponseMap | None:

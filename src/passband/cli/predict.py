@@ -40,7 +40,7 @@ def predict(
         output_format(output, ("csv",))
         checked_outputs([output], None, [Path(data) if data else None, nodes])
 
-    from passband.learning.run import load_run
+    from passband.learning.loading import load_run
 
     run = load_run(folder)
     task = data and options.task_of(context.params | {"isolated": True})

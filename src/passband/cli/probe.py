@@ -20,7 +20,7 @@ def probe(
     """Show what a trained model passes. A report sets all the run's models side by side."""
     outputs = checked_outputs(output, report, list(folder.glob("**/*.json")))
 
-    from passband.learning.run import load_run
+    from passband.learning.loading import load_run
     from passband.report.terminal import show_probe
 
     run = load_run(folder)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator
 
 from passband.base.arrays import Array
-from passband.filters.series import apply_series
+from passband.filters.series import apply_series, terms_at
 from passband.kernels.sparse import SparseMatrix
 
 
@@ -30,6 +30,10 @@ class Polynomial(LinearOperator):
             cls(matrix, steps, row)
             for row in (np.eye(len(steps) + 1) if mixing is None else mixing)
         ]
+
+    def at(self, x: Array) -> Array:
+        """Its value where the matrix has these eigenvalues."""
+        return self.coefficients @ terms_at(self.steps[: len(self.coefficients) - 1], x)
 
     def _matmat(self, columns: Array) -> Array:
         matrix = SparseMatrix.from_scipy(self.matrix, columns.dtype)

@@ -25,6 +25,14 @@ def shifted_steps(terms: int, top: float) -> Array:
     return np.column_stack([2 * a / top, b - a, c])
 
 
+def terms_at(steps: Array, x: Array) -> Array:
+    """A recurrence's polynomials at some numbers: ``(terms, numbers)``."""
+    terms = [np.zeros_like(x), np.ones_like(x)]
+    for a, b, c in steps:
+        terms.append((a * x + b) * terms[-1] + c * terms[-2])
+    return np.array(terms[1:])
+
+
 def points(count: int) -> Array:
     """The Chebyshev points, from near 1 down to near -1."""
     return np.cos(np.pi * (np.arange(count) + 0.5) / count)

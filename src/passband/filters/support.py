@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from passband.base.arrays import Array
+from passband.filters.series import terms_at
 from passband.graph.graph import Graph
 
 
@@ -66,11 +67,8 @@ class PolynomialBasis(Basis):
         return None
 
     def shapes(self, x: Array) -> Array:
-        terms = [np.zeros_like(x), np.ones_like(x)]
-        for a, b, c in self.steps():
-            terms.append((a * x + b) * terms[-1] + c * terms[-2])
-        mixing = self.mixing()
-        return np.array(terms[1:]) if mixing is None else mixing @ np.array(terms[1:])
+        terms, mixing = terms_at(self.steps(), x), self.mixing()
+        return terms if mixing is None else mixing @ terms
 
 
 class Operator(Protocol):

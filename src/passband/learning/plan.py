@@ -10,7 +10,8 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError, check_count
 from passband.data.task import Task
 from passband.learning.archive import digest, to_arrays
-from passband.learning.recipe import Recipe, Search, make_recipes, to_settings
+from passband.learning.defaults import make_recipes
+from passband.learning.recipe import Recipe, Search, to_settings
 from passband.learning.splits import Split, make_splits
 from passband.learning.targets import Targets
 
@@ -37,9 +38,10 @@ class Plan:
     @classmethod
     def stored(cls, task: Task, settings: dict[str, Any], parts: Array) -> "Plan":
         """With its own splits, since a seed's random numbers may change with NumPy's version."""
-        targets = Targets.stored(task, settings["task"], settings["metric"], settings["classes"])
         rows = zip(_seeds(settings["seeds"]), parts.reshape(-1, len(task.names)), strict=True)
         splits = {s: Split(*(np.flatnonzero(row == k) for k in (1, 2, 3))) for s, row in rows}
+        seen = np.isin(parts.reshape(len(splits), -1), (1, 2)).sum(axis=0) > 0
+        targets = Targets.stored(task, seen, *(settings[k] for k in ("task", "metric", "classes")))
         recipes = make_recipes(settings["models"], task, targets.classes is not None, {})
         return cls(task, settings["split"], targets, splits, recipes)
 

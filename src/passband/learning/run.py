@@ -1,7 +1,6 @@
 """What training returns, and what a run's folder loads as."""
 
 import json
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,10 @@ import numpy as np
 
 from passband.base.errors import PassbandError, unknown_name
 from passband.data.task_sources import as_task
-from passband.learning.archive import from_arrays
 from passband.learning.batches import Batches
 from passband.learning.features import node_features
 from passband.learning.fitting import Fit, Tensors
-from passband.learning.folder import DATA, SETTINGS, Folder, readable
+from passband.learning.folder import Folder, readable
 from passband.learning.metrics import mean_and_interval
 from passband.learning.model import Ensemble, Model
 from passband.learning.plan import Plan
@@ -235,27 +233,3 @@ class Run:
         if seed is not None and seed not in self.seeds:
             raise unknown_name("seed of this run", seed, list(map(str, self.seeds)))
         return self.best if model is None else model, self.seeds[0] if seed is None else seed
-
-
-def load_run(path: str | PathLike[str]) -> Run:
-    """The finished run in this folder, which may have been moved or copied."""
-    folder = Folder(Path(path).expanduser().absolute())
-    settings = folder.settings()
-    if settings is None:
-        raise PassbandError(f"{folder.path} is not a run: it has no {SETTINGS}")
-    if not folder.is_finished:
-        raise PassbandError(f"{folder.path} is unfinished; repeat its command to resume it")
-    with readable(folder.path / SETTINGS):
-        name, regression = settings["name"], settings["classes"] is None
-    with readable(folder.path / DATA), np.load(folder.path / DATA, allow_pickle=False) as arrays:
-        task, parts = from_arrays(arrays, name, regression), arrays["parts"]
-    with readable(folder.path / SETTINGS):
-        plan = Plan.stored(task, settings, parts)
-    fits: dict[str, list[Fit]] = {label: [] for label in plan.recipes}
-    for label in fits:
-        for seed in plan.seeds:
-            slot = folder.slot(list(fits), label, seed)
-            if (fit := slot.fit()) is None:
-                raise PassbandError(f"{slot.path} has lost its metrics")
-            fits[label].append(fit)
-    return Run(plan, fits, {}, folder.path)

@@ -33,11 +33,12 @@ class Targets:
                 "the data has no labels; give a node table with a column called label or class, "
                 "or name the column with --label (label=)"
             )
-        values, self.known, are_classes = _read(task)
-        visible = np.ones(len(values), bool)
+        seen = np.ones(len(task.names), bool)
         if given is not None and task.masks is not None:
             used = sorted({seed % len(task.masks) for seed in given})
-            visible = task.masks[used, :2][..., self.known].sum(axis=(0, 1)) > 0
+            seen = task.masks[used, :2].sum(axis=(0, 1)) > 0
+        values, self.known, are_classes = _read(task, seen)
+        visible = seen[self.known]
         if not visible.any():
             raise PassbandError(f"no training {task.item} has a label")
         self.classes: list[Any] | None = None
@@ -57,10 +58,12 @@ class Targets:
         self._encode(values)
 
     @classmethod
-    def stored(cls, task: Task, kind: str, metric: str, classes: list[Any] | None) -> "Targets":
+    def stored(
+        cls, task: Task, seen: Array, kind: str, metric: str, classes: list[Any] | None
+    ) -> "Targets":
         """With what a run settled on, whatever today's rules would choose."""
         targets = cls.__new__(cls)
-        values, targets.known, _ = _read(task)
+        values, targets.known, _ = _read(task, seen)
         targets.kind, targets.metric, targets.classes = kind, metric, classes
         targets._encode(values)
         return targets
@@ -109,10 +112,11 @@ def _refuse_respellings(classes: list[str]) -> None:
             )
 
 
-def _read(task: Task) -> tuple[Array, Array, bool]:
+def _read(task: Task, seen: Array) -> tuple[Array, Array, bool]:
+    """What kind of labels they are goes by the items that are ``seen`` alone."""
     labels = task.labels
     if labels.dtype.kind == "i" and labels.ndim == 1 and not task.regression:
-        if (np.abs(labels) == 1).all():
+        if (np.abs(labels[seen]) == 1).all() and (labels[seen] > 0).any():
             # Here -1 is a class, and no mark for a missing label.
             return labels, np.ones(len(labels), bool), True
     elif task.regression:
@@ -123,15 +127,17 @@ def _read(task: Task) -> tuple[Array, Array, bool]:
     values, known, are_classes = read_labels(labels)
     if are_classes or task.regression:
         return values, known, are_classes
-    is_binary = np.isin(values, (0, 1)).all()
+    shown = values[seen[known]]
+    is_binary = np.isin(shown, (0, 1)).all()
     if is_binary and values.shape[1] > 1:
-        if (values.sum(axis=1) != 1).any():
+        if (shown.sum(axis=1) != 1).any():
             raise PassbandError(f"each {task.item} needs one class, and these labels have several")
         return values.argmax(axis=1), known, True
     # PyG's data often holds 0 and 1 as floats, for the sake of the loss.
     if is_binary or task.regression is False:
         if values.shape[1] > 1:
             raise PassbandError(f"classification needs one label for each {task.item}")
-        is_whole = (values == values.round()).all()
-        return values[:, 0].astype(np.int64) if is_whole else values[:, 0], known, True
+        if (shown == shown.round()).all():
+            values = values.clip(-(2**62), 2**62).astype(np.int64)
+        return values[:, 0], known, True
     return values, known, False

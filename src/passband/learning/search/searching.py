@@ -10,9 +10,10 @@ from torch import Tensor
 from passband.base.errors import PassbandError
 from passband.data.task import Task
 from passband.learning.advisor.advising import advise_split
+from passband.learning.defaults import make_recipe
 from passband.learning.fitting import Fit, Fitting, Tensors
 from passband.learning.objective import Objective, merit
-from passband.learning.recipe import Recipe, Search, make_recipe, to_settings
+from passband.learning.recipe import Recipe, Search, to_settings
 from passband.learning.search.space import Space
 from passband.learning.search.study import CHECKS, Study
 from passband.learning.splits import Split

@@ -8,7 +8,7 @@ from optuna import Trial
 from passband.base import spec
 from passband.data.task import Task
 from passband.filters.synthesis import design_filter
-from passband.learning.recipe import CURVE_MODES
+from passband.learning.defaults import CURVE_MODES
 from passband.report.advice import Advice
 
 DESIGNED = "designed"
