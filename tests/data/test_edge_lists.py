@@ -204,3 +204,9 @@ def test_what_networkx_writes_reads_back(tmp_path, writer):
     writer(graph, tmp_path / "edges.txt")
     expected = {tuple(sorted((u, v))): w for u, v, w in graph.edges(data="weight")}
     assert edges_of(pb.read_graph(tmp_path / "edges.txt")) == expected
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!", "#REF!"])
+def test_a_spreadsheet_error_is_no_comment(error, write):
+    with pytest.raises(pb.PassbandError, match="spreadsheet error"):
+        pb.read_graph(write(f"source,target\n0,1\n{error},1\n1,2\n"))

@@ -17,6 +17,7 @@ BLANKS = " "
 _SAMPLE_ROWS = 100
 _MOST_TITLES = 20
 _HASHTAG = re.compile(r"#[^\W\d]")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|(REF|VALUE|NUM|NULL|SPILL)!|NAME\?)(?=[,;|\t])")
 _NEVER_A_COLUMN = ("na", "null", "none")
 
 IsHeader = Callable[[list[str], set[str]], bool]
@@ -42,6 +43,10 @@ class Layout:
         return is_marked
 
     def refuse_doubtful_comment(self, line: str) -> None:
+        if error := _SPREADSHEET_ERROR.match(line):
+            raise PassbandError(
+                f"a row begins with the spreadsheet error {error[0]}; mend or drop it"
+            )
         if self.has_text_names and self.delimiter != BLANKS and _HASHTAG.match(line):
             cells = split(line, self.delimiter)
             if len(cells) == self.width:

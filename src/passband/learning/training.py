@@ -151,6 +151,10 @@ def _fit(
             slot.save_checkpoint(fitting.checkpoint(), fitting.fit)
             saved = time.monotonic()
     fitting.finish()
+    fit, best = fitting.fit, fitting.best
     if slot:
-        slot.finish(fitting.best, predictions(plan, fitting.outputs(), seed, None), fitting.fit)
-    return fitting.fit, fitting.best
+        outputs = fitting.outputs()
+        # Its features may fill most of the memory.
+        del fitting
+        slot.finish(best, predictions(plan, outputs, seed, None), fit)
+    return fit, best

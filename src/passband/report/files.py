@@ -13,6 +13,8 @@ from passband.base.errors import PassbandError
 
 FIGURE_FORMATS = ("png", "svg", "pdf")
 FORMATS = (*FIGURE_FORMATS, "csv", "json", "html")
+_FORMULA_MARKS = tuple("=+-@\t\r")
+_ROWS_AT_ONCE = 2**14
 
 
 def output_format(path: Path, formats: tuple[str, ...] = FORMATS) -> str:
@@ -47,14 +49,21 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_csv(path: Path, table: dict[str, Any]) -> None:
     """From NumPy arrays. NaN and None leave a cell empty."""
-
-    def cell(value: Any) -> Any:
-        # A spreadsheet would run a name that starts like a formula.
-        if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")):
-            return value if value.removeprefix("-").isdecimal() else f"'{value}"
-        return value if value == value else None
-
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(table)
-        writer.writerows(zip(*(map(cell, c.tolist()) for c in table.values()), strict=True))
+        for start in range(0, max(map(len, table.values())), _ROWS_AT_ONCE):
+            columns = (_cells(column[start : start + _ROWS_AT_ONCE]) for column in table.values())
+            writer.writerows(zip(*columns, strict=True))
+
+
+def _cells(column: Any) -> list[Any]:
+    is_plain = column.dtype.kind in "biuf" and (column == column).all()
+    return column.tolist() if is_plain else list(map(_cell, column.tolist()))
+
+
+def _cell(value: Any) -> Any:
+    # A spreadsheet would run a name that starts like a formula.
+    if isinstance(value, str) and value.startswith(_FORMULA_MARKS):
+        return value if value.removeprefix("-").isdecimal() else f"'{value}"
+    return value if value == value else None
