@@ -24,7 +24,7 @@ def large(model, epochs):
 
 def run(data):
     header("Model", "Epochs", "Whole run", "Peak memory", "Test accuracy")
-    for model, epochs in (("chebnet", 1), ("chebnet", 6), ("mlp", 3)):
+    for model, epochs in (("chebnet", 10), ("mlp", 3)):
         took, peak, score = in_new_process(large, model, epochs)
         row(f"`{model}`", epochs, seconds(took), f"{peak:.1f} GB", f"{score:.1%}")
     print()

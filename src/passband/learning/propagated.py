@@ -1,5 +1,6 @@
 """Features that are filtered once into a file, and read back a mini-batch at a time."""
 
+import gc
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -17,11 +18,12 @@ from passband.data.task import Task
 from passband.learning.batches import Batches, shuffled
 from passband.learning.model import Model
 from passband.nn.inputs.cache import clear_cache
+from passband.nn.ops import buffers
 from passband.nn.spectral import SpectralConv
 
 # Columns that go through the graph together: a cache line.
 _BLOCK = 16
-_EVALUATED_NUMBERS = 2**21
+_EVALUATED_NUMBERS, _LARGE = 2**21, 2**26
 
 
 class Store:
@@ -41,6 +43,9 @@ class Store:
             self.close()
             self._write(task, model, device)
             self._key = key
+            if np.prod(self._shape) > _LARGE:
+                # Loading a kernel leaves cycles that hold its callers' frames, and so their arrays.
+                gc.collect()
         return np.memmap(self._file, np.float32, "r", shape=self._shape)
 
     def close(self) -> None:
@@ -101,8 +106,11 @@ class FilteredBatches:
 
     def rows(self, items: Array) -> Tensor:
         """``(items, supports, features)``."""
-        taken = torch.as_tensor(self._stored.take(items, axis=1), device=self._device)
-        found = taken.new_empty(len(items), taken.shape[2], self._width)
-        for block, target in zip(taken, found.split(taken.shape[3], 2), strict=True):
-            target.copy_(block[..., : target.shape[2]])
-        return found
+        _, _, supports, size = self._stored.shape
+        # Fresh arrays of this size, between the small ones that are kept, would fragment the heap.
+        found = buffers.empty(
+            (len(items), supports, self._width), torch.empty(0, dtype=torch.float32)
+        )
+        for block, target in zip(self._stored, found.split(size, 2), strict=True):
+            target.copy_(torch.from_numpy(block.take(items, axis=0))[..., : target.shape[2]])
+        return found.to(self._device)
