@@ -13,7 +13,7 @@ from passband.analysis.profiles import full_profile, pooled_if_many, profile
 from passband.analysis.request import Request
 from passband.base.arrays import Array
 from passband.filters.custom import Matrix
-from passband.filters.operators import Polynomial, side_by_side
+from passband.filters.operators import Polynomial, is_family, side_by_side
 from passband.filters.support import Basis, Draws, SpatialSupport, Support
 from passband.graph.graph import Graph
 from passband.graph.laplacians import laplacian
@@ -62,11 +62,9 @@ class _Curves(Basis):
 
 
 def _design(request: Request, batches: list[dict[str, Any]]) -> Support:
-    graph, (first, *others) = request.graph, batches[0].values()
-    is_family = isinstance(first, Polynomial) and all(
-        isinstance(other, Polynomial) and other.matrix is first.matrix for other in others
-    )
-    if is_family and len(batches) == graph.num_graphs == 1 and first.shape[0] == graph.num_nodes:
+    graph, supports = request.graph, list(batches[0].values())
+    first, is_alone = supports[0], len(batches) == graph.num_graphs == 1
+    if is_alone and is_family(supports) and first.shape[0] == graph.num_nodes:
         z = np.random.default_rng(0).standard_normal(graph.num_nodes)
         known, image = np.c_[laplacian(graph, request.laplacian) @ z, z], first.matrix @ z
         line = np.linalg.lstsq(known, image)[0]

@@ -12,7 +12,7 @@ from passband.base.arrays import Array
 # standard errors.
 _SAFETY = 4
 # The tolerance holds for bands of at least this many eigenvalues, against the peak of those bands.
-_THICKNESSES = (5, 50)
+THICKNESSES = (5, 50)
 # Rounding in float32 is the same for every vector, so their scatter does not show it.
 _ROUNDING = 2e-6
 
@@ -65,11 +65,11 @@ def shortfall(row: Row, axis: Axis, tolerance: float) -> float:
     worst = 0.0
     density = axis.density[axis.occupied]
     for values, errors in ((row.response, row.stderr), (row.gain, row.gain_stderr)):
-        for thickness in _THICKNESSES:
+        for thickness in THICKNESSES:
             thick = density >= min(thickness, density.max())
             peak = np.abs(values[axis.occupied][thick]).max()
-            excuse = np.minimum(density / _THICKNESSES[0], 1) ** 0.5
-            counted = excuse * (thick | (thickness == _THICKNESSES[0]))
+            excuse = np.minimum(density / THICKNESSES[0], 1) ** 0.5
+            counted = excuse * (thick | (thickness == THICKNESSES[0]))
             if peak > 0:
                 worst = max(worst, (errors[axis.occupied] * counted).max() / peak)
     return _SAFETY * worst / tolerance

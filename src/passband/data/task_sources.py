@@ -27,12 +27,11 @@ def read_task(
         edge_options: Those of ``read_graph``: ``source``, ``target``, ``weight`` and so on.
     """
     options = {name: value for name, value in (edge_options or {}).items() if value is not None}
+    file_options = {"nodes": nodes, "label": label, **options}
     if str(source).lower() == "bandclass" and not Path(source).is_file():
-        refuse_file_options(str(source), {"nodes": nodes, "label": label, **options})
+        refuse_file_options(str(source), file_options)
         task = bandclass()
-    elif (
-        named := open_named(str(source), data_dir, {"nodes": nodes, "label": label, **options})
-    ) is not None:
+    elif (named := open_named(str(source), data_dir, file_options)) is not None:
         task = Task(named, regression=regression, name=str(source))
     else:
         from passband.data.labelled import read_labelled  # Named data needs no table reader.

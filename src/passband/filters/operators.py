@@ -46,10 +46,15 @@ class Polynomial(LinearOperator):
     _transpose = _adjoint
 
 
+def is_family(supports: Sequence[Any]) -> bool:
+    """Whether all are polynomials of one matrix."""
+    return all(isinstance(c, Polynomial) and c.matrix is supports[0].matrix for c in supports)
+
+
 def weighted_sum(supports: Sequence[Any], factors: Array) -> Any:
     """``Σ_s factors[s] C_s``. Polynomials of one matrix share a recurrence."""
     first = supports[0]
-    if all(isinstance(c, Polynomial) and c.matrix is first.matrix for c in supports):
+    if is_family(supports):
         coefficients = np.zeros(len(first.steps) + 1)
         for support, factor in zip(supports, factors, strict=True):
             coefficients[: len(support.coefficients)] += factor * support.coefficients

@@ -15,6 +15,7 @@ from torch import Tensor
 from passband.base.arrays import Array
 from passband.base.errors import TooLargeError
 from passband.data.task import Task
+from passband.kernels import panels
 from passband.learning.batches import Batches, shuffled
 from passband.learning.model import Model
 from passband.nn.inputs.cache import clear_cache
@@ -71,8 +72,8 @@ class Store:
         x = model.scaled(task.features)
         graph = Batches(task.graph, None, model.network.shape, device).whole if is_filter else {}
         for start in range(0, width, size):
-            own, block = x[:, start : start + size], np.zeros((nodes, size), np.float32)
-            block[:, : own.shape[1]] = own.toarray() if sp.issparse(own) else own
+            own = x[:, start : start + size].astype(np.float32, copy=False)
+            block = panels.padded(own.toarray() if sp.issparse(own) else own, size)
             if isinstance(layer, SpectralConv):
                 block = layer.filtered(torch.as_tensor(block, device=device), **graph).cpu().numpy()
             self._file.write(block.data)

@@ -14,7 +14,7 @@ from passband.analysis import sampling
 from passband.analysis.density import Density
 from passband.analysis.energy import band_energies
 from passband.analysis.measures import Row
-from passband.analysis.ratios import shortfall
+from passband.analysis.ratios import THICKNESSES, shortfall
 from passband.analysis.request import Request
 from passband.base.arrays import Array
 from passband.probing.passes import Passes, by_output
@@ -28,7 +28,6 @@ from passband.report.progress import Progress
 DEFAULT_TOLERANCE = 0.05
 _FIRST_ROUND = 8
 _DEFAULT_BUDGET = 128
-_THIN = 5
 # An output of this few numbers, as after pooling, is taken entry by entry.
 _FEW_ENTRIES = 16
 # Nodes times columns: of one pass's sketch, and of all that wait for their energies.
@@ -150,7 +149,7 @@ class Estimate:
         if np.isnan(samples).any():
             return 0.0
         # A lone eigenvalue may tower over all the others, and is then its own yardstick.
-        peak = gain[axis.occupied & (density >= min(_THIN, density.max()))].max(initial=0)
+        peak = gain[axis.occupied & (density >= min(THICKNESSES[0], density.max()))].max(initial=0)
         judged = gain_error * np.divide(peak, gain, out=np.ones_like(gain), where=gain > peak)
         return shortfall(Row(gain, gain, judged, judged, gain), axis, goal)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.filters.synthesis import DesignedFilter, design_filter
+from passband.report.findings import listed
 from passband.report.results import Result
 
 # The evidence for a curve is never finer than this.
@@ -105,7 +106,7 @@ class Advice(Result):
         pick, *others = self.tied
         choice = f"Use {pick}: it is clearly ahead."
         if others:
-            choice = f"Use {pick}, though {_listed(others)} cannot be told apart from it."
+            choice = f"Use {pick}, though {listed(others)} cannot be told apart from it."
         return [*told, *self._frequencies(), self._graph(), choice]
 
     def columns(self) -> dict[str, Array]:
@@ -136,7 +137,7 @@ class Advice(Result):
         starts, stops = np.flatnonzero(np.diff(np.r_[False, strong, False])).reshape(-1, 2).T
         ends = zip(self.frequencies[starts], self.frequencies[stops - 1], strict=True)
         places = [f"near λ = {a:g}" if a == b else f"from λ = {a:g} to {b:g}" for a, b in ends]
-        return [f"{subject} best {_listed(places)}."]
+        return [f"{subject} best {listed(places)}."]
 
     def _graph(self) -> str:
         row = self.ranking.index("mlp")
@@ -146,7 +147,3 @@ class Advice(Result):
         if self.pick == "mlp":
             return "The graph does not help: no design is better than an MLP."
         return f"The graph may help: it adds {gain} to an MLP's score, which is not clear-cut."
-
-
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

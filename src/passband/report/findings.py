@@ -31,6 +31,10 @@ def percent(share: float) -> str:
     return "–" if np.isnan(share) else "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
 def findings(probe: Any) -> list[str]:
     upper, cut = upper_half(probe), f"λ = {probe.top / 2:.3g}"
     told = []
@@ -101,6 +105,5 @@ def _signals(probe: Any, upper: Array, cut: str) -> list[str]:
     parts = [f"{percent(s[upper].sum())} of {name}" for name, s in shares.items() if s is not None]
     if not parts or not upper.any():
         return []
-    listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
     noise = percent(probe.density[upper].sum() / probe.density.sum())
-    return [f"Above {cut} lies {listed} energy; for white noise it would be {noise}."]
+    return [f"Above {cut} lies {listed(parts)} energy; for white noise it would be {noise}."]

@@ -51,9 +51,9 @@ def advise_split(
     predicted = dict(stand_ins.designs())
     shares = np.array([_explained(each, y) for each in predicted.values()])
     score = shares.mean(axis=1)
-    gap_stderr = _stderr(shares - shares[score.argmax()])
+    gap, gap_stderr = score.max() - score, _stderr(shares - shares[score.argmax()])
     # The designs come in the order of their simplicity.
-    pick = int(is_behind(score.max() - score, gap_stderr, 1, _NEGLIGIBLE).argmin())
+    pick = int(is_behind(gap, gap_stderr, 1, _NEGLIGIBLE).argmin())
     order = [pick, *(row for row in np.argsort(-score, kind="stable") if row != pick)]
     ranking = [list(predicted)[row] for row in order]
     empty = np.full(len(y), np.nan)
@@ -61,11 +61,7 @@ def advise_split(
     curve = _curve(stand_ins, bands.mean(axis=1))
     settings: dict[str, Any] = {name: value for name, value in asked.items() if value != "auto"}
     # Unless the graph clearly helps, a flat curve is the better start.
-    if (
-        stand_ins.curve
-        and ranking[0] in LEARNED_CURVES
-        and is_behind(score.max() - score, gap_stderr)[0]
-    ):
+    if stand_ins.curve and ranking[0] in LEARNED_CURVES and is_behind(gap, gap_stderr)[0]:
         settings["curve"] = (curve.round(2) + 0).tolist()
     return Advice(
         graph=task.graph.describe(),
@@ -126,13 +122,13 @@ def _metric(predicted: Array, y: Array, targets: Targets, inputs: Inputs) -> flo
 
 def _curve(stand_ins: StandIns, band_score: Array) -> Array:
     """With a peak of 1. Pooling hides signs, so for graphs it passes each band as it predicts."""
+    explained = np.maximum(np.nan_to_num(band_score), 0)
     if stand_ins.curve is None:
-        sizes = np.sqrt(np.maximum(np.nan_to_num(band_score), 0))
-        values = np.interp(_CURVE + 1, BANDS.centres, sizes)
+        values = np.interp(_CURVE + 1, BANDS.centres, np.sqrt(explained))
     else:
         values = stand_ins.curve.at(_CURVE)
     # Its sign is free, and is set where most of the evidence is.
-    evidence = np.interp(_CURVE + 1, BANDS.centres, np.maximum(np.nan_to_num(band_score), 0))
+    evidence = np.interp(_CURVE + 1, BANDS.centres, explained)
     peak = np.copysign(np.abs(values).max(), values @ evidence)
     return values / peak if peak else np.ones_like(values)
 

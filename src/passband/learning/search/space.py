@@ -36,7 +36,7 @@ class Space:
     """
 
     def __init__(self, task: Task, advice: Advice | None, only: str | None) -> None:
-        self._task, self._advice, self._only = task, advice, only
+        self._task, self._advice = task, advice
         self._is_sparse = task.features is None or sp.issparse(task.features)
         self._designs = [only or ""]
         if only is None:
