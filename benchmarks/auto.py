@@ -2,8 +2,8 @@
 
 from benchmarks.common import header, row
 from benchmarks.labelled import load, score, train
+from passband.data.metrics import mean_and_interval
 from passband.experiments.nodes import PUBLISHED, SETS
-from passband.learning.metrics import mean_and_interval
 
 SEEDS = 10
 

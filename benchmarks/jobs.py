@@ -16,7 +16,7 @@ from scipy.sparse import csgraph, linalg
 import passband as pb
 from benchmarks import common
 from benchmarks.scale import scipy_moments
-from passband.filters import series
+from passband.graph import series
 
 EPOCHS, WIDTH = 10, 32
 # Beyond this many nodes in a component, nothing dense is attempted.

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.common import header, row
 from benchmarks.labelled import load, score, train
-from passband.learning.metrics import mean_and_interval
+from passband.data.metrics import mean_and_interval
 
 RIVALS = ("mlp", "gcn", "gat", "chebnet")
 # The splits, and each search's seconds.

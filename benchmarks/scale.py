@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import passband as pb
 from benchmarks import common
 from benchmarks.common import clock, header, row, seconds, times
-from passband.filters.registry import SIX_DESIGNS
+from passband.designs.registry import SIX_DESIGNS
 
 SIZES = [(10**5, 5 * 10**5), (10**6, 5 * 10**5), (10**6, 5 * 10**7), (10**7, 5 * 10**7)]
 

@@ -9,17 +9,20 @@ import passband as pb
 TOPICS = {
     "graph": "Graphs and signals",
     "data": "Data",
-    "filters": "Designs and filters",
+    "designs": "Designs",
+    "filters": "Filters",
     "analysis": "Profiles",
     "probing": "Probing",
-    "learning": "Training and advice",
+    "advisor": "Advice",
+    "training": "Training",
     "experiments": "Experiments",
-    "report": "Results",
+    "results": "Results",
+    "render": "Pages",
     "nn": "Layers",
     "base": "Errors",
 }
 # Results are not made by hand, and drop-ins take PyG's arguments.
-NOT_CALLED = r"\.(dropin|report\.(?!page)|run$|errors)"
+NOT_CALLED = r"\.(dropin|results\.|run$|errors)"
 INTERNAL = {"remember", "edge_list", "columns", "extra_repr"}
 
 

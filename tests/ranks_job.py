@@ -8,7 +8,7 @@ from pathlib import Path
 import tasks
 
 import passband as pb
-from passband.learning import fitting, training
+from passband.training import entry, trainer
 
 STILL = {"seeds": 1, "epochs": 3, "dropout": 0.0, "hidden": 8}
 
@@ -36,14 +36,14 @@ def resumable(folder):
 
 
 def die_midway():
-    training.CHECKPOINT_SECONDS, step = 0, fitting.Fitting.step
+    entry.CHECKPOINT_SECONDS, step = 0, trainer.Trainer.step
 
     def last_step(self):
         if (os.environ["RANK"], self._recipe.model, self.done) == ("1", "gat", 2):
             os._exit(9)
         step(self)
 
-    fitting.Fitting.step = last_step
+    trainer.Trainer.step = last_step
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import passband as pb
-from passband.report import progress
+from passband.base import progress
 
 
 def test_table_shows_the_six_designs(run):

@@ -65,7 +65,7 @@ def test_errors(run, arguments, message):
 def test_a_killed_run_resumes_to_the_same_result(run, files):
     arguments = ["train", *map(str, files), "--seeds", "1", "--epochs", "400", "--patience", "400"]
     program = (
-        "from passband.learning import training; training.CHECKPOINT_SECONDS = 0\n"
+        "from passband.training import entry; entry.CHECKPOINT_SECONDS = 0\n"
         "from passband.cli.main import main; main()"
     )
     with subprocess.Popen([sys.executable, "-c", program, *arguments, "-o", "killed"]) as process:

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from torch_geometric.data import Batch, Data
 
 import passband as pb
-from passband.nn.inputs import cache, largest, matrices
+from passband.nn.inputs import cache, lambda_max, matrices
 from passband.nn.ops import buffers
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -75,7 +75,7 @@ def test_the_same_edges_with_more_nodes_or_another_dtype(layers):
 
 def test_normalization_and_lambda_max_are_computed_once(monkeypatch):
     normalized = counted(monkeypatch, matrices, "_laplacian")
-    solved = counted(monkeypatch, largest, "member_lambda_max")
+    solved = counted(monkeypatch, lambda_max, "member_lambda_max")
     for _ in range(3):
         layer = pb.nn.SpectralConv(8, 8, "chebnet").double()
         layer(features(NODES, 8), edges(), symmetric_weights(edges())).sum().backward()
@@ -83,7 +83,7 @@ def test_normalization_and_lambda_max_are_computed_once(monkeypatch):
 
 
 def test_lambda_max_follows_a_graph_from_batch_to_batch(monkeypatch):
-    solved = counted(monkeypatch, largest, "member_lambda_max")
+    solved = counted(monkeypatch, lambda_max, "member_lambda_max")
     layer = pb.nn.SpectralConv(8, 8, "chebnet").double()
     graphs = [Data(features(NODES, 8), edges(seed=seed)) for seed in range(3)]
     first, second = (

@@ -16,8 +16,8 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import from_networkx
 
 import passband as pb
-from passband.filters.registry import named_designs
-from passband.filters.support import Draws, SpatialSupport
+from passband.designs.base.design import Draws, SpatialSupport
+from passband.designs.registry import named_designs
 
 BASES = [name for name, design in named_designs().items() if issubclass(design, pb.Basis)]
 MODES = ["full", "shared", "channel"]

@@ -7,10 +7,10 @@ import numpy as np
 
 from passband.analysis import sampling
 from passband.analysis.measures import Axis
-from passband.analysis.plan import Plan
+from passband.analysis.plan import EstimatePlan
 from passband.analysis.request import Request
 from passband.base.arrays import Array
-from passband.filters.series import chebyshev_steps
+from passband.graph.series import chebyshev_steps
 
 _ALL_UNIT_VECTORS = 512
 # Thinner bands are allowed more, as in a profile.
@@ -29,7 +29,7 @@ def estimated_density(request: Request, tolerance: float) -> Density:
 
 
 def _estimate(request: Request, tolerance: float) -> Density:
-    plan, nodes = Plan(request), request.graph.num_nodes
+    plan, nodes = EstimatePlan(request), request.graph.num_nodes
     terms, lanes = plan.windows.terms, plan.matrix.widest_panel(np.float32)
     # Only the first round takes the steps that tell which bands are empty.
     long, short = chebyshev_steps(terms), chebyshev_steps(terms // 2 + 1)

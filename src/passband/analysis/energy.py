@@ -10,14 +10,14 @@ from passband.analysis.sampling import own_moments
 from passband.analysis.windows import Windows
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
-from passband.filters.series import chebyshev_steps
+from passband.base.progress import Progress
 from passband.graph.fourier import as_columns, as_signal
 from passband.graph.graph import as_graph
+from passband.graph.lambda_max import upper_bound
 from passband.graph.laplacians import NORMALIZED, laplacian_matrix
-from passband.graph.largest import upper_bound
+from passband.graph.series import chebyshev_steps
 from passband.kernels.devices import on_device
-from passband.report.progress import Progress
-from passband.report.results import EnergySpectrum
+from passband.results.result import EnergySpectrum
 
 _MOST_CLASSES = 64
 _MASK_VECTORS = 16

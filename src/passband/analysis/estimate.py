@@ -7,18 +7,18 @@ from functools import partial
 import numpy as np
 
 from passband.analysis import sampling
-from passband.analysis.known import KnownShares
+from passband.analysis.deflation import Deflation
 from passband.analysis.measures import Axis, Row
-from passband.analysis.plan import FittedCurve, Plan
+from passband.analysis.plan import EstimatePlan, FittedCurve
 from passband.analysis.ratios import Samples, estimated_row, shortfall
 from passband.analysis.request import Request
 from passband.analysis.traces import panel_traces
 from passband.base.arrays import Array
 from passband.base.memory import require_memory
-from passband.filters import series
-from passband.filters.support import Draws
-from passband.report.error_bars import COVERAGE
-from passband.report.progress import Progress
+from passband.base.progress import Progress
+from passband.designs.base.design import Draws
+from passband.graph import series
+from passband.results.error_bars import COVERAGE
 
 DEFAULT_TOLERANCE = 0.01
 _FIRST_ROUND = 32
@@ -36,7 +36,7 @@ class Estimate:
         self._seed, self._ranks, self._progress = request.seed, request.ranks, progress
         budget = sampling.MOST_VECTORS if tolerance else sampling.affordable_vectors(request.graph)
         self._most = int(vectors or budget)
-        plan = self._plan = Plan(request)
+        plan = self._plan = EstimatePlan(request)
         self._lanes = min(plan.matrix.widest_panel(np.float32), 1 << (self._most.bit_length() - 1))
         panel_bytes = 4.0 * request.graph.num_nodes * self._lanes
         require_memory(panel_bytes * (6 + 2 * len(plan.spatial)), "the estimate")
@@ -47,9 +47,9 @@ class Estimate:
         self._moments = 2 * len(self._steps) + 1
         self._axis_integrands = plan.axis_integrands(self._moments)
         self._integrands = [self._integrand(support) for support in plan.supports]
-        self._known = KnownShares(plan, self._steps)
+        self._deflation = Deflation(plan, self._steps)
         if self._most >= _BUDGET_FOR_DIRECTIONS:
-            self._known.add_dominant_directions(self._lanes, self._seed)
+            self._deflation.add_dominant_directions(self._lanes, self._seed)
 
         goal = tolerance or DEFAULT_TOLERANCE
         shortfalls = self._refine(vectors, goal)
@@ -105,14 +105,14 @@ class Estimate:
 
     def _sample(self, index: int) -> tuple[Array, list[Samples]]:
         """One panel's samples of the density's moments, and of each support's traces."""
-        plan, lanes, known = self._plan, self._lanes, self._known
-        panel = sampling.sign_panel(known.directions, lanes, [self._seed, index, 1])
+        plan, lanes, deflation = self._plan, self._lanes, self._deflation
+        panel = sampling.sign_panel(deflation.directions, lanes, [self._seed, index, 1])
         supports = []
-        for draws in known.spatial:
+        for draws in deflation.spatial:
             groups = lanes // self._lanes_per_draw(draws)
             supports.append((draws, [(index * groups + g) % draws.count for g in range(groups)]))
         density, traces = panel_traces(plan, self._steps, panel, supports, self._progress.advance)
-        density += known.density
+        density += deflation.density
         spatial = enumerate(zip(supports, traces, strict=True))
 
         samples = []
@@ -122,7 +122,7 @@ class Estimate:
                 continue
             which, ((_, chosen), found) = next(spatial)
             draw = np.repeat(chosen, lanes // len(chosen))
-            response, power, total, moved = known.added_to(found, which, draw)
+            response, power, total, moved = deflation.added_to(found, which, draw)
             samples.append(Samples(response @ integrand, power @ integrand, total, moved, draw))
         return density, samples
 

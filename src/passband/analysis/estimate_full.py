@@ -8,15 +8,15 @@ import math
 import numpy as np
 
 from passband.analysis import sampling
-from passband.analysis.plan import FittedCurve, Plan
+from passband.analysis.plan import EstimatePlan, FittedCurve
 from passband.analysis.request import Request
 from passband.base.arrays import Array
 from passband.base.memory import require_memory
-from passband.filters import series
-from passband.filters.support import Draws, Operator
+from passband.base.progress import Progress
+from passband.designs.base.design import Draws, Operator
+from passband.graph import series
 from passband.kernels import panels
-from passband.report.error_bars import COVERAGE
-from passband.report.progress import Progress
+from passband.results.error_bars import COVERAGE
 
 _DEFAULT_TOLERANCE = 0.02
 _FEWEST_PANELS = 8
@@ -30,7 +30,7 @@ class FullEstimate:
     ) -> None:
         progress.stage("Preparing the supports")
         graph, self._seed = request.graph, request.seed
-        plan = self._plan = Plan(request)
+        plan = self._plan = EstimatePlan(request)
         bands, terms = plan.windows.count, plan.windows.terms
         # Every term is kept, so large graphs take narrow panels.
         narrow = 4 if graph.num_nodes <= 300_000 else 1

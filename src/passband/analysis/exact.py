@@ -12,12 +12,12 @@ from passband.analysis.slabs import Slabs
 from passband.analysis.windows import Windows, is_occupied
 from passband.base.arrays import Array
 from passband.base.memory import require_memory
+from passband.base.progress import Progress
+from passband.designs.base.design import Basis, Draws, Operator, SpatialSupport
 from passband.filters.filtering import eigenvalue_curves
-from passband.filters.support import Basis, Draws, Operator, SpatialSupport
 from passband.graph.laplacians import NORMALIZED
 from passband.graph.spectrum import eigenbasis
 from passband.kernels.threads import parallel_map
-from passband.report.progress import Progress
 
 
 class Exact:

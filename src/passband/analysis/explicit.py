@@ -12,15 +12,15 @@ from passband.analysis.exact import Exact
 from passband.analysis.profiles import full_profile, pooled_if_many, profile
 from passband.analysis.request import Request
 from passband.base.arrays import Array
-from passband.filters.custom import Matrix
-from passband.filters.operators import Polynomial, is_family, side_by_side
-from passband.filters.support import Basis, Draws, SpatialSupport, Support
+from passband.base.progress import Progress
+from passband.designs.base.custom import Matrix
+from passband.designs.base.design import Basis, Draws, SpatialSupport, Support
 from passband.graph.graph import Graph
+from passband.graph.lambda_max import axis_tolerance, lambda_max
 from passband.graph.laplacians import laplacian
-from passband.graph.largest import axis_tolerance, lambda_max
+from passband.graph.operators import Polynomial, is_family, side_by_side
 from passband.graph.spectrum import component_sizes
-from passband.report.probes import ResponseMap, Supports
-from passband.report.progress import Progress
+from passband.results.probes import ResponseMap, Supports
 
 _LEVELS = 61
 _CELLS = 81

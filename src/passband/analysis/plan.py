@@ -8,11 +8,11 @@ from passband.analysis.measures import Axis
 from passband.analysis.request import Request
 from passband.analysis.windows import Windows, is_occupied
 from passband.base.arrays import Array
-from passband.filters import series
+from passband.designs.base.design import Basis, Draws, SpatialSupport
 from passband.filters.filtering import fit_basis
-from passband.filters.support import Basis, Draws, SpatialSupport
+from passband.graph import series
+from passband.graph.lambda_max import axis_tolerance, lambda_max, upper_bound
 from passband.graph.laplacians import laplacian_matrix, null_vector
-from passband.graph.largest import axis_tolerance, lambda_max, upper_bound
 from passband.kernels.devices import on_device
 
 # A curve is replaced by a series this close to it, relative to its peak, or by the longest allowed.
@@ -32,7 +32,7 @@ class FittedCurve:
     """The largest squared distance from the true curve, in each band."""
 
 
-class Plan:
+class EstimatePlan:
     """The recurrence runs on ``matrix = 2L/reach - I``, whose spectrum lies in [-1, 1]."""
 
     def __init__(self, request: Request) -> None:

@@ -15,16 +15,16 @@ from passband.analysis.sampling import FEWEST_VECTORS
 from passband.analysis.windows import DEFAULT_BANDS
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, check_between, check_count
+from passband.base.progress import progress_bar
 from passband.base.ranks import Ranks, joined
+from passband.designs.base.design import SpatialSupport
+from passband.designs.registry import SIX_DESIGNS, resolve_all
 from passband.filters.matrices import support_matrices
-from passband.filters.registry import SIX_DESIGNS, resolve_all
-from passband.filters.support import SpatialSupport
 from passband.graph.fourier import eigenvectors
 from passband.graph.graph import as_graph
 from passband.graph.laplacians import NORMALIZED
 from passband.graph.spectrum import eigenbasis
-from passband.report.progress import progress_bar
-from passband.report.results import FullProfile, Profile
+from passband.results.result import FullProfile, Profile
 
 # Beyond this, a matrix over the distinct eigenvalues is too large to be a default.
 _MOST_AUTO_COLUMNS = 256

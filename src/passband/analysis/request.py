@@ -11,8 +11,8 @@ from passband.analysis.windows import DEFAULT_BANDS, MOST_BANDS
 from passband.base.errors import check_count
 from passband.base.memory import fits
 from passband.base.ranks import Ranks
+from passband.designs.base.design import SpatialSupport, Support
 from passband.filters.filtering import check_method
-from passband.filters.support import SpatialSupport, Support
 from passband.graph.graph import Graph
 from passband.graph.laplacians import check_laplacian
 from passband.graph.spectrum import component_sizes, eigenbasis_bytes

@@ -7,7 +7,7 @@ from passband.base.errors import PassbandError
 from passband.graph.graph import Graph
 from passband.kernels import panels
 from passband.kernels.sparse import SparseMatrix
-from passband.report.error_bars import COVERAGE
+from passband.results.error_bars import COVERAGE
 
 FEWEST_VECTORS = 8
 MOST_VECTORS = 4096

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from passband.base.arrays import Array
-from passband.filters.support import Operator
+from passband.designs.base.design import Operator
 from passband.graph.graph import Graph
 from passband.graph.laplacians import laplacian_matrix
 from passband.graph.spectrum import Eigenbasis, components

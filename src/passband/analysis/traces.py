@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passband.analysis.plan import Plan
+from passband.analysis.plan import EstimatePlan
 from passband.analysis.sampling import doubled_moments, in_range
 from passband.base.arrays import Array
-from passband.filters.support import Draws, Operator
+from passband.designs.base.design import Draws, Operator
 from passband.kernels import panels
 from passband.kernels.panels import lane_dots
 
@@ -31,7 +31,7 @@ class Traces(NamedTuple):
 
 
 def panel_traces(
-    plan: Plan,
+    plan: EstimatePlan,
     steps: Array,
     panel: Array,
     supports: Sequence[tuple[Draws, Sequence[int]]],
@@ -64,7 +64,7 @@ def panel_traces(
     return doubled_moments(squares, np.concatenate([first, dots[:, :2]])), traces
 
 
-def null_traces(plan: Plan, support: Operator) -> Traces:
+def null_traces(plan: EstimatePlan, support: Operator) -> Traces:
     """The same for the null vector, whose terms are known without a recurrence."""
     null = plan.null[:, None]
     image, unit, power, moved = _push(plan, support, null, -null)
@@ -73,7 +73,12 @@ def null_traces(plan: Plan, support: Operator) -> Traces:
 
 
 def _fill_probes(
-    plan: Plan, draws: Draws, chosen: Sequence[int], panel: Array, first_term: Array, probes: Array
+    plan: EstimatePlan,
+    draws: Draws,
+    chosen: Sequence[int],
+    panel: Array,
+    first_term: Array,
+    probes: Array,
 ) -> Array:
     """Fill ``probes`` with ``Cz`` and ``CᵀCz``. Returns their unit, and the two norms, by lane."""
     width = panel.shape[1] // len(chosen)
@@ -91,7 +96,7 @@ def _fill_probes(
 
 
 def _push(
-    plan: Plan, support: Operator, panel: Array, first_term: Array
+    plan: EstimatePlan, support: Operator, panel: Array, first_term: Array
 ) -> tuple[Array, float, Array, Array]:
     """``Cz / unit``, that unit, ``‖Cz‖²`` and ``‖(LC - CL)z‖²``."""
     image, unit = in_range(support @ panel)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from passband.base.arrays import Array
-from passband.filters import series
+from passband.graph import series
 
 DEFAULT_BANDS = 33
 MOST_BANDS = 513

@@ -35,9 +35,9 @@ def advise(
     """Rank the designs for a task without training them, and say how to train the pick."""
     outputs = checked_outputs(output, report, [Path(data), nodes])
 
-    from passband.learning.advisor import advising
-    from passband.report.progress import progress_bar
-    from passband.report.terminal import show_advice
+    from passband.advisor import advising
+    from passband.base.progress import progress_bar
+    from passband.render.terminal import show_advice
 
     with progress_bar(wanted=True) as bar:
         bar.stage(f"Reading {data}")

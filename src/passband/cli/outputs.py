@@ -7,8 +7,8 @@ from typing import Any
 from typer.core import TyperCommand
 
 from passband.base.errors import PassbandError
+from passband.base.files import output_format
 from passband.base.ranks import is_first_rank
-from passband.report.files import output_format
 
 
 class Command(TyperCommand):
@@ -72,7 +72,7 @@ def present(
 def _write(paths: list[Path], result: Any, title: str, on_page: Any) -> None:
     for path in paths:
         if output_format(path) == "html":
-            from passband.report.page import Report
+            from passband.render.page import Report
 
             Report(on_page, title).save(path)
         else:

@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Context
 
 from passband.base.errors import PassbandError
+from passband.base.files import output_format, replacing, write_csv
 from passband.cli import options
 from passband.cli.options import option
 from passband.cli.outputs import checked_outputs
-from passband.report.files import output_format, replacing, write_csv
 
 _DATA = "A graph file with --nodes, or a data set. By default the run's own data."
 
@@ -40,7 +40,7 @@ def predict(
         output_format(output, ("csv",))
         checked_outputs([output], None, [Path(data) if data else None, nodes])
 
-    from passband.learning.loading import load_run
+    from passband.training.loading import load_run
 
     run = load_run(folder)
     task = data and options.task_of(context.params | {"isolated": True})

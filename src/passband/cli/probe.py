@@ -20,8 +20,8 @@ def probe(
     """Show what a trained model passes. A report sets all the run's models side by side."""
     outputs = checked_outputs(output, report, list(folder.glob("**/*.json")))
 
-    from passband.learning.loading import load_run
-    from passband.report.terminal import show_probe
+    from passband.render.terminal import show_probe
+    from passband.training.loading import load_run
 
     run = load_run(folder)
     chosen, has_page = model or run.best, any(path.suffix.lower() == ".html" for path in outputs)

@@ -55,10 +55,10 @@ def profile(
 
     # These take a while, and --help should not wait for them.
     from passband.analysis import profiles
+    from passband.base.progress import progress_bar
     from passband.data.sources import open_graph
-    from passband.filters.registry import SIX_DESIGNS, resolve_all
-    from passband.report import terminal
-    from passband.report.progress import progress_bar
+    from passband.designs.registry import SIX_DESIGNS, resolve_all
+    from passband.render import terminal
 
     designs = resolve_all(support or SIX_DESIGNS)
     with progress_bar(wanted=True) as bar:

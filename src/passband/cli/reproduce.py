@@ -29,7 +29,7 @@ def reproduce(
 ) -> None:
     """Repeat a published experiment, and set the result beside the published one."""
     from passband.experiments import reproducing
-    from passband.report.terminal import show_table
+    from passband.render.terminal import show_table
 
     outcome = reproducing.reproduce(
         name, out, quick=quick, seeds=seeds, file=file, data_dir=data_dir

@@ -96,16 +96,16 @@ def train(
 
     # These take a while, and --help should not wait for them.
     from passband.base.errors import check_count
-    from passband.report.progress import progress_bar
-    from passband.report.terminal import show_table
+    from passband.base.progress import progress_bar
+    from passband.render.terminal import show_table
 
     check_count("--seeds", seeds, 1)
     with progress_bar(wanted=True) as bar:
         bar.stage(f"Reading {data}")
         task = options.task_of(context.params)
-        from passband.learning import training
+        from passband.training import entry
     try:
-        run = training.train(
+        run = entry.train(
             task,
             models or None,
             seeds=range(seed, seed + seeds),

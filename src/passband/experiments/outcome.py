@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from passband.report.files import replacing, write_csv
-from passband.report.results import FORMAT_VERSION
-from passband.report.tables import Table
+from passband.base.files import replacing, write_csv
+from passband.render.tables import TextTable
+from passband.results.result import FORMAT_VERSION
 
 Row = dict[str, Any]
 
@@ -55,11 +55,11 @@ class Outcome:
             figure.suptitle("quick form")
         return figure.subplots(rows, columns, squeeze=False)
 
-    def table(self, title: str) -> Table:
+    def table(self, title: str) -> TextTable:
         rows = self.tables[title]
         cells = [[_shown(value) for value in row.values()] for row in rows]
         words = sum(isinstance(value, str) for value in rows[0].values())
-        return Table(list(rows[0]), cells, range(max(words, 1), len(rows[0])))
+        return TextTable(list(rows[0]), cells, range(max(words, 1), len(rows[0])))
 
     def to_json(self) -> str:
         stored = {key: value for key, value in vars(self).items() if key != "figures"}

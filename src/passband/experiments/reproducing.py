@@ -9,11 +9,11 @@ import matplotlib as mpl
 from matplotlib.rcsetup import cycler
 
 from passband.base.errors import PassbandError, check_count, unknown_name
+from passband.base.seeding import own_randomness
 from passband.data.datasets import data_home
 from passband.experiments.outcome import Outcome, Setup
-from passband.probing.borrowing import own_randomness
-from passband.report.figures import STYLE
-from passband.report.plots import COLOURS
+from passband.render.figures import STYLE
+from passband.render.plots import COLOURS
 
 EXPERIMENTS = ("profiles", "bandclass", "communities", "filters", "nodes")
 

@@ -1,1 +1,1 @@
-"""Bases (spectral designs), supports (spatial designs) and filtering."""
+"""Applying a design to signals, and designing a filter for a curve."""

@@ -6,13 +6,13 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, check_between, unknown_name
-from passband.filters import series
-from passband.filters.registry import resolve
-from passband.filters.support import Basis
+from passband.designs.base.design import Basis
+from passband.designs.registry import resolve
+from passband.graph import series
 from passband.graph.fourier import as_columns, as_signal
 from passband.graph.graph import Graph, as_graph
+from passband.graph.lambda_max import lambda_max, member_lambda_max, upper_bound
 from passband.graph.laplacians import NORMALIZED, check_laplacian, laplacian_matrix
-from passband.graph.largest import lambda_max, member_lambda_max, upper_bound
 from passband.graph.spectrum import Eigenbasis, eigenbasis
 from passband.kernels.sparse import SparseMatrix
 
@@ -77,7 +77,7 @@ def eigenvalue_curves(graph: Graph, basis: Eigenbasis, design: Basis) -> Array:
 
 def fit_basis(
     graph: Graph, design: Basis, kind: str, tolerance: float, dtype: Any
-) -> tuple[SparseMatrix, series.Fit]:
+) -> tuple[SparseMatrix, series.SeriesFit]:
     """The Laplacian moved onto [-1, 1], and the design's curves as a series in it."""
     top: Any
     if design.relative:

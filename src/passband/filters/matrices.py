@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from passband.base.memory import require_memory
+from passband.designs.base.design import SpatialSupport
+from passband.designs.registry import resolve
 from passband.filters.filtering import filter_signal
-from passband.filters.registry import resolve
-from passband.filters.support import SpatialSupport
 from passband.graph.graph import as_graph
 from passband.graph.laplacians import NORMALIZED
 from passband.kernels.sparse import SparseMatrix

@@ -8,11 +8,11 @@ import numpy as np
 
 from passband.base.arrays import Array, to_finite
 from passband.base.errors import PassbandError, check_between
-from passband.filters import series
-from passband.filters.designs.cayley import Cayley
-from passband.filters.designs.interpolation import ChebyshevInterpolation
-from passband.filters.registry import resolve, to_spec
-from passband.filters.support import Basis
+from passband.designs.base.design import Basis
+from passband.designs.cayley import Cayley
+from passband.designs.interpolation import ChebyshevInterpolation
+from passband.designs.registry import resolve, to_spec
+from passband.graph import series
 
 _AIM = 0.02
 _HIGHEST_ORDER, _HIGHEST_CAYLEY_ORDER = 64, 8

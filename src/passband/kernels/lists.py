@@ -6,7 +6,7 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.kernels.jit import helper, kernel
-from passband.kernels.team import Team, share
+from passband.kernels.openmp import Team, share
 
 
 @kernel

@@ -6,9 +6,9 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.kernels.jit import AHEAD, helper, kernel
+from passband.kernels.openmp import Team, chunk_rows, share
 from passband.kernels.simd import if_greater, load, multiply_add, prefetch, splat, store
-from passband.kernels.team import Team, chunk_rows, share
-from passband.kernels.wide import Lanes
+from passband.kernels.spmm import Lanes
 
 # Of each source, of each target, and of each edge or empty.
 Scores = tuple[Array, Array, Array]

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from passband.base.arrays import Array
-from passband.kernels import tall
+from passband.kernels import gemm
 from passband.kernels.jit import helper, kernel
-from passband.kernels.team import Team, chunk_rows, share
-from passband.kernels.wide import Csr, multiply_rows
+from passband.kernels.openmp import Team, chunk_rows, share
+from passband.kernels.spmm import Csr, multiply_rows
 
 _TILE = 48
 
@@ -23,7 +23,7 @@ def _visit_rows(
     mixed: tuple[Array, Array, Array, Array, bool],
     probe: Array,
     parts: Array,
-    lanes: tall.Both,
+    lanes: gemm.Both,
 ) -> None:
     """One term. Whatever is empty is left out, and without a source the term itself is mixed."""
     (previous, current, term, is_needed_later), (source, weight, total, bias, keep) = terms, mixed
@@ -38,11 +38,11 @@ def _visit_rows(
             multiply_rows(first, last, shift, *operands)
         if len(weight):
             rows, soon = source[first:last] if len(source) else tile, probe if len(probe) else total
-            tall.apply(rows, weight, total[first:last], keep, soon[first:last], lanes)
+            gemm.apply(rows, weight, total[first:last], keep, soon[first:last], lanes)
         if len(probe):
-            tall.add_gradient(probe[first:last], tile, parts[chunk], lanes)
+            gemm.add_gradient(probe[first:last], tile, parts[chunk], lanes)
         if len(bias):
-            tall.add_bias(bias, total[first:last], lanes[1])
+            gemm.add_bias(bias, total[first:last], lanes[1])
 
 
 @kernel

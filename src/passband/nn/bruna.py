@@ -6,9 +6,9 @@ from torch import Tensor
 
 from passband.base.errors import PassbandError, check_count
 from passband.base.memory import require_memory
-from passband.filters.lowest import lowest_eigenpairs
 from passband.graph.graph import as_graph
 from passband.graph.laplacians import NORMALIZED, check_laplacian
+from passband.graph.lowest import lowest_eigenpairs
 from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import dense, nodes_first, restored

@@ -2,7 +2,7 @@ from typing import Any
 
 from torch import Tensor
 
-from passband.filters.designs.cayley import Cayley
+from passband.designs.cayley import Cayley
 from passband.nn.spectral import SpectralConv
 
 

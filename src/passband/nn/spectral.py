@@ -8,9 +8,9 @@ from torch import Tensor
 
 from passband.base.arrays import to_finite
 from passband.base.errors import PassbandError, check_between, check_count, unknown_name
-from passband.filters.designs.cayley import Cayley
-from passband.filters.registry import resolve_all
-from passband.filters.support import Basis
+from passband.designs.base.design import Basis
+from passband.designs.cayley import Cayley
+from passband.designs.registry import resolve_all
 from passband.filters.synthesis import DesignedFilter
 from passband.graph.laplacians import NORMALIZED, check_laplacian
 from passband.nn.filtering import with_weight

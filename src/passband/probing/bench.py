@@ -14,13 +14,14 @@ from passband.analysis.explicit import explicit_supports
 from passband.analysis.request import Request, make_request
 from passband.analysis.windows import DEFAULT_BANDS
 from passband.base.errors import PassbandError, check_between
+from passband.base.progress import Progress, progress_bar
+from passband.base.seeding import own_randomness
 from passband.graph.graph import Graph
 from passband.graph.laplacians import NORMALIZED
 from passband.graph.spectrum import component_sizes
 from passband.kernels.devices import check_device
 from passband.probing import soundness
 from passband.probing.arguments import Arguments, is_edge_index, is_float
-from passband.probing.borrowing import own_randomness
 from passband.probing.estimate import DEFAULT_TOLERANCE, Estimate
 from passband.probing.exact import exact_gains
 from passband.probing.pieces import joined, read_pieces
@@ -29,8 +30,7 @@ from passband.probing.subject import Subject
 from passband.probing.supports import Extracted
 from passband.probing.survey import Survey, survey
 from passband.probing.tapping import MODEL, Route
-from passband.report.probes import DEPTH, LAYER, OVERALL, Probe, Supports, curve_title
-from passband.report.progress import Progress, progress_bar
+from passband.results.probes import DEPTH, LAYER, OVERALL, Probe, Supports, curve_title
 
 # "auto" is exact up to this many nodes, and up to this bound on the backward passes.
 _EXACT_NODES = 400

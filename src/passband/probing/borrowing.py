@@ -17,6 +17,8 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.nn import MessagePassing
 
+from passband.base.seeding import own_randomness
+
 
 def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
     """Tensors, and the containers that hold them, copied and cut off from any autograd graph.
@@ -74,23 +76,6 @@ def borrowed(model: torch.nn.Module, seed: int, device: str | None = None) -> It
                 state["cached"] = False
         model.eval()
         yield
-
-
-@contextmanager
-def own_randomness(seed: int) -> Iterator[None]:
-    """Seed the global generators of torch, NumPy and Python, and put them back afterwards."""
-    of_python, of_numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
-    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    try:
-        with torch.random.fork_rng(gpus):
-            random.seed(seed)
-            np.random.seed(seed % 2**32)  # noqa: NPY002
-            for generator in (torch.default_generator, *torch.cuda.default_generators):
-                generator.manual_seed(seed % 2**63)
-            yield
-    finally:
-        random.setstate(of_python)
-        np.random.set_state(of_numpy)  # noqa: NPY002
 
 
 def _restore(module: torch.nn.Module, state: dict[str, Any], training: bool) -> None:

@@ -17,13 +17,13 @@ from passband.analysis.measures import Row
 from passband.analysis.ratios import THICKNESSES, shortfall
 from passband.analysis.request import Request
 from passband.base.arrays import Array
+from passband.base.progress import Progress
 from passband.probing.passes import Passes, by_output
 from passband.probing.pieces import Piece
 from passband.probing.sketching import Sketch, signs
 from passband.probing.subject import Subject
 from passband.probing.survey import Survey
 from passband.probing.tapping import Route, tapped
-from passband.report.progress import Progress
 
 DEFAULT_TOLERANCE = 0.05
 _FIRST_ROUND = 8

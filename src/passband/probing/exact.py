@@ -12,13 +12,13 @@ from torch import Tensor
 
 from passband.analysis.exact import Exact
 from passband.base.arrays import Array
+from passband.base.progress import Progress
 from passband.graph.spectrum import Eigenbasis
 from passband.probing.passes import Passes, by_output
 from passband.probing.pieces import Piece
 from passband.probing.subject import Subject
 from passband.probing.survey import Survey
 from passband.probing.tapping import Route, tapped
-from passband.report.progress import Progress
 
 _HELD_NUMBERS = 2**22
 

@@ -8,7 +8,7 @@ import torch
 from passband.graph.laplacians import NORMALIZED
 from passband.probing.arguments import Arguments
 from passband.probing.bench import Bench, Options
-from passband.report.probes import Probe
+from passband.results.probes import Probe
 
 
 def probe(

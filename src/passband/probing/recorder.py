@@ -5,8 +5,8 @@ import torch
 from passband.base.errors import PassbandError, check_count
 from passband.probing.arguments import Arguments
 from passband.probing.bench import Bench, Options
-from passband.report.history import History
-from passband.report.probes import Probe
+from passband.results.history import History
+from passband.results.probes import Probe
 
 
 class Recorder:

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch_geometric.nn.aggr import MeanAggregation, SumAggregation
 
 from passband.base.errors import PassbandError
-from passband.filters.operators import Polynomial, weighted_sum
-from passband.filters.series import chebyshev_steps
+from passband.graph.operators import Polynomial, weighted_sum
+from passband.graph.series import chebyshev_steps
 from passband.nn.inputs.checks import read_lambda_max
 from passband.nn.inputs.edges import Edges, read_edges
 from passband.nn.inputs.features import dense, is_sparse, widened

@@ -1,7 +1,7 @@
 import torch_geometric.nn
 from torch import Tensor
 
-from passband.filters.designs.pagerank import pagerank_weights
+from passband.designs.pagerank import pagerank_weights
 from passband.nn.dropin.base import output_dtype
 from passband.nn.dropin.compiling import breaks_graph
 from passband.nn.dropin.normalized import Normalized

@@ -5,7 +5,7 @@ import torch
 import torch_geometric.nn
 from torch import Tensor
 
-from passband.filters.series import chebyshev_steps
+from passband.graph.series import chebyshev_steps
 from passband.nn.dropin.base import DropIn
 from passband.nn.dropin.compiling import breaks_graph
 from passband.nn.dropin.linears import check_input, is_plain

@@ -6,8 +6,8 @@ from typing import Any
 
 from passband.base import spec
 from passband.base.errors import PassbandError, check_between, check_count, unknown_name
-from passband.filters.registry import named_designs
-from passband.filters.support import Basis
+from passband.designs.base.design import Basis
+from passband.designs.registry import named_designs
 from passband.filters.synthesis import DesignedFilter
 from passband.graph.laplacians import NORMALIZED, check_laplacian
 from passband.nn.spectral import MODES

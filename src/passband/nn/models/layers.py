@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.nn.utils.parametrize import register_parametrization
 
 from passband.base.errors import PassbandError
-from passband.filters.designs.gat import GAT
-from passband.filters.designs.gin import GIN
-from passband.filters.designs.mlp import MLP
-from passband.filters.designs.monomial import Monomial
-from passband.filters.designs.pagerank import PageRank
+from passband.designs.gat import GAT
+from passband.designs.gin import GIN
+from passband.designs.mlp import MLP
+from passband.designs.monomial import Monomial
+from passband.designs.pagerank import PageRank
 from passband.filters.synthesis import DesignedFilter
 from passband.graph.graph import as_graph
 from passband.nn.bruna import FreeSpectralConv

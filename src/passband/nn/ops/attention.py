@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from passband.kernels import softmax, wide
+from passband.kernels import softmax, spmm
 from passband.nn.ops import buffers, launch
 from passband.nn.ops.dense import weight_gradient
 from passband.nn.ops.pattern import Matrix, Pattern, Rows
@@ -73,13 +73,13 @@ class _Attend(torch.autograd.Function):
         own = buffers.empty((count, h.shape[0], heads), h)
         weights = buffers.empty((pattern.size, heads), h)
         launch.launch(
-            wide.edge_dots,
+            spmm.edge_dots,
             count * h.numel(),
             *_scoring_rows(pattern, count),
             launch.array(h).reshape(pattern.shape[1], heads * channels),
             launch.array(inputs.vectors).reshape(count, -1),
             own.numpy().reshape(-1, heads),
-            *wide.blocking(heads, channels, h.element_size()),
+            *spmm.blocking(heads, channels, h.element_size()),
         )
         (indptr, indices, _), work, lanes = pattern.rows, 4 * weights.numel(), (0,) * heads
         array, scores = weights.numpy(), _scores(own, inputs)
@@ -117,9 +117,9 @@ def _pull_back_scoring(pattern: Pattern, inputs: Inputs, of_own: Tensor, of_h: T
     count, heads, channels = inputs.vectors.shape
     total, vectors = of_h.numpy(), launch.array(inputs.vectors).reshape(count, -1)
     csr = *_scoring_rows(pattern, count), of_own.numpy().reshape(-1, heads), total.ravel()[:0]
-    blocks = wide.blocking(heads, channels, total.itemsize)
+    blocks = spmm.blocking(heads, channels, total.itemsize)
     rest = vectors, total, total[:0], total, (1.0, 0.0, 1.0), *blocks
-    launch.launch(wide.multiply, count * total.size, csr, rest)
+    launch.launch(spmm.multiply, count * total.size, csr, rest)
     # Every head against every head's features, of which each needs its own.
     side_by_side = of_own.transpose(0, 1).flatten(1)
     products = weight_gradient(side_by_side, inputs.h, (count * heads, heads * channels))

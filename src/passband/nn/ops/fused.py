@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from passband.base.arrays import Array
-from passband.kernels import sweep, tall, wide
+from passband.kernels import gemm, spmm, sweep
 from passband.nn.ops import buffers, launch
 from passband.nn.ops.pattern import Matrix
 from passband.nn.ops.sparse import Steps
@@ -28,14 +28,14 @@ def _takes_matrix(rows: int, columns: int, size: int) -> bool:
     lanes = len(_dense_lanes(min(rows, columns), size))
     # Short vectors would crawl along a long side. And a single row is how the kernel knows scales.
     longest = 32 * lanes if lanes > 1 else 1
-    suits = lanes * size == tall.BLOCK_BYTES or max(rows, columns) <= longest
+    suits = lanes * size == gemm.BLOCK_BYTES or max(rows, columns) <= longest
     return suits and 0 < rows * columns * size <= _MOST_WEIGHT_BYTES
 
 
 @cache
-def _dense_lanes(width: int, itemsize: int) -> wide.Lanes:
+def _dense_lanes(width: int, itemsize: int) -> spmm.Lanes:
     """A power of two, so that few of them are compiled."""
-    return (0,) * min(1 << width.bit_length() >> 1, tall.BLOCK_BYTES // itemsize)
+    return (0,) * min(1 << width.bit_length() >> 1, gemm.BLOCK_BYTES // itemsize)
 
 
 def clenshaw(
@@ -107,7 +107,7 @@ def _sweep(
         none if total is None else total.numpy(),
         none if probe is None else launch.array(probe),
         gradients,
-        (wide.blocking(1, width, odd.itemsize)[1], _dense_lanes(narrowest, odd.itemsize)),
+        (spmm.blocking(1, width, odd.itemsize)[1], _dense_lanes(narrowest, odd.itemsize)),
         one_pass=False,
     )
     return gradients

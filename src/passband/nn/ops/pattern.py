@@ -10,7 +10,7 @@ from torch import Tensor
 
 from passband.base.arrays import Array
 from passband.kernels.lists import sort_by_row, without_zeros
-from passband.kernels.wide import Csr
+from passband.kernels.spmm import Csr
 from passband.nn.ops.launch import array
 
 Value = TypeVar("Value")

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from passband.kernels import wide
+from passband.kernels import spmm
 from passband.nn.ops import buffers, launch, portable
 from passband.nn.ops.pattern import Matrix, Pattern
 
@@ -46,8 +46,8 @@ def edge_dots(pattern: Pattern, at_target: Tensor, at_source: Tensor, heads: int
     out, width = buffers.empty((pattern.size, heads), at_source), at_source.shape[1]
     if launch.has_kernels(out) and width:
         arrays = map(launch.array, (at_target, at_source, out))
-        blocks = wide.blocking(heads, width // heads, out.element_size())
-        launch.launch(wide.edge_dots, pattern.size * (width + 16), *pattern.rows, *arrays, *blocks)
+        blocks = spmm.blocking(heads, width // heads, out.element_size())
+        launch.launch(spmm.edge_dots, pattern.size * (width + 16), *pattern.rows, *arrays, *blocks)
     else:
         portable.edge_dots(pattern, at_target, at_source, out)
     return out
@@ -83,9 +83,9 @@ def _step(
         none if bias is None else launch.array(bias).reshape(1, width),
         target,
         (a, b, 0.0 if previous is None else c),
-        *wide.blocking(heads, width // heads, target.itemsize),
+        *spmm.blocking(heads, width // heads, target.itemsize),
     )
-    launch.launch(wide.multiply, (matrix.pattern.size + rows) * (width + 16), csr, rest)
+    launch.launch(spmm.multiply, (matrix.pattern.size + rows) * (width + 16), csr, rest)
     return out
 
 

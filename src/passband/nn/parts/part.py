@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from passband.base.errors import PassbandError
-from passband.filters.support import Support
+from passband.designs.base.design import Support
 from passband.nn.filtering import Apply, with_weight
 from passband.nn.inputs.edges import Edges, read_edges
 from passband.nn.ops.dense import mix

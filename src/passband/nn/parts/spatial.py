@@ -10,12 +10,12 @@ from torch import Tensor
 
 from passband.base.arrays import check_square, to_array, to_finite
 from passband.base.errors import PassbandError
-from passband.filters import custom
-from passband.filters.designs.gat import GAT
-from passband.filters.designs.gcn import GCN
-from passband.filters.designs.gin import GIN
-from passband.filters.designs.mean import Mean
-from passband.filters.support import SpatialSupport
+from passband.designs.base import custom
+from passband.designs.base.design import SpatialSupport
+from passband.designs.gat import GAT
+from passband.designs.gcn import GCN
+from passband.designs.gin import GIN
+from passband.designs.mean import Mean
 from passband.kernels.sparse import SparseMatrix
 from passband.nn.filtering import Apply, add_bias
 from passband.nn.inputs.features import is_sparse, project

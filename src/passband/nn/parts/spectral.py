@@ -10,14 +10,14 @@ from torch import Tensor
 
 from passband.base.arrays import Array, to_array
 from passband.base.errors import PassbandError
-from passband.filters import series
-from passband.filters.custom import Curve
-from passband.filters.designs.cayley import Cayley, cayley_curves
-from passband.filters.operators import Polynomial
-from passband.filters.support import Basis, PolynomialBasis
+from passband.designs.base.custom import Curve
+from passband.designs.base.design import Basis, PolynomialBasis
+from passband.designs.cayley import Cayley, cayley_curves
+from passband.graph import series
 from passband.graph.laplacians import NORMALIZED
+from passband.graph.operators import Polynomial
 from passband.nn.filtering import Series, apply_series
-from passband.nn.inputs.largest import true_lambda_max
+from passband.nn.inputs.lambda_max import true_lambda_max
 from passband.nn.inputs.matrices import laplacian, looped_laplacian, scaled_laplacian
 from passband.nn.inputs.undirected import require_undirected
 from passband.nn.ops.sparse import Steps, as_steps

@@ -1,0 +1,1 @@
+"""Plain result classes, and their JSON."""

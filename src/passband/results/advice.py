@@ -1,0 +1,149 @@
+"""What the advisor returns, and its numbers as sentences."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from passband.base.arrays import Array
+from passband.filters.synthesis import DesignedFilter, design_filter
+from passband.results.findings import listed
+from passband.results.result import Result
+
+# The evidence for a curve is never finer than this.
+_CURVE_TOLERANCE = 0.1
+# Standard errors by which two scores must differ to be told apart.
+_APART = 2
+# A regression says no more about a trained network than this, however many labels there are.
+_SLIGHT = 0.01
+_FEWEST_LABELS, _WIDEST_ERROR = 50, 0.08
+
+
+def is_behind(gap: Any, stderr: Any, errors: float = _APART, least: float = _SLIGHT) -> Any:
+    return gap > np.maximum(errors * stderr, least)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Advice(Result):
+    """Which designs suit a task, and at which frequencies its features predict its labels.
+
+    A score is the share of the labels' variance that a regression explains on items that it was not
+    fitted to; classes count as indicators. So 0 is chance and 1 is perfect.
+
+    Attributes:
+        ranking: Models' names: the pick, then the others by score. The pick is the simplest that
+            is within a standard error of the best.
+        score, stderr: In the order of ``ranking``.
+        gap_stderr: The standard error of each one's distance from the best, on the same items.
+        metric, metric_score: What training would report, such as accuracy, for each regression.
+        band_score, band_stderr: From each band of ``frequencies`` alone. NaN in an empty band.
+        curve: The filter that predicts best, at even steps of λ from 0 to 2.
+        labels: How many labelled items were used.
+        homophily: The share of the edges between labelled nodes that stay within a class.
+        command, python: How to train the pick, from ``curve`` if it learns one.
+    """
+
+    kind = "advice"
+
+    task: str
+    labels: int
+    ranking: list[str] = field(metadata={"read": lambda names: list(map(str, names))})
+    score: Array = field(metadata={"axes": "d"})
+    stderr: Array = field(metadata={"axes": "d"})
+    gap_stderr: Array = field(metadata={"axes": "d"})
+    metric: str
+    metric_score: Array = field(metadata={"axes": "d", "gaps": True})
+    band_score: Array = field(metadata={"axes": "m", "gaps": True})
+    band_stderr: Array = field(metadata={"axes": "m", "gaps": True})
+    curve: Array = field(metadata={"axes": "v"})
+    homophily: float | None
+    has_features: bool
+    command: str
+    python: str
+
+    def __post_init__(self) -> None:
+        if len(self.ranking) != len(self.score) or "mlp" not in self.ranking:
+            raise ValueError("the ranking does not go with the scores")
+
+    @property
+    def pick(self) -> str:
+        return self.ranking[0]
+
+    @property
+    def gap(self) -> Array:
+        """How far each score is below the best."""
+        return self.score.max() - self.score
+
+    @property
+    def tied(self) -> list[str]:
+        """The designs that cannot be told from the best, the pick first."""
+        behind = is_behind(self.gap, self.gap_stderr)
+        return [name for name, is_out in zip(self.ranking, behind, strict=True) if not is_out]
+
+    @property
+    def graph_helps(self) -> bool:
+        """Whether some design is clearly better than one that ignores the edges."""
+        return "mlp" not in self.tied
+
+    @property
+    def too_few_labels(self) -> bool:
+        return self.labels < _FEWEST_LABELS or bool(self.stderr[0] > _WIDEST_ERROR)
+
+    @property
+    def filter(self) -> DesignedFilter:
+        """``curve`` as a basis with coefficients, for ``nn.SpectralConv`` or ``train``."""
+        return design_filter(self.curve, tolerance=_CURVE_TOLERANCE)
+
+    @property
+    def findings(self) -> list[str]:
+        few = (
+            f"{self.labels:,} labels are too few to rank designs with confidence; label more, or "
+            "train several and compare."
+        )
+        told = [few] * self.too_few_labels
+        if not is_behind(self.score.max(), self.stderr[self.score.argmax()]):
+            return [*told, "No design predicts these labels clearly better than chance."]
+        pick, *others = self.tied
+        choice = f"Use {pick}: it is clearly ahead."
+        if others:
+            choice = f"Use {pick}, though {listed(others)} cannot be told apart from it."
+        return [*told, *self._frequencies(), self._graph(), choice]
+
+    def columns(self) -> dict[str, Array]:
+        return {
+            "model": np.array(self.ranking, object),
+            **{name: getattr(self, name) for name in ("score", "stderr", "gap", "gap_stderr")},
+            self.metric: self.metric_score,
+            "tied": np.isin(self.ranking, self.tied),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        derived = "pick", "tied", "graph_helps", "too_few_labels", "findings"
+        return super().to_dict() | {name: getattr(self, name) for name in derived}
+
+    def __str__(self) -> str:
+        return "\n".join([f"Ranking: {', '.join(self.ranking)}", *self.findings, self.command])
+
+    def _frequencies(self) -> list[str]:
+        score = np.nan_to_num(self.band_score)
+        strong = is_behind(score, self.band_stderr) & (score >= score.max() / 2)
+        subject = "The features predict the labels"
+        if not self.has_features:
+            subject = "Without features, the graph predicts the labels"
+        if not strong.any():
+            return []
+        if strong.sum() >= np.isfinite(self.band_score).sum() - 2:
+            return [f"{subject} about equally at all frequencies."]
+        starts, stops = np.flatnonzero(np.diff(np.r_[False, strong, False])).reshape(-1, 2).T
+        ends = zip(self.frequencies[starts], self.frequencies[stops - 1], strict=True)
+        places = [f"near λ = {a:g}" if a == b else f"from λ = {a:g} to {b:g}" for a, b in ends]
+        return [f"{subject} best {listed(places)}."]
+
+    def _graph(self) -> str:
+        row = self.ranking.index("mlp")
+        gain = f"{self.gap[row]:.3f} ± {self.gap_stderr[row]:.3f}"
+        if self.graph_helps:
+            return f"The graph helps: it adds {gain} to an MLP's score of {self.score[row]:.3f}."
+        if self.pick == "mlp":
+            return "The graph does not help: no design is better than an MLP."
+        return f"The graph may help: it adds {gain} to an MLP's score, which is not clear-cut."

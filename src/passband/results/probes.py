@@ -1,0 +1,213 @@
+"""What a probe returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from passband.base.arrays import Array
+from passband.results.findings import findings
+from passband.results.result import FullProfile, Profile, Result, SampledResult, long_table
+from passband.results.verdict import verdict
+
+LAYER, DEPTH, OVERALL = "layer", "depth", "overall"
+SIGNALS = {"label_energy": "labels", "error_energy": "errors", "feature_energy": "features"}
+
+
+def curve_title(role: str, name: str) -> str:
+    return {LAYER: name, DEPTH: f"up to {name}", OVERALL: "whole model"}[role]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ResponseMap(Result):
+    """The responses of supports over the graphs of a collection.
+
+    Attributes:
+        counts: ``counts[s, l, m]`` is how many eigenvalues near ``frequencies[m]`` support s
+            answers with a response near ``levels[l]``.
+    """
+
+    kind = "response_map"
+
+    names: tuple[str, ...] = field(metadata={"labels": "s"})
+    levels: Array = field(metadata={"axes": "l"})
+    counts: Array = field(metadata={"axes": "slm"})
+
+    def columns(self) -> dict[str, Array]:
+        return long_table(
+            {
+                "support": np.array(self.names, object)[:, None, None],
+                "response": self.levels[:, None],
+                "frequency": self.frequencies,
+                "count": self.counts,
+            }
+        )
+
+
+class Supports:
+    """A layer's explicit supports. Each analysis of them is done when it is first read.
+
+    Attributes:
+        attention_fixed: Whether they are attention, held at its value for the probed input.
+        mismatch: How far the output that they give is from the real one, relative to its norm.
+    """
+
+    ANALYSES = ("profile", "full_profile", "heat_map")
+
+    def __init__(
+        self, names: tuple[str, ...], attention_fixed: bool, mismatch: float, **analyses: Any
+    ) -> None:
+        self.names, self.attention_fixed, self.mismatch = names, attention_fixed, mismatch
+        self._analyses: dict[str, Callable[[], Any] | Result | None] = analyses
+
+    @property
+    def profile(self) -> Profile:
+        """Each support's signed response and gain."""
+        return self._get("profile")
+
+    @property
+    def full_profile(self) -> FullProfile:
+        return self._get("full_profile")
+
+    @property
+    def heat_map(self) -> ResponseMap | None:
+        """For sparse supports over several graphs of up to 2,000 nodes each."""
+        return self._get("heat_map")
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {name: self._get(name) for name in self.ANALYSES}
+        return {
+            "names": list(self.names),
+            "attention_fixed": self.attention_fixed,
+            "mismatch": self.mismatch,
+            **{name: result and result.to_dict() for name, result in found.items()},
+        }
+
+    def _get(self, name: str) -> Any:
+        if callable(analysis := self._analyses[name]):
+            self._analyses[name] = analysis()
+        return self._analyses[name]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Supports: {', '.join(self.names)}{'; attention held fixed' * self.attention_fixed}>"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gain:
+    """One curve of a probe. ``gain`` and ``stderr`` are ``(m,)``, and NaN in empty bands."""
+
+    name: str
+    frequencies: Array
+    density: Array
+    gain: Array
+    stderr: Array
+    supports: Supports | None = None
+
+    @property
+    def peak(self) -> float:
+        return float(np.nanmax(self.gain))
+
+    @property
+    def verdict(self) -> str:
+        return verdict(self.frequencies, self.density, self.gain, self.stderr)
+
+    def __repr__(self) -> str:
+        return f"<Gain of {self.name}: {self.verdict}, peak {self.peak:.3g}>"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Probe(SampledResult):
+    """How much of each input frequency comes out of a model and its parts.
+
+    Attributes:
+        model: The name of the model's class.
+        names, roles, gain, stderr: The curves as rows; ``layers``, ``depths`` and ``overall`` give
+            them one at a time.
+        feature_energy, label_energy, error_energy: Each column's share of that signal's energy.
+        skipped: What could not be measured, and why.
+        remarks: What to know in order to read the curves.
+        vectors: The most random backward passes that a curve took.
+    """
+
+    kind = "probe"
+
+    model: str
+    names: tuple[str, ...] = field(metadata={"labels": "s"})
+    roles: tuple[str, ...] = field(metadata={"labels": "s", "among": (LAYER, DEPTH, OVERALL)})
+    gain: Array = field(metadata={"axes": "sm"})
+    stderr: Array = field(metadata={"axes": "sm"})
+    feature_energy: Array | None = field(default=None, metadata={"axes": "m"})
+    label_energy: Array | None = field(default=None, metadata={"axes": "m"})
+    error_energy: Array | None = field(default=None, metadata={"axes": "m"})
+    skipped: dict[str, str] = field(metadata={"read": lambda v: {k: str(v[k]) for k in dict(v)}})
+    remarks: tuple[str, ...] = field(metadata={"read": lambda texts: tuple(map(str, texts))})
+    supports: dict[str, Supports]
+
+    @cached_property
+    def layers(self) -> dict[str, Gain]:
+        """Each call of a graph layer, from its own input to its own output."""
+        return self._curves(LAYER)
+
+    @cached_property
+    def depths(self) -> dict[str, Gain]:
+        """From the model's input to each layer's output."""
+        return self._curves(DEPTH)
+
+    @cached_property
+    def overall(self) -> Gain | None:
+        """From the model's input to its output. None if that is among the ``skipped``."""
+        return self._curves(OVERALL).get(OVERALL)
+
+    @property
+    def curves(self) -> list[Gain]:
+        """The layers, the depths and the whole model."""
+        return [*self.layers.values(), *self.depths.values(), *self._curves(OVERALL).values()]
+
+    @property
+    def findings(self) -> list[str]:
+        """What the numbers say, in plain words."""
+        return findings(self)
+
+    @property
+    def notes(self) -> list[str]:
+        """The ``remarks`` and the ``skipped``, as sentences."""
+        return [*self.remarks, *(f"Not measured, {k}: {why}." for k, why in self.skipped.items())]
+
+    def columns(self) -> dict[str, Array]:
+        signals = {name: getattr(self, name) for name in SIGNALS}
+        return long_table(
+            {
+                "role": np.array(self.roles, object)[:, None],
+                "name": np.array(self.names, object)[:, None],
+                "frequency": self.frequencies,
+                "density": self.density,
+                "gain": self.gain,
+                "stderr": self.stderr,
+                **{name: shares for name, shares in signals.items() if shares is not None},
+            }
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "findings": self.findings}
+
+    def __str__(self) -> str:
+        lines = [f"{self.model} on {self.graph}", self.note]
+        return "\n".join([*lines, *(f"- {text}" for text in (*self.findings, *self.notes))])
+
+    def _curves(self, role: str) -> dict[str, Gain]:
+        axis = self.frequencies, self.density
+        return {
+            name: Gain(
+                curve_title(role, name),
+                *axis,
+                self.gain[row],
+                self.stderr[row],
+                self.supports.get(name) if role == LAYER else None,
+            )
+            for row, name in enumerate(self.names)
+            if self.roles[row] == role
+        }

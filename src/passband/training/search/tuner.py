@@ -1,0 +1,163 @@
+"""A search on one split, in a way that can stop and go on after any trial."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from passband.advisor.advising import advise_split
+from passband.base.errors import PassbandError
+from passband.base.seeding import own_randomness
+from passband.data.splits import Split
+from passband.data.targets import Targets
+from passband.data.task import Task
+from passband.training.config import Search, TrainConfig, to_settings
+from passband.training.defaults import make_recipe
+from passband.training.objective import Objective, merit
+from passband.training.runtime import Runtime
+from passband.training.search.space import Space
+from passband.training.search.study import CHECKS, Study
+from passband.training.trainer import Fit, Tensors, Trainer
+
+# The best trial was also lucky, by about this over the root of the validation items.
+_LUCK = 0.3
+
+
+class Tuner:
+    """It stands in for a ``Trainer``. The test split is scored once, for the final ensemble.
+
+    Attributes:
+        best: The leading trials' weights, under their numbers; in the end, the ensemble's.
+    """
+
+    def __init__(
+        self,
+        search: Search,
+        task: Task,
+        targets: Targets,
+        split: Split,
+        seed: int,
+        place: Runtime,
+    ) -> None:
+        self._search, self._seed = search, seed
+        self._task, self._targets, self._split, self._place = task, targets, split, place
+        advice = None
+        if search.design is None:
+            advice = advise_split(task, targets, split, seed, {}, place.device)
+        self._study = Study(Space(task, advice, search.design), seed)
+        self.fit, self.steps = Fit(seed, 0), search.trials
+        self.best: Tensors = {}
+        self._error: PassbandError | None = None
+
+    @property
+    def done(self) -> int:
+        return len(self.fit.trials)
+
+    @property
+    def is_done(self) -> bool:
+        return self.done >= self.steps or self._seconds_left() <= 0
+
+    def step(self) -> None:
+        """One trial. The first always runs to its end, and the budget is for the others."""
+        start = time.monotonic()
+        deadline = start + self._seconds_left() if self.best else float("inf")
+        settings, record = self._study.ask(), {"merit": None, "checks": list[float]()}
+        try:
+            with own_randomness(self._seed + self.done):
+                self._try(self._recipe(settings), deadline, record)
+        except PassbandError as error:
+            # One that diverges, or that the user's own settings rule out.
+            self._error = self._error or error
+        self._study.tell(record["merit"])
+        self.fit.trials.append(record | {"seconds": time.monotonic() - start})
+        kept = tuple(f"{number}." for number in self._leaders())
+        self.best = {name: tensor for name, tensor in self.best.items() if name.startswith(kept)}
+
+    def finish(self) -> None:
+        """Average as many of the leaders as do not clearly spoil the validation result."""
+        if not (leaders := self._leaders()):
+            raise self._error or PassbandError("no trial of the search could be trained")
+        outputs, sizes = zip(*map(self._revive, leaders), strict=True)
+        means = [torch.stack(outputs[: k + 1]).mean(0) for k in range(len(outputs))]
+        objective, (_, validation, test) = Objective(self._targets, self._split), self._split
+        scores = [objective.score(objective.undone(m[validation]), validation) for m in means]
+        merits = [merit(*score, len(validation)) for score in scores]
+        least = merits[0] - _LUCK / len(validation) ** 0.5
+        last = max(k for k, found in enumerate(merits) if found >= least)
+        members = [self.fit.trials[number] for number in leaders[: last + 1]]
+        self._outputs = means[last]
+        self.best = {
+            f"members.{place}.{name}": tensor
+            for place, number in enumerate(leaders[: last + 1])
+            for name, tensor in self._weights(number).items()
+        }
+        self.fit = fit = replace(
+            self.fit,
+            parameters=sum(sizes[: last + 1]),
+            best_epoch=members[0]["best_epoch"],
+            members=[member["settings"] for member in members],
+        )
+        fit.validation_score, fit.validation_loss = scores[last]
+        if len(test):
+            found = objective.undone(self._outputs[test])
+            fit.test_score, fit.test_loss = objective.score(found, test)
+
+    def outputs(self) -> Tensor:
+        return self._outputs
+
+    def checkpoint(self) -> Tensors:
+        return self.best
+
+    def resume(self, tensors: Tensors, fit: Fit) -> None:
+        """The sampler is led through the finished trials, and so goes on as it would have."""
+        self.best, self.fit = tensors, fit
+        for record in fit.trials:
+            self._study.ask()
+            for epoch, found in zip(CHECKS, record["checks"], strict=False):
+                self._study.lags(epoch, found)
+            self._study.tell(record["merit"])
+
+    def _try(self, recipe: TrainConfig, deadline: float, record: dict[str, Any]) -> None:
+        fitting = self._fitting(recipe)
+        while not fitting.is_done:
+            fitting.step()
+            if fitting.done in CHECKS:
+                record["checks"].append(fitting.merit)
+                if self._study.lags(fitting.done, fitting.merit):
+                    break
+            if time.monotonic() > deadline:
+                break
+        fit = fitting.fit
+        record |= {"merit": fitting.merit, "settings": to_settings(recipe)}
+        record |= {"score": fit.validation_score, "loss": fit.validation_loss}
+        record |= {"epochs": fit.epochs, "best_epoch": fit.best_epoch}
+        self.best |= {f"{self.done}.{name}": tensor for name, tensor in fitting.best.items()}
+        if all(fitting.merit > self.fit.trials[number]["merit"] for number in self._leaders()):
+            self.fit.history = fit.history
+
+    def _leaders(self) -> list[int]:
+        merits = {n: t["merit"] for n, t in enumerate(self.fit.trials) if t["merit"] is not None}
+        return sorted(merits, key=lambda number: -merits[number])[: self._search.ensemble]
+
+    def _weights(self, number: int) -> Tensors:
+        own = f"{number}."
+        return {n.removeprefix(own): t for n, t in self.best.items() if n.startswith(own)}
+
+    def _revive(self, number: int) -> tuple[Tensor, int]:
+        """A trial's outputs for all items, and its number of weights."""
+        fitting = self._fitting(TrainConfig(**self.fit.trials[number]["settings"]))
+        fitting.model.eval().load_state_dict(self._weights(number))
+        return fitting.outputs(), fitting.fit.parameters
+
+    def _fitting(self, recipe: TrainConfig) -> Trainer:
+        return Trainer(recipe, self._task, self._targets, self._split, self._seed, self._place)
+
+    def _seconds_left(self) -> float:
+        return self._search.budget - sum(trial["seconds"] for trial in self.fit.trials[1:])
+
+    def _recipe(self, settings: dict[str, Any]) -> TrainConfig:
+        rounded = {k: float(f"{v:.2g}") if isinstance(v, float) else v for k, v in settings.items()}
+        are_classes = self._targets.classes is not None
+        return make_recipe(rounded | self._search.fixed, self._task, are_classes)
