@@ -8,7 +8,6 @@ import torch
 import passband as pb
 from benchmarks import graphs
 from benchmarks.common import header, median_time, row, seconds, skewed
-from passband.graph.laplacians import laplacian_matrix
 from passband.graph.series import chebyshev_steps
 from passband.kernels import panels
 

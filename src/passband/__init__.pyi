@@ -13,8 +13,8 @@ from .data.reading import read_graph as read_graph
 from .data.task import Task as Task
 from .data.task_sources import read_task as read_task
 from .designs.bandpass import BandPass as BandPass
-from .designs.base.design import Basis as Basis
-from .designs.base.design import PolynomialBasis as PolynomialBasis
+from .designs.base.basis import Basis as Basis
+from .designs.base.basis import PolynomialBasis as PolynomialBasis
 from .designs.bernstein import Bernstein as Bernstein
 from .designs.bspline import BSpline as BSpline
 from .designs.cayley import Cayley as Cayley
@@ -29,6 +29,7 @@ from .designs.mean import Mean as Mean
 from .designs.mlp import MLP as MLP
 from .designs.monomial import Monomial as Monomial
 from .designs.pagerank import PageRank as PageRank
+from .designs.sage import SAGE as SAGE
 from .experiments.reproducing import reproduce as reproduce
 from .filters.filtering import filter_signal as filter_signal
 from .filters.matrices import support_matrices as support_matrices

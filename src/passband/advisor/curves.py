@@ -9,15 +9,16 @@ from passband.advisor.ridge import Ridge
 from passband.base.arrays import Array
 from passband.graph import series
 
-_TERMS, _ROUNDS = 11, 2
+TERMS, _ROUNDS = 11, 2
 # All-pass, low-pass, and both ends of the spectrum.
 _STARTS = (np.ones_like, lambda x: ((1 - x) / 2) ** 3, np.square)
-# In units of the noise's variance, on the k-th coefficient over k²: few labels give a smooth curve.
+# The k-th coefficient is penalized by this times k² times the noise's variance, so few or noisy
+# labels give a smooth curve.
 _ROUGHNESS = 1.0
 
 
 class LearnedCurve:
-    """Weights for a curve, then a curve for those weights, in turn.
+    """It alternates between fitting the weights under a curve and the curve for those weights.
 
     Attributes:
         shared, for_each_output: The predictions under that curve, and under one for each output.
@@ -27,24 +28,29 @@ class LearnedCurve:
         def regress(coefficients: Array) -> Ridge:
             return fit(filtered.by_series(coefficients))
 
-        starts = (series.to_coefficients(start(series.points(_TERMS))) for start in _STARTS)
+        starts = (series.to_coefficients(start(series.points(TERMS))) for start in _STARTS)
         ridge, curve = min(((regress(s), s) for s in starts), key=lambda each: each[0].loss)
         loss, mean = np.inf, ridge.mean
         for turn in range(_ROUNDS):
             ridge = regress(curve) if turn else ridge
-            # Only predictions that were made without an item's label may be fitted to it.
-            by_term = ridge.applied_to(filtered.terms[:_TERMS]).transpose(1, 2, 0)
-            curve, found, doubt = _combine(by_term, targets - mean, curve, ridge.loss)
+            # Each term's predictions are made without the item's own label, or the curve would be
+            # fitted to what the regression has memorized.
+            by_term = ridge.applied_to(filtered.terms[:TERMS]).transpose(1, 2, 0)
+            curve, found, covariance = _combine(by_term, targets - mean, curve, ridge.loss)
             if (own := np.square(found + mean - targets).mean()) < loss:
                 loss, best, self.shared = own, by_term, found + mean
-                self._series, self._covariance = curve, doubt
+                self._series, self._covariance = curve, covariance
         each = zip(best.swapaxes(0, 1)[:, :, None], (targets - mean).T[..., None], strict=True)
         found = np.hstack([_combine(x, y, self._series, loss)[1] for x, y in each])
         self.for_each_output = found + mean
 
     def at(self, x: Array) -> Array:
-        """At even steps of ``λ - 1``. The ends are held by little, so a turn there needs proof."""
-        terms, last = np.polynomial.chebyshev.chebvander(x, _TERMS - 1), len(x) - 1
+        """At even steps of ``λ - 1``.
+
+        Few eigenvalues lie near 0 and 2, so a rise or fall there is kept only as far as it exceeds
+        its own uncertainty.
+        """
+        terms, last = np.polynomial.chebyshev.chebvander(x, TERMS - 1), len(x) - 1
         values = terms @ self._series
         for inner, outer in ((2, 1), (1, 0), (last - 2, last - 1), (last - 1, last)):
             step = terms[outer] - terms[inner]
@@ -55,11 +61,11 @@ class LearnedCurve:
 
 def _combine(by_term: Array, targets: Array, near: Array, noise: float) -> tuple[Array, ...]:
     """The curve that best sums ``(items, outputs, terms)``; predictions; its covariance."""
-    x, y = by_term.reshape(-1, _TERMS), targets.ravel()
+    x, y = by_term.reshape(-1, TERMS), targets.ravel()
     start = x @ near
     scale = max(start @ y / (start @ start + 1e-12 * len(y)), 0)
     size = scale**2 * (near @ near) + 1e-12
-    prior = _ROUGHNESS * (noise + 1e-9) / size * (1 + np.arange(_TERMS)) ** 2
+    prior = _ROUGHNESS * (noise + 1e-9) / size * (1 + np.arange(TERMS)) ** 2
     inverse = np.linalg.inv(x.T @ x + np.diag(prior))
     curve = scale * near + inverse @ (x.T @ (y - scale * start))
     # An item's outputs are left out together, to first order.

@@ -6,7 +6,8 @@ from passband.base.arrays import Array
 
 # As multiples of the mean eigenvalue of the inputs' Gram matrix.
 _PENALTIES = np.array([1e-4, 1e-3, 1e-2, 0.1, 0.3, 1, 3, 10, 100])
-# Dropout and early stopping keep a network from the faint directions of sparse features.
+# Dropout and early stopping keep a network from using the weak directions of sparse features. This
+# least penalty does the same for the regression.
 _LEAST_FOR_SPARSE = 0.1
 
 
@@ -24,7 +25,7 @@ class Ridge:
         powers, self._axes = _principal_axes(x[:fitted])
         self._rotated = rotated = x @ self._axes
         moments = rotated[:fitted].T @ y[:fitted]
-        penalties = _PENALTIES[_LEAST_FOR_SPARSE * is_sparse <= _PENALTIES]
+        penalties = _PENALTIES[_PENALTIES >= _LEAST_FOR_SPARSE] if is_sparse else _PENALTIES
         shrinkages = 1 / (powers + penalties[:, None] * powers.sum() / max(len(powers), 1))
         leverages = shrinkages @ np.square(rotated[:fitted]).T + 1 / fitted
         self.loss = np.inf
@@ -32,9 +33,11 @@ class Ridge:
             weights = shrinkage[:, None] * moments
             found = rotated @ weights
             residuals = (y - found)[:fitted] / (1 - leverage[:, None])
-            # Leaving an item out also moves the mean away from it, which would count against it.
+            # Leaving an item out moves the mean away from its label. Undo that, or a regression
+            # that knows nothing would score below chance.
             found[:fitted] = y[:fitted] * fitted / (fitted - 1) - residuals
-            # A strong penalty shrinks the predictions, which need not make them worse.
+            # A strong penalty shrinks all predictions alike. Rescale them, so that only their
+            # pattern is judged.
             found *= max(np.vdot(found, y) / (np.vdot(found, found) + 1e-12 * y.size), 0)
             if (loss := float(np.square(found - y).mean())) < self.loss:
                 self.loss, self.predicted = loss, found + self.mean

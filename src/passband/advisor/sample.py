@@ -8,38 +8,38 @@ import scipy.sparse as sp
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.base.memory import require_memory
-from passband.data.features import column_scales, node_features
-from passband.data.splits import Split
-from passband.data.targets import Targets
-from passband.data.task import Task
+from passband.data.features import column_scales
+from passband.data.splits import Problem
 
-# With the constant, these fill whole panels.
-_MOST_COLUMNS, _MOST_POOLED_COLUMNS = 255, 31
+# By the kind of item. With the constant column, these fill whole panels.
+_MOST_COLUMNS = {"node": 255, "graph": 31}
 _NODES_FOR_AXES = 20_000
-# The most items, and the most numbers in one filtered copy of them.
-_MOST_ITEMS, _MOST_NUMBERS, _MOST_POOLED_NODES = 10_000, 2**21, 2**19
+# The most items, the most numbers in one filtered copy of them, and the most nodes in them.
+_MOST_ITEMS, _MOST_NUMBERS, _MOST_NODES = 10_000, 2**21, 2**19
 _FEWEST_FITTED, _ENOUGH_FITTED = 3, 500
 
 
 class Sample(NamedTuple):
     columns: Array
-    """For all nodes, with the most telling first."""
+    """For all nodes: a constant, then the features or their leading principal components."""
     items: Array
     fitted: int
     """How many of the first items are fitted on."""
     is_sparse: bool
-    """Whether nodes are to be told apart by sparse features, such as words."""
+    """Whether the columns stem from sparse features, such as words."""
 
 
-def make_sample(task: Task, targets: Targets, split: Split, random: np.random.Generator) -> Sample:
-    x, train, validation = node_features(task), split.train, split.validation
+def make_sample(problem: Problem, random: np.random.Generator) -> Sample:
+    task, labels, _, split = problem
+    x, train, validation = task.inputs, split.train, split.validation
     if x.ndim == 1:
-        # Learned embeddings would carry the training labels, so those stand in for them.
-        # The items to fit must not see their own, and some join them if validation is small.
+        # A network would learn the training labels into its embeddings, so those labels serve as
+        # features here. The regression is then fitted on other items, which do not see their own
+        # label: the validation items, and some training items if those are few.
         spared = np.clip(_ENOUGH_FITTED - len(validation), 0, len(train) // 3)
         joining, shown = np.split(random.permutation(train), [spared])
         x, train, validation = (
-            _training_labels(targets, shown),
+            labels.kind.as_features(labels.y[shown], shown, len(labels.y)),
             np.r_[joining, validation],
             shown[:0],
         )
@@ -48,29 +48,16 @@ def make_sample(task: Task, targets: Targets, split: Split, random: np.random.Ge
             f"there are too few labels for advice: {len(split.train)} {task.item}s train and "
             f"{len(split.validation)} validate"
         )
-    columns = _reduced(x, _MOST_POOLED_COLUMNS if task.per_graph else _MOST_COLUMNS, random)
-    most = min(_MOST_ITEMS, max(_MOST_NUMBERS // max(columns.shape[1], targets.outputs), 1024))
-    if task.per_graph:
-        most = min(most, max(_MOST_POOLED_NODES * len(task.names) // task.graph.num_nodes, 256))
-    # Neither part crowds the other out.
+    columns = _reduced(x, _MOST_COLUMNS[task.item], random)
+    most = min(_MOST_ITEMS, max(_MOST_NUMBERS // max(columns.shape[1], labels.kind.outputs), 1024))
+    most = min(most, max(_MOST_NODES * len(task.names) // task.graph.num_nodes, 256))
+    # Training items get at least two thirds of the sample, and validation items the rest.
     kept = min(len(train), max(most - len(validation), 2 * most // 3))
     train, validation = (
         np.sort(random.permutation(items)[:count])
         for items, count in ((train, kept), (validation, most - kept))
     )
-    is_sparse = sp.issparse(x) and not task.per_graph
-    return Sample(columns, np.r_[train, validation], len(train), is_sparse)
-
-
-def _training_labels(targets: Targets, train: Array) -> Any:
-    y, nodes = targets.y[train], len(targets.y)
-    if targets.classes is not None:
-        return sp.csr_array(
-            (np.ones(len(y), np.float32), (train, y)), (nodes, len(targets.classes))
-        )
-    x = np.zeros((nodes, y.shape[1] + 1), np.float32)
-    x[train] = np.c_[(y - y.mean(axis=0)) / (np.ptp(y, axis=0) + 1e-300), np.ones(len(y))]
-    return x
+    return Sample(columns, np.r_[train, validation], len(train), sp.issparse(x))
 
 
 def _reduced(x: Any, most: int, random: np.random.Generator) -> Array:

@@ -1,29 +1,26 @@
 """For each design, a regression that can do roughly what its trained network can."""
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
-from passband.advisor.curves import LearnedCurve
+from passband.advisor.curves import TERMS, LearnedCurve
 from passband.advisor.filtered import BANDS, Filtered
 from passband.advisor.ridge import Ridge
 from passband.advisor.sample import Sample
 from passband.base.arrays import Array
+from passband.data.splits import Problem
 from passband.data.task import Task
-from passband.designs.base.design import Basis
-from passband.designs.bernstein import Bernstein
-from passband.designs.cayley import Cayley
-from passband.designs.chebyshev import Chebyshev
-from passband.designs.gcn import GCN
-from passband.designs.gin import GIN
-from passband.designs.mean import Mean
-from passband.designs.pagerank import PageRank
+from passband.designs.base.design import Design
+from passband.graph.laplacians import NORMALIZED
 
-LEARNED_CURVES = ("jacobi", "bernstein")
+_LAYERS = 2
 _HINGES, _INPUT_HINGES, _BAND_HINGES = 160, 16, 32
-# Hinges are made of this many columns of each support. A basis's further supports share this many.
-_BENT_COLUMNS, _SHARED_COLUMNS = 16, 128
+# Hinges are made from this many leading columns of each support.
+_BENT_COLUMNS = 16
+# The supports after a design's first have this many columns between them.
+_SHARED_COLUMNS = 128
 _BAND_COLUMNS = 128
 # A band that holds less of the columns' energy shows only what leaks in from the others.
 _EMPTY_BAND = 1e-4
@@ -31,45 +28,35 @@ _RUN = 2**13
 
 
 class Surrogates:
-    """A hinge, the ReLU of a random pair of columns, stands in for a hidden unit.
+    """For labels of graphs, whose networks stack full layers and then pool.
 
-    Attributes:
-        curve: For nodes, the filter that predicts best, once ``designs`` has run.
+    A hinge is the ReLU of a random pair of columns. Hinges take the place of hidden units.
     """
 
     def __init__(
-        self, task: Task, inputs: Sample, targets: Array, seed: int, device: str | None
+        self, task: Task, sample: Sample, targets: Array, seed: int, device: str | None
     ) -> None:
-        self._inputs, self._targets, self._seed = inputs, targets, seed
-        columns = inputs.columns
-        self._width = columns.shape[1]
-        if not (inputs.is_sparse or task.per_graph) and self._width <= 2 * _BENT_COLUMNS:
-            # Networks bend their features before they filter them, too.
-            count = _INPUT_HINGES + -self._width % _INPUT_HINGES
-            bent = np.vstack([*self._hinges(columns[:, 1:], count)])
-            columns = np.hstack([columns, 0.5 * bent])
-        self._filtered = Filtered(task, columns, inputs.items, device)
-        self.curve: LearnedCurve | None = None
+        self._sample, self._targets, self._seed = sample, targets, seed
+        self._width = sample.columns.shape[1]
+        self._pool = task.level.pooling(task.graph, sample.items)
+        nodes = task.level.nodes_of(task.graph, sample.items)
+        self._filtered = Filtered(task.graph, self._columns(), nodes, device)
 
-    def designs(self) -> Iterator[tuple[str, Array]]:
-        """Each design's predictions. Those that are safer to train come first."""
-        filtered = self._filtered
-        yield "mlp", self._regress(filtered.terms[:1])
-        if filtered.pool is None:
-            mixing = PageRank().mixing().astype(np.float32)
-            yield "pagerank", self._regress(np.tensordot(mixing, filtered.gcn_powers, 1), 0)
-        yield "gcn", self._regress(filtered.by_layers(GCN())[None])
-        # Attention starts out even.
-        yield "gat", self._regress(filtered.by_layers(Mean())[None])
-        if filtered.pool is None:
-            self.curve = LearnedCurve(filtered, self._targets, self._ridge)
-            found = self.curve.for_each_output, self.curve.shared
-            yield from zip(LEARNED_CURVES, found, strict=True)
-        yield "chebnet", self._stacked(Chebyshev())
-        yield "gin", self._regress(filtered.by_layers(GIN())[None])
-        if filtered.pool is not None:
-            yield "bernstein", self._stacked(Bernstein())
-        yield "cayleynet", self._stacked(Cayley())
+    def predictions(self, design: Design) -> Array:
+        if len(design.parts) == 1:
+            return self._regress(self._filtered.by_design(design, _LAYERS))
+        return self._regress(self._side_by_side(design))
+
+    def learns_curve(self, design: Design) -> bool:
+        """Whether training this design would start from ``curve``."""
+        return False
+
+    def curve(self, x: Array, band_score: Array) -> Array:
+        """At ``λ - 1``. Pooling hides signs, so this passes each band as much as it predicts."""
+        return np.interp(x + 1, BANDS.centres, np.sqrt(band_score))
+
+    def homophily(self, problem: Problem) -> float | None:
+        return None
 
     def bands(self) -> Iterator[Array | None]:
         """The predictions from each band alone, or None if it is empty."""
@@ -78,30 +65,35 @@ class Surrogates:
             is_empty = np.square(band).mean() < _EMPTY_BAND * whole
             yield None if is_empty else self._regress(band[None], _BAND_HINGES)
 
-    def _stacked(self, design: Basis) -> Array:
-        width = min(max(_SHARED_COLUMNS // (len(design.parts) - 1), _BENT_COLUMNS), self._width)
-        supports = list(self._filtered.by_basis(design, width))
-        if self._filtered.pool is None:
-            # The first support is the identity.
-            supports[0] = self._filtered.terms[0]
-        return self._regress(supports)
+    @property
+    def _is_sparse(self) -> bool:
+        """Whether items are told apart by sparse features. Their means over a graph are dense."""
+        return False
+
+    def _columns(self) -> Array:
+        return self._sample.columns
+
+    def _side_by_side(self, design: Design) -> list[Array]:
+        # Two layers of a spatial design reach two supports beyond the identity.
+        further = len(design.parts) - 1 if design.has_curves else _LAYERS
+        width = min(max(_SHARED_COLUMNS // further, _BENT_COLUMNS), self._width)
+        return list(self._filtered.by_design(design, _LAYERS, width))
 
     def _regress(self, supports: Array | list[Array], hinges: int = _HINGES) -> Array:
-        pool, inputs = self._filtered.pool, np.hstack([*supports])
-        choices = [inputs if pool is None else pool @ inputs]
-        if hinges and not self._inputs.is_sparse:
+        pool, inputs = self._pool, np.hstack([*supports])
+        choices = [inputs if pool is None else pool(inputs, 0)]
+        if hinges and not self._is_sparse:
             leading = np.hstack([own[:, : min(_BENT_COLUMNS, self._width)] for own in supports])
             runs = self._hinges(leading, hinges)
             if pool is None:
                 bent = np.vstack([*runs])
             else:
-                shares = (pool[:, i * _RUN : (i + 1) * _RUN] @ run for i, run in enumerate(runs))
-                bent = reduce(np.add, shares)
+                bent = reduce(np.add, (pool(run, i * _RUN) for i, run in enumerate(runs)))
             choices.append(_standardized(np.hstack([choices[0], bent])))
         return min(map(self._ridge, choices), key=lambda fit: fit.loss).predicted
 
     def _ridge(self, inputs: Array) -> Ridge:
-        return Ridge(inputs, self._targets, self._inputs.fitted, self._inputs.is_sparse)
+        return Ridge(inputs, self._targets, self._sample.fitted, self._is_sparse)
 
     def _hinges(self, columns: Array, count: int) -> Iterator[Array]:
         """In runs of rows, since a collection may have millions."""
@@ -119,6 +111,62 @@ class Surrogates:
             run = columns[row : row + _RUN] @ weights
             run += bias
             yield np.maximum(run, 0, out=run)
+
+
+class NodeSurrogates(Surrogates):
+    """For labels of nodes, where some designs are an MLP and then one curve."""
+
+    def predictions(self, design: Design) -> Array:
+        if self.learns_curve(design):
+            is_shared = design.network.mode == "shared"
+            return self._learned.shared if is_shared else self._learned.for_each_output
+        if design.network.mode != "full" and len(design.parts) == 1:
+            # Nothing but a fixed filter follows the MLP, so no hinges come after it.
+            return self._regress(self._filtered.by_design(design), hinges=0)
+        return super().predictions(design)
+
+    def learns_curve(self, design: Design) -> bool:
+        is_flexible = len(design.parts) >= TERMS and design.is_spectral(NORMALIZED)
+        return design.network.mode != "full" and is_flexible and not design.relative
+
+    def curve(self, x: Array, band_score: Array) -> Array:
+        return self._learned.at(x)
+
+    def homophily(self, problem: Problem) -> float | None:
+        """The share of the edges between seen nodes that stay within a class."""
+        graph, labels, split = problem.task.graph, problem.labels, problem.split
+        if labels.kind.classes is None:
+            return None
+        seen, classes = np.r_[split.train, split.validation], np.full(len(labels.y), -1, np.int32)
+        classes[seen] = labels.y[seen]
+        one, other = np.repeat(classes, np.diff(graph.indptr)), classes[graph.indices]
+        both = (one >= 0) & (other >= 0)
+        return float((both & (one == other)).sum() / both.sum()) if both.any() else None
+
+    @cached_property
+    def _learned(self) -> LearnedCurve:
+        return LearnedCurve(self._filtered, self._targets, self._ridge)
+
+    @property
+    def _is_sparse(self) -> bool:
+        return self._sample.is_sparse
+
+    def _columns(self) -> Array:
+        columns = self._sample.columns
+        if self._is_sparse or self._width > 2 * _BENT_COLUMNS:
+            return columns
+        # Networks also pass their features through a ReLU before they filter them.
+        count = _INPUT_HINGES + -self._width % _INPUT_HINGES
+        return np.hstack([columns, 0.5 * np.vstack([*self._hinges(columns[:, 1:], count)])])
+
+    def _side_by_side(self, design: Design) -> list[Array]:
+        first, *others = super()._side_by_side(design)
+        # If the first support is the identity, the node's own features come at their full width.
+        own = self._filtered.terms[0]
+        return [own if np.allclose(first, own[:, : first.shape[1]], atol=1e-5) else first, *others]
+
+
+SURROGATES = {"node": NodeSurrogates, "graph": Surrogates}
 
 
 def _spread(columns: Array) -> Array:

@@ -13,9 +13,8 @@ from passband.analysis.windows import Windows, is_occupied
 from passband.base.arrays import Array
 from passband.base.memory import require_memory
 from passband.base.progress import Progress
-from passband.designs.base.design import Basis, Draws, Operator, SpatialSupport
+from passband.designs.base.design import Draws, Operator
 from passband.filters.filtering import eigenvalue_curves
-from passband.graph.laplacians import NORMALIZED
 from passband.graph.spectrum import eigenbasis
 from passband.kernels.threads import parallel_map
 
@@ -35,8 +34,7 @@ class Exact:
             self.pool = sp.csc_array((np.ones(len(which)), which, np.arange(len(which) + 1)))
             self.detail = f"{len(distinct):,} distinct eigenvalue{'s' * (len(distinct) > 1)}"
         else:
-            top = 2.0 if request.laplacian == NORMALIZED else float(distinct[-1]) or 1.0
-            windows = Windows(request.bands, top)
+            windows = Windows(request.bands, request.laplacian.axis_top(distinct[-1]))
             frequencies = windows.centres
             self.pool = np.maximum(windows.at(self.basis.snapped), 1e-150)
             self.detail = f"{request.bands} bands"
@@ -80,12 +78,12 @@ class Exact:
 
     def _supports(self) -> Any:
         """Each support, as its curve at every eigenvalue or as its ``Draws``."""
-        graph = self._request.graph
+        graph, kind = self._request.graph, self._request.laplacian
         for label, design in self._request.designs.items():
-            if isinstance(design, Basis):
+            if design.is_spectral(kind):
                 yield from eigenvalue_curves(graph, self.basis, design)
-            elif isinstance(design, SpatialSupport):
-                for draws in design.on(graph, np.float64, self._request.seed):
+            else:
+                for draws in design.on(graph, np.float64, self._request.seed, kind):
                     self._progress.stage(label, draws.count)
                     yield draws
 

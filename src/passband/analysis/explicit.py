@@ -13,11 +13,12 @@ from passband.analysis.profiles import full_profile, pooled_if_many, profile
 from passband.analysis.request import Request
 from passband.base.arrays import Array
 from passband.base.progress import Progress
-from passband.designs.base.custom import Matrix
-from passband.designs.base.design import Basis, Draws, SpatialSupport, Support
+from passband.designs.base.basis import Basis
+from passband.designs.base.custom import GivenMatrix
+from passband.designs.base.design import Design, Draws
 from passband.graph.graph import Graph
 from passband.graph.lambda_max import axis_tolerance, lambda_max
-from passband.graph.laplacians import laplacian
+from passband.graph.laplacians import NORMALIZED, Laplacian
 from passband.graph.operators import Polynomial, is_family, side_by_side
 from passband.graph.spectrum import component_sizes
 from passband.results.probes import ResponseMap, Supports
@@ -28,7 +29,7 @@ _LARGEST_MAPPED_GRAPH = 2000
 
 
 @dataclass(frozen=True)
-class _Given(SpatialSupport):
+class _LayerMatrices(Design):
     """For each batch, its supports by name."""
 
     batches: list[dict[str, Any]] = field(repr=False)
@@ -37,13 +38,15 @@ class _Given(SpatialSupport):
     def parts(self) -> list[str]:
         return list(self.batches[0])
 
-    def on(self, graph: Graph, dtype: DTypeLike, seed: int) -> list[Draws]:
+    def on(
+        self, graph: Graph, dtype: DTypeLike, seed: int, laplacian: Laplacian = NORMALIZED
+    ) -> list[Draws]:
         whole = (side_by_side([batch[part] for batch in self.batches]) for part in self.parts)
-        return [Matrix(matrix).on(graph, dtype, seed)[0] for matrix in whole]
+        return [GivenMatrix(matrix).on(graph, dtype, seed)[0] for matrix in whole]
 
 
 @dataclass(frozen=True)
-class _Curves(Basis):
+class _LayerCurves(Basis):
     """Polynomials of ``slope·L + offset``, which cost far less to profile than operators do."""
 
     polynomials: dict[str, Polynomial] = field(repr=False)
@@ -61,24 +64,24 @@ class _Curves(Basis):
         return np.array([p.at(self.slope * x + self.offset) for p in self.polynomials.values()])
 
 
-def _design(request: Request, batches: list[dict[str, Any]]) -> Support:
+def _design(request: Request, batches: list[dict[str, Any]]) -> Design:
     graph, supports = request.graph, list(batches[0].values())
     first, is_alone = supports[0], len(batches) == graph.num_graphs == 1
     if is_alone and is_family(supports) and first.shape[0] == graph.num_nodes:
         z = np.random.default_rng(0).standard_normal(graph.num_nodes)
-        known, image = np.c_[laplacian(graph, request.laplacian) @ z, z], first.matrix @ z
+        known, image = np.c_[request.laplacian.matrix(graph).scipy @ z, z], first.matrix @ z
         line = np.linalg.lstsq(known, image)[0]
         if np.abs(known @ line - image).max() <= 1e-5 * np.abs(image).max():
             largest = lambda_max(graph, request.laplacian, axis_tolerance(graph))
-            return _Curves(batches[0], line[0] * largest, line[1])
-    return _Given(batches)
+            return _LayerCurves(batches[0], line[0] * largest, line[1])
+    return _LayerMatrices(batches)
 
 
 def explicit_supports(
     request: Request, label: str, batches: list[dict[str, Any]], is_attention: bool, mismatch: float
 ) -> Supports:
     """On the same graph and columns as the request."""
-    request = replace(request, designs={label: _Given(batches)}, reason="")
+    request = replace(request, designs={label: _LayerMatrices(batches)}, reason="")
     return Supports(
         request.support_names()["names"],
         is_attention,
@@ -94,7 +97,7 @@ def _analysed(analysis: Any, request: Request, batches: list[dict[str, Any]]) ->
     designs = dict.fromkeys(request.designs, _design(request, batches))
     method = "exact" if request.exact else "estimate"
     return analysis(
-        request.graph, designs, method, bands, request.seed, laplacian=request.laplacian
+        request.graph, designs, method, bands, request.seed, laplacian=request.laplacian.name
     )
 
 
@@ -108,11 +111,11 @@ def _response_map(request: Request) -> ResponseMap | None:
     request = replace(request, exact=True, bands=None)
     exact = Exact(request, Progress())
     basis = exact.basis
-    # Within one graph's eigenspace only the mean is free of the choice of eigenvectors.
+    # Average over each eigenspace of each graph, as single responses depend on the eigenvectors.
     member = np.searchsorted(graph.offsets, basis.order, side="right")
     space = np.unique(member * len(basis.values) + basis.distinct[1], return_inverse=True)[1]
     responses = [(np.bincount(space, d) / np.bincount(space))[space] for d in exact.diagonals()]
-    top = 2.0 if request.laplacian == "normalized" else float(basis.values.max()) or 1.0
+    top = request.laplacian.axis_top(basis.values.max())
     low, high = min(np.min(responses), 0), max(np.max(responses), 1e-12)
     frequencies, levels = np.linspace(0, top, _CELLS), np.linspace(low, high, _LEVELS)
     counts = np.zeros((len(responses), _LEVELS, _CELLS))

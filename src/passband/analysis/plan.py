@@ -8,11 +8,9 @@ from passband.analysis.measures import Axis
 from passband.analysis.request import Request
 from passband.analysis.windows import Windows, is_occupied
 from passband.base.arrays import Array
-from passband.designs.base.design import Basis, Draws, SpatialSupport
-from passband.filters.filtering import fit_basis
+from passband.designs.base.design import Design, Draws
 from passband.graph import series
 from passband.graph.lambda_max import axis_tolerance, lambda_max, upper_bound
-from passband.graph.laplacians import laplacian_matrix, null_vector
 from passband.kernels.devices import on_device
 
 # A curve is replaced by a series this close to it, relative to its peak, or by the longest allowed.
@@ -42,29 +40,27 @@ class EstimatePlan:
         self.reach = self._largest = self.windows.top
         self._doubt = 0.0
         designs = request.designs.values()
-        if graph.num_graphs == 1 and any(isinstance(d, Basis) and d.relative for d in designs):
-            # Curves of λ/λmax explode past λmax, so the interval has to end there.
+        if graph.num_graphs == 1 and any(design.relative for design in designs):
+            # Curves of λ/λmax grow without bound past λmax, so the interval has to end there.
             tolerance = axis_tolerance(graph)
             self._largest = lambda_max(graph, kind, tolerance) or self.reach
             self._doubt = min(tolerance, self.reach / self._largest - 1)
             self.reach = min(self.reach, self._largest * (1 + 4 * tolerance))
-        matrix = laplacian_matrix(graph, kind, np.float32, 2 / self.reach, -1)
+        matrix = kind.matrix(graph, np.float32, 2 / self.reach, -1)
         self.matrix = on_device(matrix, request.device)
-        self.null = null_vector(graph, kind)
+        self.null = kind.null_vector(graph)
 
         self.supports: list[FittedCurve | Draws] = []
         self.is_spectral: list[bool] = []
         for design in designs:
-            self.is_spectral += [isinstance(design, Basis)] * len(design.parts)
-            if isinstance(design, SpatialSupport):
-                self.supports += design.on(graph, np.float32, request.seed)
-            elif isinstance(design, Basis) and design.relative and graph.num_graphs > 1:
-                # Each graph has its own λmax, so this is no function of the union's Laplacian.
-                matrix, fit = fit_basis(graph, design, kind, 1e-5, np.float32)
-                operators = (series.SeriesOperator(matrix, row) for row in fit.coefficients)
-                self.supports += map(Draws.fixed, operators)
-            elif isinstance(design, Basis):
+            is_spectral = design.is_spectral(kind)
+            self.is_spectral += [is_spectral] * len(design.parts)
+            # In a collection each graph has its own λmax, so a curve of λ/λmax is no function of
+            # the whole collection's Laplacian.
+            if is_spectral and not (design.relative and graph.num_graphs > 1):
                 self.supports += self._fitted(design)
+            else:
+                self.supports += design.on(graph, np.float32, request.seed, kind)
 
     @property
     def spatial(self) -> list[Draws]:
@@ -104,7 +100,7 @@ class EstimatePlan:
         """``uᵀ T_k u`` for the null vector u, where ``T_k(-1)`` alternates in sign."""
         return (-1.0) ** np.arange(count) * self.null.any()
 
-    def _fitted(self, design: Basis) -> list[FittedCurve]:
+    def _fitted(self, design: Design) -> list[FittedCurve]:
         def curves(x: Array, largest: float = self._largest) -> Array:
             return design.curves(self.frequencies(x), largest)
 

@@ -14,15 +14,14 @@ from passband.analysis.request import Request, make_request
 from passband.analysis.sampling import FEWEST_VECTORS
 from passband.analysis.windows import DEFAULT_BANDS
 from passband.base.arrays import Array
-from passband.base.errors import PassbandError, check_between, check_count
+from passband.base.errors import PassbandError, check_between, check_count, naming_device_memory
+from passband.base.names import LaplacianName, MethodName
 from passband.base.progress import progress_bar
 from passband.base.ranks import Ranks, joined
-from passband.designs.base.design import SpatialSupport
 from passband.designs.registry import SIX_DESIGNS, resolve_all
 from passband.filters.matrices import support_matrices
 from passband.graph.fourier import eigenvectors
 from passband.graph.graph import as_graph
-from passband.graph.laplacians import NORMALIZED
 from passband.graph.spectrum import eigenbasis
 from passband.results.result import FullProfile, Profile
 
@@ -30,14 +29,15 @@ from passband.results.result import FullProfile, Profile
 _MOST_AUTO_COLUMNS = 256
 
 
+@naming_device_memory()
 def profile(
     graph: Any,
     support: Any = SIX_DESIGNS,
-    method: str = "auto",
+    method: MethodName = "auto",
     bands: int | None = None,
     seed: int = 0,
     *,
-    laplacian: str = NORMALIZED,
+    laplacian: LaplacianName = "normalized",
     tolerance: float | None = None,
     vectors: int | None = None,
     labels: bool = False,
@@ -88,14 +88,15 @@ def profile(
     return Profile(**table, label_energy=label_shares, **_common_fields(request, run))
 
 
+@naming_device_memory()
 def full_profile(
     graph: Any,
     support: Any = SIX_DESIGNS,
-    method: str = "auto",
+    method: MethodName = "auto",
     bands: int | None = None,
     seed: int = 0,
     *,
-    laplacian: str = NORMALIZED,
+    laplacian: LaplacianName = "normalized",
     tolerance: float | None = None,
     vectors: int | None = None,
     progress: bool = True,
@@ -124,7 +125,9 @@ def full_profile(
     return FullProfile(matrix=matrix, stderr=stderr, **_common_fields(request, run))
 
 
-def spectral_matrix(graph: Any, support: Any, seed: int = 0, laplacian: str = NORMALIZED) -> Array:
+def spectral_matrix(
+    graph: Any, support: Any, seed: int = 0, laplacian: LaplacianName = "normalized"
+) -> Array:
     """The raw ``UᵀCU`` for each support, in the order of ``spectrum``: ``(supports, n, n)``.
 
     Unlike a profile, it depends on the choice of eigenvectors wherever an eigenvalue repeats.
@@ -176,14 +179,15 @@ def _common_fields(request: Request, run: Exact | Estimate | FullEstimate) -> di
 
 def _theory(request: Request, axis: Axis) -> Array:
     """The theories are linear in λ, so a band's mean is their value at its mean frequency."""
-    degree = float(request.graph.degrees.mean())
-    # On a p-regular graph the combinatorial frequencies are p times the normalized ones.
-    frequencies = axis.centroids / (1 if request.laplacian == NORMALIZED else degree or 1)
-    rows = []
+    graph, rows = request.graph, list[Array]()
+    weighted = float(graph.degrees.mean())
+    frequencies = request.laplacian.as_normalized(axis.centroids, weighted)
     for design in request.designs.values():
-        curve = design.theory(frequencies, degree) if isinstance(design, SpatialSupport) else None
-        rows += [np.full_like(frequencies, np.nan) if curve is None else curve] * len(design.parts)
-    return np.array(rows)
+        degree = weighted if design.uses_edge_weights else 2 * graph.num_edges / graph.num_nodes
+        curves = design.theory(frequencies, degree)
+        unknown = np.full((len(design.parts), len(frequencies)), np.nan)
+        rows.append(unknown if curves is None else curves)
+    return np.vstack(rows)
 
 
 def pooled_if_many(request: Request) -> Request:

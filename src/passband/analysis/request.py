@@ -11,17 +11,18 @@ from passband.analysis.windows import DEFAULT_BANDS, MOST_BANDS
 from passband.base.errors import check_count
 from passband.base.memory import fits
 from passband.base.ranks import Ranks
-from passband.designs.base.design import SpatialSupport, Support
+from passband.designs.base.design import Design
 from passband.filters.filtering import check_method
 from passband.graph.graph import Graph
-from passband.graph.laplacians import check_laplacian
+from passband.graph.laplacians import Laplacian, as_laplacian
 from passband.graph.spectrum import component_sizes, eigenbasis_bytes
 from passband.kernels.devices import check_device
 
 # Rough costs on two cores. Only their ratios to the estimator's matter.
 _SECONDS_PER_CUBED_NODE = 1e-10
 _SECONDS_PER_PRODUCT = 1e-9
-# An exact answer is worth this much waiting, plus a little for each matrix.
+# "auto" takes the exact method if that is at most this many seconds slower than the estimate, plus a
+# little for each matrix.
 _PATIENCE = 0.3
 _PATIENCE_PER_MATRIX = 0.03
 
@@ -29,8 +30,8 @@ _PATIENCE_PER_MATRIX = 0.03
 @dataclass(frozen=True)
 class Request:
     graph: Graph
-    designs: dict[str, Support]
-    laplacian: str
+    designs: dict[str, Design]
+    laplacian: Laplacian
     seed: int
     exact: bool
     bands: int | None
@@ -45,7 +46,7 @@ class Request:
         method = "exact" if self.exact else "estimate"
         return {
             "graph": self.graph.describe(),
-            "laplacian": self.laplacian,
+            "laplacian": self.laplacian.name,
             "method": method,
             "bands": self.bands,
             "note": f"{method}: {detail}{self.reason}",
@@ -72,7 +73,7 @@ class Request:
 
 def make_request(
     graph: Graph,
-    designs: dict[str, Support],
+    designs: dict[str, Design],
     method: str,
     bands: int | None,
     seed: int,
@@ -80,20 +81,20 @@ def make_request(
     device: Any = None,
 ) -> Request:
     check_method(method)
-    check_laplacian(laplacian)
+    kind = as_laplacian(laplacian)
     check_count("seed", seed, 0)
     if bands is not None:
         check_count("bands", bands, 2, MOST_BANDS)
     exact, reason = method == "exact", ""
     if method == "auto":
-        exact = _exact_is_cheap(graph, designs)
+        exact = _exact_is_cheap(graph, designs, kind)
         reason = f" (auto: eigenvectors {'are cheap' if exact else 'would cost more'} here)"
     if bands is None and not exact:
         bands = DEFAULT_BANDS
     return Request(
         graph,
         designs,
-        laplacian,
+        kind,
         int(seed),
         exact,
         bands and int(bands),
@@ -102,8 +103,8 @@ def make_request(
     )
 
 
-def _exact_is_cheap(graph: Graph, designs: dict[str, Support]) -> bool:
-    spatial = [design for design in designs.values() if isinstance(design, SpatialSupport)]
+def _exact_is_cheap(graph: Graph, designs: dict[str, Design], kind: Laplacian) -> bool:
+    spatial = [design for design in designs.values() if not design.is_spectral(kind)]
     matrices = [len(design.parts) * design.draw_count(graph) for design in spatial]
     estimate = min(affordable_vectors(graph), 256) * seconds_per_vector(graph)
     allowed = estimate + _PATIENCE + _PATIENCE_PER_MATRIX * sum(matrices)

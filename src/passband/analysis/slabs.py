@@ -10,7 +10,7 @@ import numpy as np
 from passband.base.arrays import Array
 from passband.designs.base.design import Operator
 from passband.graph.graph import Graph
-from passband.graph.laplacians import laplacian_matrix
+from passband.graph.laplacians import Laplacian
 from passband.graph.spectrum import Eigenbasis, components
 from passband.kernels.sparse import SparseMatrix
 
@@ -36,9 +36,9 @@ class Slab:
 
 
 class Slabs:
-    def __init__(self, graph: Graph, kind: str, basis: Eigenbasis) -> None:
+    def __init__(self, graph: Graph, kind: Laplacian, basis: Eigenbasis) -> None:
         self._graph, self._basis = graph, basis
-        self._laplacian = laplacian_matrix(graph, kind).scipy
+        self._laplacian = kind.matrix(graph).scipy
         self._block_laplacians = self._by_block(self._laplacian)
 
     def of(self, support: Operator) -> Iterator[Slab]:

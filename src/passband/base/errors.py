@@ -1,6 +1,8 @@
 """The errors that bad input raises."""
 
 import difflib
+import math
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -31,10 +33,39 @@ def check_count(name: str, value: object, least: int, most: int | None = None) -
         raise PassbandError(f"{name} must be a whole number, {span}; got {value!r}")
 
 
+def check_flag(name: str, value: object) -> None:
+    if value not in (True, False):
+        raise PassbandError(f"{name} must be True or False; got {value!r}")
+
+
+def as_float(value: object) -> float:
+    """NaN for anything but a number that a float can hold, so that every comparison fails."""
+    try:
+        return float(value) if isinstance(value, Real) else math.nan
+    except OverflowError:
+        return math.nan
+
+
 def check_between(name: str, value: object, low: float, high: float) -> None:
     """Refuse anything but a number strictly between ``low`` and ``high``."""
-    if not isinstance(value, Real) or not low < float(value) < high:
+    if not low < as_float(value) < high:
         raise PassbandError(f"{name} must be a number between {low:g} and {high:g}; got {value!r}")
+
+
+@contextmanager
+def naming_device_memory() -> Iterator[None]:
+    """If torch runs out of memory in the block, say so in one line."""
+    try:
+        yield
+    except RuntimeError as error:
+        torch = sys.modules.get("torch")
+        is_on_card = torch is not None and isinstance(error, torch.cuda.OutOfMemoryError)
+        if not (is_on_card or "can't allocate memory" in str(error)):
+            raise
+        raise TooLargeError(
+            f"{'the GPU' if is_on_card else 'the machine'} ran out of memory; use a smaller model "
+            "or batch, --precompute, or another device"
+        ) from error
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Writing files so that a failure leaves what was there."""
 
 import csv
+import io
 import os
 import shutil
 import uuid
@@ -32,19 +33,29 @@ def output_format(path: Path, formats: tuple[str, ...] = FORMATS) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that takes the place of ``path`` once the block has succeeded."""
+def replacing(path: Path, private: bool = False) -> Iterator[Path]:
+    """A scratch file that takes the place of ``path`` once the block has succeeded.
+
+    A ``private`` file can be read by its owner alone, from its first byte on.
+    """
     target = path.resolve()
-    scratch = target.with_name(f".{uuid.uuid4().hex}.part")
+    scratch = target.with_name(f".passband-{uuid.uuid4().hex}.part")
     try:
+        scratch.touch(0o600 if private else 0o666)
         yield scratch
         with scratch.open("r+b") as written:
             os.fsync(written.fileno())
-        if target.exists():
+        if target.exists() and not private:
             shutil.copymode(target, scratch)
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_scratch_files(folder: Path) -> None:
+    """Remove those that a killed process left in this folder."""
+    for leftover in folder.glob(f".passband-{'[0-9a-f]' * 32}.part"):
+        leftover.unlink()
 
 
 def write_csv(path: Path, table: dict[str, Any]) -> None:
@@ -55,6 +66,14 @@ def write_csv(path: Path, table: dict[str, Any]) -> None:
         for start in range(0, max(map(len, table.values())), _ROWS_AT_ONCE):
             columns = (_cells(column[start : start + _ROWS_AT_ONCE]) for column in table.values())
             writer.writerows(zip(*columns, strict=True))
+
+
+def has_header(path: Path, columns: list[str]) -> bool:
+    """Whether the file begins exactly as ``write_csv`` begins a table of these columns."""
+    line = io.StringIO(newline="")
+    csv.writer(line).writerow(columns)
+    with path.open("rb") as file:
+        return file.read(len(start := line.getvalue().encode())) == start
 
 
 def _cells(column: Any) -> list[Any]:

@@ -35,6 +35,8 @@ def build(spec: str, makers: Mapping[str, Callable[..., Built]], kind: str) -> B
 
 
 def _number(text: str, spec: str) -> float:
+    if text.strip().lower() in ("true", "false"):
+        return text.strip().lower() == "true"
     try:
         return int(text) if text.strip().lstrip("+-").isdigit() else float(text)
     except ValueError:

@@ -2,12 +2,14 @@
 
 import io
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
-from passband.base.errors import PassbandError, naming_the_extra
+from passband.base.errors import PassbandError, naming_device_memory, naming_the_extra
 from passband.cli.advise import advise
+from passband.cli.export import export
 from passband.cli.outputs import Command
 from passband.cli.predict import predict
 from passband.cli.probe import probe
@@ -22,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (profile, advise, train, probe, predict, reproduce):
+for command in (profile, advise, train, probe, predict, export, reproduce):
     app.command(cls=Command, no_args_is_help=True)(command)
 
 
@@ -44,11 +46,21 @@ def passband(
     """See which graph frequencies a graph neural network passes."""
 
 
+def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
+    """The file and line that a warning comes from mean nothing to the command's user."""
+    print(f"warning: {message}", file=sys.stderr)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with naming_the_extra("this command", PassbandError):
+        with (
+            naming_the_extra("this command", PassbandError),
+            naming_device_memory(),
+            warnings.catch_warnings(),
+        ):
+            warnings.showwarning = _show_warning
             app(prog_name="passband")
     except (PassbandError, OSError, MemoryError) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines()) or 'out of memory'}")

@@ -1,11 +1,16 @@
 """Options that several commands take."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from passband.base.errors import PassbandError
+from passband.base.settings import Function, extend_signature
+
+Group = list[tuple[str, Any, Any]]
+"""Options, each with its name, annotation and default."""
 
 
 def option(*names: str, text: str, value: str | None = None) -> Any:
@@ -55,7 +60,9 @@ Regression = Annotated[
 ]
 Isolated = Annotated[bool, option("--isolated", text="Allow labelled nodes that no edge mentions.")]
 
-RunFolder = Annotated[Path, Argument(help="A folder that passband train wrote.", metavar="RUN")]
+RunFolder = Annotated[
+    Path, Argument(help="A folder that passband train or export wrote.", metavar="RUN")
+]
 RunModel = Annotated[
     str | None,
     option(
@@ -68,17 +75,39 @@ RunModel = Annotated[
 RunSeed = Annotated[int | None, option(text="Which of its seeds. By default the first.")]
 
 
-def edge_options(given: dict[str, Any]) -> dict[str, Any]:
-    """``read_graph``'s arguments, from a command's parameters."""
+NODES: Group = [("nodes", Nodes, None), ("label", Label, None), ("data_dir", DataDir, None)]
+TASK: Group = [*NODES, ("regression", Regression, None), ("isolated", Isolated, False)]
+EDGES: Group = [
+    ("source", Source, None),
+    ("target", Target, None),
+    ("weight", Weight, None),
+    ("unweighted", Unweighted, False),
+    ("header", Header, None),
+    ("key", Key, None),
+]
+
+
+def also(*groups: Group) -> Callable[[Function], Function]:
+    """Give a command these options too. It receives them in its ``**`` parameter."""
+
+    def decorate(command: Function) -> Function:
+        extend_signature(command, (each for group in groups for each in group))
+        return command
+
+    return decorate
+
+
+def edge_options(given: dict[str, Any]) -> Any:
+    """``read_graph``'s arguments, from the options in ``EDGES``."""
     found = {name: given[name] for name in ("source", "target", "weight", "header", "key")}
     if given["weight"] is not None and given["unweighted"]:
         raise PassbandError("give --weight or --unweighted, not both")
     return found | {"weight": False} if given["unweighted"] else found
 
 
-def task_of(given: dict[str, Any]) -> Any:
+def task_of(data: str, given: dict[str, Any]) -> Any:
+    """From the options in ``TASK`` and ``EDGES``."""
     from passband.data.task_sources import read_task  # --help should not wait for it.
 
-    names = "nodes", "label", "regression", "isolated", "data_dir"
-    reading = {name: given[name] for name in names if name in given}
-    return read_task(given["data"], edge_options=edge_options(given), **reading)
+    reading = {name: given[name] for name, _, _ in TASK}
+    return read_task(data, edge_options=edge_options(given), **reading)

@@ -1,53 +1,72 @@
 """``passband predict``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Context
+from typer import Argument
 
 from passband.base.errors import PassbandError
-from passband.base.files import output_format, replacing, write_csv
+from passband.base.files import has_header, output_format, replacing, write_csv
 from passband.cli import options
 from passband.cli.options import option
 from passband.cli.outputs import checked_outputs
 
-_DATA = "A graph file with --nodes, or a data set. By default the run's own data."
+_DATA = (
+    "A graph file with --nodes, or a data set. By default the run's own data. Files are read with "
+    "the options that training was given, unless you give others."
+)
+_OVERWRITE = "Replace the file even if it holds something other than such predictions."
 
 
+@options.also(options.NODES, options.EDGES)
 def predict(
-    context: Context,
     folder: options.RunFolder,
     data: Annotated[str | None, Argument(help=_DATA, metavar="[DATA]")] = None,
     output: Annotated[
         Path, option("--output", "-o", text="The CSV file to write.", value="FILE")
     ] = Path("predictions.csv"),
+    overwrite: Annotated[bool, option("--overwrite", text=_OVERWRITE)] = False,
     json: Annotated[bool, option("--json", text="Print JSON instead of writing a file.")] = False,
     model: options.RunModel = None,
     seed: options.RunSeed = None,
-    nodes: options.Nodes = None,
-    source: options.Source = None,
-    target: options.Target = None,
-    weight: options.Weight = None,
-    unweighted: options.Unweighted = False,
-    header: options.Header = None,
-    key: options.Key = None,
-    data_dir: options.DataDir = None,
+    **given: Any,
 ) -> None:
     """Write a trained model's predictions, by node or graph name."""
-    if data is None and nodes is not None:
-        raise PassbandError("a node table needs its graph file")
+    nodes, edge_options = given["nodes"], options.edge_options(given)
+    if data is None and any(value not in (None, False) for value in given.values()):
+        raise PassbandError("a node table and the options for reading need a graph file")
     if not json:
         output_format(output, ("csv",))
-        checked_outputs([output], None, [Path(data) if data else None, nodes])
 
+    from passband.training.archive import source_files
     from passband.training.loading import load_run
 
     run = load_run(folder)
-    task = data and options.task_of(context.params | {"isolated": True})
-    frame = run.predict(task or None, model, seed).reset_index()
+    if not json and output.exists():
+        own = [*folder.glob("models/*/*/*.csv"), *source_files(folder)]
+        checked_outputs([output], None, [Path(data) if data else None, nodes, *own])
+    reading = {"label": given["label"], "data_dir": given["data_dir"], "edge_options": edge_options}
+    task = run.read(data, nodes, **reading) if data else None
+    frame = run.predict(task, model, seed).reset_index()
     if json:
         print(frame.to_json(orient="records"))
         return
+    if output.exists() and not (overwrite or _holds_predictions(output, list(frame))):
+        raise PassbandError(
+            f"{output} holds something other than such predictions; choose another file with -o, "
+            "or replace it with --overwrite"
+        )
     with replacing(output) as scratch:
         write_csv(scratch, dict(frame.items()))
     print(f"wrote {len(frame):,} predictions of {model or run.best} to {output}")
+
+
+def _holds_predictions(file: Path, columns: list[str]) -> bool:
+    """Whether this command wrote the file: for new data, or for the run's own with its labels."""
+    item, *answers = (name for name in columns if not name.startswith(("split", "label")))
+    labels = [
+        name.replace("prediction", "label") for name in answers if name.startswith("prediction")
+    ]
+    return has_header(file, [item, *answers]) or has_header(
+        file, [item, "split", *labels, *answers]
+    )

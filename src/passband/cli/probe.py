@@ -1,5 +1,7 @@
 """``passband probe``."""
 
+from typing import Any
+
 from passband.cli import options
 from passband.cli.outputs import checked_outputs, present
 
@@ -25,10 +27,15 @@ def probe(
 
     run = load_run(folder)
     chosen, has_page = model or run.best, any(path.suffix.lower() == ".html" for path in outputs)
-    aims = {"method": method, "bands": bands, "laplacian": laplacian, "tolerance": tolerance}
+    aims: dict[str, Any] = {
+        "method": method,
+        "bands": bands,
+        "laplacian": laplacian,
+        "tolerance": tolerance,
+    }
     names = list(run.fits) if has_page and model is None else [chosen]
     probes = {name: run.probe(name, seed, device=device, **aims) for name in names}
     result = probes[chosen]
-    title = f"{', '.join(names)} on {run.task.name or folder.name}: {result.graph}"
+    title = f"{', '.join(names)} on {run.name or folder.name}: {result.graph}"
     lines = [title, f"{chosen}: {result.note}"]
     present(result, lines, show_probe, json, outputs, probes)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context
+from typer import Argument
 
 from passband.base.ranks import is_under_torchrun
 from passband.cli import options
@@ -20,8 +20,8 @@ _SUPPORT = (
 )
 
 
+@options.also(options.NODES, options.EDGES)
 def profile(
-    context: Context,
     graph: Annotated[str, Argument(help=_GRAPH, metavar="GRAPH")],
     support: Annotated[
         list[str] | None, option("--support", "-s", text=_SUPPORT, value="NAME")
@@ -39,18 +39,10 @@ def profile(
     vectors: Annotated[int | None, option(text="Estimate with this many random vectors.")] = None,
     seed: Annotated[int, option(text="For the random vectors and GAT's weights.")] = 0,
     device: options.Device = None,
-    nodes: options.Nodes = None,
-    label: options.Label = None,
-    source: options.Source = None,
-    target: options.Target = None,
-    weight: options.Weight = None,
-    unweighted: options.Unweighted = False,
-    header: options.Header = None,
-    key: options.Key = None,
-    data_dir: options.DataDir = None,
+    **given: Any,
 ) -> None:
     """Show what each GNN design does to each frequency of a graph."""
-    columns = options.edge_options(context.params)
+    columns, nodes = options.edge_options(given), given["nodes"]
     outputs = checked_outputs(output, report, [Path(graph), nodes])
 
     # These take a while, and --help should not wait for them.
@@ -63,8 +55,8 @@ def profile(
     designs = resolve_all(support or SIX_DESIGNS)
     with progress_bar(wanted=True) as bar:
         bar.stage(f"Reading {graph}")
-        built = open_graph(graph, data_dir, nodes=nodes, label=label, **columns)
-    arguments = built, designs, method, bands, seed
+        built = open_graph(graph, given["data_dir"], nodes=nodes, label=given["label"], **columns)
+    arguments: Any = built, designs, method, bands, seed
     aims: dict[str, Any] = {"laplacian": laplacian, "tolerance": tolerance, "vectors": vectors}
     aims |= {"device": device, "distributed": is_under_torchrun()}
     result: Any

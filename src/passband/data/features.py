@@ -1,4 +1,4 @@
-"""The features that a task's models are given, and their scales."""
+"""How features are stored and scaled."""
 
 from typing import Any
 
@@ -6,19 +6,25 @@ import numpy as np
 import scipy.sparse as sp
 
 from passband.base.arrays import Array
-from passband.data.task import Task
-from passband.graph.graph import Graph
+
+# Features are kept sparse if they are this wide, and no more than this share is filled.
+_SPARSE_WIDTH, _SPARSE_SHARE = 32, 0.1
 
 
-def node_features(task: Task) -> Any:
-    """Without any, a node of a collection has its degree, and one of a single graph its number."""
-    if task.features is not None:
-        return task.features
-    return degree_features(task.graph) if task.per_graph else np.arange(task.graph.num_nodes)
-
-
-def degree_features(graph: Graph) -> Array:
-    return np.log1p(graph.degrees, dtype=np.float32)[:, None]
+def compact(x: Any) -> Any:
+    """In float32: CSR if it is wide and mostly zero, as a bag of words is, and else dense."""
+    filled = x.count_nonzero() if sp.issparse(x) else np.count_nonzero(x)
+    if x.shape[1] < _SPARSE_WIDTH or filled > _SPARSE_SHARE * x.shape[0] * x.shape[1]:
+        return np.ascontiguousarray(x.toarray() if sp.issparse(x) else x, np.float32)
+    if not sp.issparse(x):
+        # Several times faster than SciPy's own search.
+        places = np.flatnonzero(x != 0)
+        x = sp.coo_array(
+            (x.flat[places].astype(np.float32), np.divmod(places, x.shape[1])), x.shape
+        )
+    matrix = sp.csr_array(x, dtype=np.float32, copy=True)
+    matrix.sum_duplicates()
+    return matrix
 
 
 def column_scales(x: Any) -> tuple[Array, Array]:
@@ -26,7 +32,7 @@ def column_scales(x: Any) -> tuple[Array, Array]:
     if sp.issparse(x):
         shift, spread = np.zeros(x.shape[1]), abs(x).max(axis=0).toarray().ravel()
     else:
-        # Flags and constants stay so, or sums over neighbours could no longer count.
+        # Flags and constants are not centred, so that a sum over neighbours still counts them.
         largest = np.abs(x).max(axis=0)
         is_flag = ((x == 0) | (x == largest)).all(axis=0) | (np.ptp(x, axis=0) == 0)
         shift = np.where(is_flag, 0, x.mean(axis=0, dtype=np.float64))

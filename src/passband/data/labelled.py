@@ -9,11 +9,13 @@ import numpy as np
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.files import format_of, opened, parsing, read_table
-from passband.data.node_tables import is_node_header, join_node_table
+from passband.data.node_tables import is_node_header, join_node_table, label_column
+from passband.data.origin import EdgeOptions
 from passband.data.reading import check_label, read_edge_list
 from passband.data.table import Table, plain
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
+from passband.graph.labels import read_labels
 
 _PARTS = {
     "train": ("train", "training"),
@@ -30,9 +32,13 @@ def read_labelled(
     label: str | int | None,
     regression: bool | None,
     isolated: bool,
-    **edge_options: Any,
-) -> dict[str, Any]:
-    """The arguments of a ``Task``."""
+    edge_options: EdgeOptions,
+    passed_over: str | int | None = None,
+) -> tuple[dict[str, Any], str | int | None]:
+    """The arguments of a ``Task``, and the name or position of the column of labels.
+
+    With ``passed_over`` no labels are read, and that column is no feature, if it is there at all.
+    """
     check_label(label, nodes)
     edges = read_edge_list(file, **edge_options)
     with opened(file):
@@ -40,10 +46,26 @@ def read_labelled(
     if nodes is not None:
         with opened(nodes):
             table = read_table(nodes, is_node_header)
-            edges, of_table = _with_table(edges, table, label, bool(regression), isolated)
+            column, reserved = _label_column(table, label, passed_over)
+            edges, of_table = _with_table(
+                edges, table, column, reserved, bool(regression), isolated
+            )
+        label = None if column is None else table.header[column] if table.header else column + 1
         found = of_table if set(of_table) & set(_PARTS) else found | of_table
     with opened(file):
-        return {"data": Graph(edges), **found}
+        return {"data": Graph(edges), **found}, label
+
+
+def _label_column(
+    table: Table, label: str | int | None, passed_over: str | int | None
+) -> tuple[int | None, list[int]]:
+    """The column of labels, and any that is to be passed over."""
+    if passed_over is None:
+        return label_column(table, label), []
+    try:
+        return None, [table.column(passed_over)]
+    except PassbandError:
+        return None, []
 
 
 def _mask_names(part: str) -> list[str]:
@@ -63,13 +85,18 @@ def _stored_masks(file: Path) -> dict[str, Array]:
 
 
 def _with_table(
-    edges: EdgeList, table: Table, label: str | int | None, are_values: bool, isolated: bool
+    edges: EdgeList,
+    table: Table,
+    label: int | None,
+    reserved: list[int],
+    are_values: bool,
+    isolated: bool,
 ) -> tuple[EdgeList, dict[str, Any]]:
-    chosen = None if label is None else table.column(label)
+    chosen = reserved[0] if reserved else label
     masks, used = _split_columns(table, chosen)
     graph_column = table.find(("graph", "graphid"))
     graph_column = None if graph_column == chosen else graph_column
-    reserved = used if graph_column is None else [*used, graph_column]
+    reserved = [*reserved, *used, *([] if graph_column is None else [graph_column])]
     joined, position, feature_names = join_node_table(edges, table, label, reserved, are_values)
     if joined.labels is not None and not isolated:
         _refuse_strays(joined, table, position, edges.num_nodes)
@@ -115,16 +142,16 @@ def _decoded(table: Table, column: int, meanings: dict[str, Any], expected: str)
 
 def _refuse_strays(edges: EdgeList, table: Table, position: Array, known: int) -> None:
     """A label that no edge mentions is more often a mistyped id than an isolated node."""
-    for row in np.flatnonzero(position >= known):
-        label = edges.labels[position[row]]
-        if label is not None and label == label and not (label == -1 and label.dtype.kind == "i"):
-            assert edges.names is not None
-            (name,) = edges.names[position[row : row + 1]].tolist()
-            raise table.error(
-                int(row),
-                f"node {name!r} has a label, but is not in the graph; if such nodes simply have no "
-                "edges, say so with --isolated (isolated=True)",
-            )
+    if edges.num_nodes == known:
+        return
+    for row in np.flatnonzero((position >= known) & read_labels(edges.labels).known[position]):
+        assert edges.names is not None
+        (name,) = edges.names[position[row : row + 1]].tolist()
+        raise table.error(
+            int(row),
+            f"node {name!r} has a label, but is not in the graph; if such nodes simply have no "
+            "edges, say so with --isolated (isolated=True)",
+        )
 
 
 def _as_collection(

@@ -1,9 +1,37 @@
-"""Scores, for which higher is better and 1 is perfect. Each is NaN where it is not defined."""
+"""Scores, for which higher is better and 1 is perfect, and how far a sample leaves them in doubt.
+
+Each takes a row of outputs for each item: a logit for every class, or the predicted values.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from passband.base.arrays import Array
+from passband.graph.labels import LabelKind
+
+
+@dataclass(frozen=True)
+class Metric:
+    """
+    Attributes:
+        score: NaN where it is not defined.
+        variance: That of the score over samples of as many items.
+        balances_classes: Whether each class counts equally, however small it is.
+        ranks_items: Whether it compares different items' outputs with each other.
+    """
+
+    name: str
+    problem: str
+    score: Callable[[Array, Array], float]
+    variance: Callable[[Array, Array], float]
+    balances_classes: bool = False
+    ranks_items: bool = False
+
+    def suits(self, kind: LabelKind) -> bool:
+        return kind.problem == self.problem and (kind.outputs == 1 or not self.ranks_items)
 
 
 def accuracy(logits: Array, y: Array) -> float:
@@ -18,12 +46,8 @@ def balanced_accuracy(logits: Array, y: Array) -> float:
 
 def roc_auc(logits: Array, y: Array) -> float:
     """How often an item of the second class scores above one of the first. Ties count half."""
-    scores = logits[:, 1] - logits[:, 0]
-    first, second = np.sort(scores[y == 0]), scores[y == 1]
-    if not (len(first) and len(second)):
-        return np.nan
-    below = first.searchsorted(second, "left") + first.searchsorted(second, "right")
-    return float(below.mean() / (2 * len(first)))
+    first, second = _by_class(logits, y)
+    return float(_placements(second, first).mean()) if len(first) and len(second) else np.nan
 
 
 def r2(predicted: Array, y: Array) -> float:
@@ -34,13 +58,84 @@ def r2(predicted: Array, y: Array) -> float:
     return float(1 - np.mean(np.square(predicted - y, dtype=np.float64).mean(axis=0) / variance))
 
 
-METRICS = {metric.__name__: metric for metric in (accuracy, balanced_accuracy, roc_auc, r2)}
+def explained_by_item(errors: Array, totals: Array) -> Array:
+    """For each item, from its squared error and its squared distance from the mean.
+
+    The mean of the result is R², and its spread gives that ratio's standard error.
+    """
+    left = errors.mean(axis=0) / totals.mean(axis=0)
+    return 1 - left - (errors - left * totals) / totals.mean(axis=0)
 
 
-def mean_and_interval(scores: list[float | None]) -> tuple[float | None, float | None]:
-    """With half the width of Student's 95% interval for the mean, given two scores or more."""
+def _accuracy_variance(logits: Array, y: Array) -> float:
+    return _variance_of_mean(logits.argmax(axis=1) == y, 2)
+
+
+def _balanced_variance(logits: Array, y: Array) -> float:
+    is_right, classes = logits.argmax(axis=1) == y, np.unique(y)
+    each = [_variance_of_mean(is_right[y == name], 2 / len(classes)) for name in classes]
+    return sum(each) / len(classes) ** 2
+
+
+def _auc_variance(logits: Array, y: Array) -> float:
+    """DeLong's."""
+    both = _by_class(logits, y)
+    return sum(_variance_of_mean(_placements(*pair), 1) for pair in (both, both[::-1]))
+
+
+def _r2_variance(predicted: Array, y: Array) -> float:
+    errors, totals = (np.square(y - guess, dtype=float) for guess in (predicted, y.mean(axis=0)))
+    return float(explained_by_item(errors, totals).mean(axis=1).var(ddof=1) / len(y))
+
+
+def _variance_of_mean(shares: Array, extra: float) -> float:
+    """For values from 0 to 1, with ``extra`` more items at each end, as Agresti and Coull add.
+
+    Without them, a small sample without a mistake would seem to leave no doubt.
+    """
+    count = len(shares) + 2 * extra
+    mean, square = ((total + extra) / count for total in (shares.sum(), np.square(shares).sum()))
+    return float((square - mean**2) / count)
+
+
+def _by_class(logits: Array, y: Array) -> tuple[Array, Array]:
+    scores = logits[:, 1] - logits[:, 0]
+    return scores[y == 0], scores[y == 1]
+
+
+def _placements(scores: Array, others: Array) -> Array:
+    """The share of the others that lie below each score."""
+    others = np.sort(others)
+    below = others.searchsorted(scores, "left") + others.searchsorted(scores, "right")
+    return below / (2 * len(others))
+
+
+# Of those that suit some labels, the first is their default, and the last if they are unbalanced.
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("accuracy", "classification", accuracy, _accuracy_variance),
+        Metric("balanced_accuracy", "classification", balanced_accuracy, _balanced_variance, True),
+        Metric("roc_auc", "classification", roc_auc, _auc_variance, True, ranks_items=True),
+        Metric("r2", "regression", r2, _r2_variance),
+    )
+}
+
+
+def mean_and_interval(
+    scores: Sequence[float | None], shared_variance: float = 0.0
+) -> tuple[float | None, float | None]:
+    """The mean of repeated scores, and half the width of its 95% interval if that is known.
+
+    Student's interval holds the noise that differs from score to score. ``shared_variance`` is
+    that of an error which they all have in common, and which no number of them would show.
+    """
     known = np.array([score for score in scores if score is not None])
-    if len(known) < 2:
-        return float(known[0]) if len(known) else None, None
-    reach = stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / np.sqrt(len(known))
-    return float(known.mean()), float(reach)
+    if not len(known):
+        return None, None
+    own = 0.0
+    if len(known) > 1:
+        own = stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / np.sqrt(len(known))
+    elif not shared_variance:
+        return float(known[0]), None
+    return float(known.mean()), float(np.hypot(own, ndtri(0.975) * np.sqrt(shared_variance)))

@@ -34,7 +34,7 @@ class Joined(NamedTuple):
 def join_node_table(
     edges: EdgeList,
     table: Table,
-    label: str | int | None,
+    label: int | None,
     reserved: Collection[int] = (),
     are_values: bool = False,
 ) -> Joined:
@@ -43,11 +43,10 @@ def join_node_table(
         raise PassbandError("there is a header, but no nodes")
     free = [c for c in range(len(table.columns)) if c not in reserved]
     id_column = free[0] if (named := table.find(_IDS)) is None else named
-    label_column = _label_column(table, id_column, label)
-    others = [c for c in free if c not in (id_column, label_column)]
+    others = [c for c in free if c not in (id_column, label)]
     # pandas saves its row numbers in a column without a name.
     numeric = [c for c in others if table.numeric_share(c) >= 0.5 and table.title(c) != "''"]
-    if not (numeric or reserved) and label_column is None:
+    if not (numeric or reserved) and label is None:
         raise PassbandError("there is no column of numbers and none of labels")
 
     names, position = _join(edges, table, id_column, must_cover=bool(numeric))
@@ -61,8 +60,8 @@ def join_node_table(
     if numeric:
         features = np.empty((len(names), len(numeric)))
         features[position] = np.column_stack([_feature(table, column) for column in numeric])
-    if label_column is not None:
-        values, unlabelled = _labels(table, label_column, are_values)
+    if label is not None:
+        values, unlabelled = _labels(table, label, are_values)
         labels = np.full(len(names), unlabelled, values.dtype)
         labels[position] = values
     nodes: dict[str, Any] = {"names": names, "features": features, "labels": labels}
@@ -70,10 +69,11 @@ def join_node_table(
     return Joined(edges, position, table.header and [table.header[c] for c in numeric])
 
 
-def _label_column(table: Table, id_column: int, label: str | int | None) -> int | None:
+def label_column(table: Table, label: str | int | None) -> int | None:
+    """The one that the user named, or else the one that its name or place suggests."""
     if label is not None:
         return table.column(label)
-    last = len(table.columns) - 1
+    id_column, last = table.find(_IDS) or 0, len(table.columns) - 1
     if table.header is None:
         return last if last == 1 or (last and table.numeric_share(last) < 0.5) else None
     for word in _LABELS:

@@ -8,7 +8,8 @@ from passband.base.errors import PassbandError
 from passband.data import markup_files, matrix_files
 from passband.data.edge_tables import edges_from_table, is_edge_header
 from passband.data.files import format_of, opened, read_table
-from passband.data.node_tables import is_node_header, join_node_table
+from passband.data.node_tables import is_node_header, join_node_table, label_column
+from passband.data.origin import EdgeOptions
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
 
@@ -23,6 +24,7 @@ _NAMED_ARRAYS = {
     ".npy": matrix_files.read_numpy,
     ".mat": matrix_files.read_matlab,
 }
+_NOT_TABLES = (*_MATRIX_MARKET, *_MARKUP, *_NAMED_ARRAYS)
 
 
 def read_graph(
@@ -54,7 +56,8 @@ def read_graph(
     if nodes is not None:
         node_file = Path(nodes).expanduser()
         with opened(node_file):
-            edges = join_node_table(edges, read_table(node_file, is_node_header), label).edges
+            table = read_table(node_file, is_node_header)
+            edges = join_node_table(edges, table, label_column(table, label)).edges
     with opened(file):
         return Graph(edges)
 
@@ -62,6 +65,17 @@ def read_graph(
 def check_label(label: object, nodes: object) -> None:
     if label is not None and nodes is None:
         raise PassbandError("a label column needs a node table")
+
+
+def applicable(options: EdgeOptions, file: Path) -> EdgeOptions:
+    """Those of another file's options that this file's format takes too."""
+    file_format, kept = format_of(file), options.copy()
+    if file_format not in _NAMED_ARRAYS:
+        kept["key"] = None
+    if file_format in _NOT_TABLES:
+        weight = False if options.get("weight") is False else None
+        kept |= {"source": None, "target": None, "header": None, "weight": weight}
+    return kept
 
 
 def read_edge_list(
@@ -76,7 +90,7 @@ def read_edge_list(
     with opened(file):
         if key is not None and file_format not in _NAMED_ARRAYS:
             raise PassbandError("only .mat and .npz files have variables to choose with a key")
-        if file_format in (*_MATRIX_MARKET, *_MARKUP, *_NAMED_ARRAYS):
+        if file_format in _NOT_TABLES:
             if (source, target, header) != (None, None, None) or weight not in (None, False):
                 raise PassbandError("only an edge list has columns and a header to choose")
             return _read_whole(file, file_format, key, weighted=weight is not False)

@@ -1,15 +1,20 @@
-"""Which labelled items train, validate and test under a seed."""
+"""Which labelled items train, validate and test under a seed, and what they are scored by."""
 
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, unknown_name
-from passband.data.targets import Targets
+from passband.base.names import SplitName
+from passband.data.metrics import METRICS, Metric
 from passband.data.task import Task
+from passband.graph.labels import Labels, read_labels
 
-SPLITS = ("auto", "given", "random", "balanced")
+MOST_SEED = 2**63 - 1
+# From this share of the largest class on, always naming it would look like skill.
+_UNBALANCED = 0.7
 
 
 class Split(NamedTuple):
@@ -18,27 +23,68 @@ class Split(NamedTuple):
     test: Array
 
 
-def make_splits(
-    task: Task, split: str, metric: str, seeds: list[int]
-) -> tuple[str, Targets, dict[int, Split]]:
-    """The rule that ``split`` comes to, the labels as its splits show them, and each seed's."""
-    rule = _rule(task, split)
-    targets = Targets(task, metric, seeds if rule == "given" else None)
-    return rule, targets, {seed: _split(task, targets, rule, seed) for seed in seeds}
+class Problem(NamedTuple):
+    """A task as one split poses it. Only ``labels.y`` depends on a given test split's labels."""
+
+    task: Task
+    labels: Labels
+    metric: Metric
+    split: Split
 
 
-def _rule(task: Task, split: str) -> str:
-    if split not in SPLITS:
-        raise unknown_name("split", split, SPLITS)
+def split_rule(task: Task, split: str) -> str:
+    """What "auto" comes to."""
+    if split not in get_args(SplitName):
+        raise unknown_name("split", split, get_args(SplitName))
     if split == "given" and task.masks is None:
         raise PassbandError("the data has no split of its own; use a random one")
     return split if split != "auto" else "random" if task.masks is None else "given"
 
 
-def _split(task: Task, targets: Targets, rule: str, seed: int) -> Split:
+def has_fixed_test_split(task: Task, rule: str) -> bool:
+    """Whether no seed tests on an item that another seed trains or validates on."""
+    if rule != "given" or task.masks is None:
+        return False
+    seen = task.masks[:, :2].any(axis=1)
+    return bool((seen == seen[0]).all())
+
+
+def pose(task: Task, rule: str, metric: str, seeds: Collection[int]) -> dict[int, Problem]:
+    """Each seed's problem. They share their labels and their metric."""
+    if task.labels is None:
+        raise PassbandError(
+            "the data has no labels; give a node table with a column called label or class, "
+            "or name the column with --label (label=)"
+        )
+    seen = np.ones(len(task.names), bool)
+    if rule == "given" and task.masks is not None:
+        seen = task.masks[sorted({seed % len(task.masks) for seed in seeds}), :2].any(axis=(0, 1))
+    labels = read_labels(task.labels, task.regression, seen)
+    visible = labels.y[seen & labels.known]
+    if not len(visible):
+        raise PassbandError(f"no training {task.item} has a label")
+    labels.kind.check_learnable(visible, task.item, task.regression is not None)
+    suited = [name for name, each in METRICS.items() if each.suits(labels.kind)]
+    if metric == "auto":
+        is_unbalanced = np.bincount(labels.kind.groups(visible)).max() >= _UNBALANCED * len(visible)
+        metric = suited[-1 if is_unbalanced else 0]
+    if metric not in suited:
+        raise unknown_name("metric for these labels", metric, suited)
+    return {s: Problem(task, labels, METRICS[metric], _split(task, labels, rule, s)) for s in seeds}
+
+
+def test_overlap(splits: Collection[Split]) -> float:
+    """The share of their test items that two of the splits have in common, on average."""
+    if len(splits) == 1:
+        return 1.0
+    uses = np.bincount(np.concatenate([split.test for split in splits]))
+    return float(uses @ (uses - 1) / (max(uses.sum(), 1) * (len(splits) - 1)))
+
+
+def _split(task: Task, labels: Labels, rule: str, seed: int) -> Split:
     random = np.random.default_rng(seed)
-    labelled = np.flatnonzero(targets.known)
-    classes = np.zeros(len(targets.y), int) if targets.classes is None else targets.y
+    labelled, names = np.flatnonzero(labels.known), labels.kind.classes
+    classes = labels.kind.groups(labels.y)
     if rule == "given":
         assert task.masks is not None
         masks = task.masks[seed % len(task.masks)]
@@ -49,19 +95,18 @@ def _split(task: Task, targets: Targets, rule: str, seed: int) -> Split:
             train, validation = _stratified(train, classes, [0.8], random)
     elif rule == "random":
         train, validation, test = _stratified(labelled, classes, [0.6, 0.8], random)
-    elif targets.classes is None:
+    elif names is None:
         raise PassbandError("a balanced split needs classes")
     else:
         items = random.permutation(labelled)
-        is_taken = _rank(classes[items]) < round(0.6 * len(items) / len(targets.classes))
+        is_taken = _rank(classes[items]) < round(0.6 * len(items) / len(names))
         others = random.permutation(items[~is_taken])
         train, (validation, test) = items[is_taken], np.split(others, [round(0.2 * len(items))])
     for part, items in (("training", train), ("validation", validation)):
         if not len(items):
             raise PassbandError(f"the {part} split has no labelled {task.item}s")
-    if targets.classes is not None and not np.ptp(classes[train]):
-        only = targets.classes[classes[train[0]]]
-        raise PassbandError(f"the training split has a single class, {only!r}")
+    if names is not None and not np.ptp(classes[train]):
+        raise PassbandError(f"the training split has a single class, {names[classes[train[0]]]!r}")
     return Split(np.sort(train), np.sort(validation), np.sort(test))
 
 
@@ -72,7 +117,7 @@ def _stratified(
     items = random.permutation(items)
     own = classes[items]
     rank = _rank(own)
-    # A random phase for each class keeps small classes from all rounding the same way.
+    # Each class gets a random offset, so that small classes do not all round the same way.
     phase = random.random(own.max(initial=0) + 1)[own]
     place = np.where(rank > 0, (rank + phase) / np.bincount(own)[own], 0)
     part = np.searchsorted(ends, place, "right")

@@ -1,7 +1,6 @@
 """What there is to learn: a graph, its features, and labels for its nodes or its graphs."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,14 @@ import scipy.sparse as sp
 
 from passband.base.arrays import Array, to_array, to_real
 from passband.base.errors import PassbandError
+from passband.data.features import compact
+from passband.data.levels import GRAPHS, NODES, Level
+from passband.data.origin import Origin
 from passband.graph.graph import as_graph
+from passband.graph.labels import from_objects
 
 PARTS = ("train", "validation", "test")
 _PYG_MASKS = ("train_mask", "val_mask", "test_mask")
-# Features are kept sparse if they are this wide, and no more than this share is filled.
-_SPARSE_WIDTH, _SPARSE_SHARE = 32, 0.1
 
 
 class Task:
@@ -52,19 +53,15 @@ class Task:
             data = data.dataset  # A loader. Training makes its own batches.
         self.graph = graph = as_graph(data)
         self.name, self.regression = name, regression
-        self.origin: tuple[str, dict[str, Any]] | None = None
-        """The source and the arguments with which ``read_task`` made it."""
+        self.origin: Origin | None = None
         self.feature_names = list(feature_names) if feature_names else None
         self.features = self._checked(graph.features if features is None else features)
         labels = _own_labels(data, graph.labels) if labels is None else to_array(labels)
-        if labels is not None and labels.dtype == object:
-            labels = _from_objects(labels, bool(regression))
+        labels = None if labels is None else from_objects(labels, bool(regression))
         self.labels = labels[:, 0] if np.shape(labels)[1:] == (1,) else labels
         count = graph.num_nodes if labels is None else np.shape(labels)[:1] and len(labels)
-        self.per_graph = graph_names is not None or count != graph.num_nodes
-        self.names = graph.names
-        if self.per_graph:
-            self.names = to_array(range(graph.num_graphs) if graph_names is None else graph_names)
+        self.level: Level = NODES if graph_names is None and count == graph.num_nodes else GRAPHS
+        self.names = self.level.names(graph) if graph_names is None else to_array(graph_names)
         if labels is not None and (count != len(self.names) or labels.ndim > 2):
             raise PassbandError(
                 f"the labels have shape {labels.shape}, but the data has {graph.describe()}"
@@ -77,7 +74,12 @@ class Task:
 
     @property
     def item(self) -> str:
-        return "graph" if self.per_graph else "node"
+        return self.level.item
+
+    @property
+    def inputs(self) -> Any:
+        """The features, or else what a model is given in their place."""
+        return self.level.default_features(self.graph) if self.features is None else self.features
 
     def name_of(self, position: Any) -> str:
         return f"{self.item} {self.names[[position]].tolist()[0]!r}"
@@ -116,7 +118,7 @@ class Task:
             masks[:, 0] = ~masks.any(axis=1)
         for split, item in np.argwhere(masks.sum(1) > 1)[:1]:
             both = " and ".join(np.array(PARTS)[masks[split, :, item]])
-            where = f" of split {split}" * (len(masks) > 1)
+            where = f" of split {split}" if len(masks) > 1 else ""
             raise PassbandError(f"the splits overlap: {self.name_of(item)} is in {both}{where}")
         return masks
 
@@ -133,37 +135,7 @@ class Task:
         return np.isin(np.arange(count), mask)[None]
 
     def __repr__(self) -> str:
-        return f"<Task: {self.name}{': ' * bool(self.name)}{self.graph.describe()}>"
-
-
-def compact(x: Any) -> Any:
-    """In float32: CSR if it is wide and mostly zero, as a bag of words is, and else dense."""
-    filled = x.count_nonzero() if sp.issparse(x) else np.count_nonzero(x)
-    if x.shape[1] < _SPARSE_WIDTH or filled > _SPARSE_SHARE * x.shape[0] * x.shape[1]:
-        return np.ascontiguousarray(x.toarray() if sp.issparse(x) else x, np.float32)
-    if not sp.issparse(x):
-        # Several times faster than SciPy's own search.
-        places = np.flatnonzero(x != 0)
-        x = sp.coo_array(
-            (x.flat[places].astype(np.float32), np.divmod(places, x.shape[1])), x.shape
-        )
-    matrix = sp.csr_array(x, dtype=np.float32, copy=True)
-    matrix.sum_duplicates()
-    return matrix
-
-
-def _from_objects(labels: Array, are_values: bool) -> Array:
-    """Numbers among which some are missing become numbers again; text has None for its gaps."""
-    from pandas import isna  # A slow import that most labels do not need.
-
-    missing = isna(labels)
-    known = labels[~missing].tolist()
-    are_numbers = all(isinstance(label, Real) for label in known)
-    are_classes = not are_values and all(isinstance(label, Integral) for label in known)
-    if not are_numbers or (are_classes and min(known, default=0) < 0):
-        return np.where(missing, None, labels)  # type: ignore[call-overload]
-    filled = np.where(missing, -1 if are_classes else np.nan, labels)
-    return filled.astype(np.int64 if are_classes else np.float64)
+        return f"<Task: {': '.join(filter(None, [self.name, self.graph.describe()]))}>"
 
 
 def _own_labels(data: Any, of_nodes: Any) -> Any:

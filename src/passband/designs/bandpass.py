@@ -5,7 +5,7 @@ import numpy as np
 
 from passband.base.arrays import Array, to_finite
 from passband.base.errors import check_between, check_count
-from passband.designs.base.design import Basis
+from passband.designs.base.basis import Basis
 
 _CENTRES = (0.0, 0.5, 1.0, 1.5, 2.0)
 
@@ -22,7 +22,8 @@ class BandPass(Basis):
     def __init__(self, *centres: Any, width: float = 0.25) -> None:
         values = to_finite(centres or _CENTRES, "the centres").ravel().astype(float)
         check_count("the number of centres", len(values), 1, 256)
-        check_between("width", width, 0, np.inf)
+        check_between("width", width, 1e-12, 1e12)
+        check_between("a centre", np.abs(values).max(), -1, 1e12)
         object.__setattr__(self, "centres", tuple(values.tolist()))
         object.__setattr__(self, "width", width)
 

@@ -5,7 +5,8 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import check_count
-from passband.designs.base.design import PolynomialBasis
+from passband.designs.base.basis import PolynomialBasis
+from passband.designs.base.design import DefaultNetwork
 from passband.graph import series
 
 
@@ -19,6 +20,8 @@ class Bernstein(PolynomialBasis):
     order: int = 10
 
     name = "bernstein"
+    network = DefaultNetwork("shared")
+    simplicity = {"node": 60, "graph": 85}
 
     def __post_init__(self) -> None:
         check_count("order", self.order, 0, 255)

@@ -4,7 +4,7 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import check_count
-from passband.designs.base.design import Basis
+from passband.designs.base.basis import Basis
 
 
 @dataclass(frozen=True)

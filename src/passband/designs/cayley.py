@@ -5,7 +5,8 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import check_between, check_count
-from passband.designs.base.design import Basis
+from passband.designs.base.basis import Basis
+from passband.designs.base.design import PartFactory
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,12 @@ class Cayley(Basis):
     order: int = 3
 
     name = "cayleynet"
+    simplicity = {"node": 90, "graph": 90}
+    # Its long series make a trial several times slower than any other design's.
+    never_searched = ("node", "graph")
 
     def __post_init__(self) -> None:
-        check_between("h", self.h, 0, np.inf)
+        check_between("h", self.h, 0, 1e12)
         check_count("order", self.order, 0, 128)
 
     @property
@@ -30,14 +34,16 @@ class Cayley(Basis):
         return ["const", *waves]
 
     def shapes(self, x: Array) -> Array:
-        return cayley_curves(self.h * x, self.order)
+        return self.at_zoomed(self.h * x)
 
+    def at_zoomed(self, zoomed: Any, xp: Any = np) -> Any:
+        """The curves at ``hλ``. With ``xp=torch`` they are differentiable in h."""
+        one = xp.ones_like(zoomed)
+        theta = xp.arctan2(-one, zoomed) - xp.arctan2(one, zoomed)
+        curves = [one]
+        for k in range(1, self.order + 1):
+            curves += [xp.cos(k * theta), -xp.sin(k * theta)]
+        return xp.stack(curves)
 
-def cayley_curves(zoomed: Any, order: int, xp: Any = np) -> Any:
-    """The curves at ``hλ``. With ``xp=torch`` they are differentiable in h."""
-    one = xp.ones_like(zoomed)
-    theta = xp.arctan2(-one, zoomed) - xp.arctan2(one, zoomed)
-    curves = [one]
-    for k in range(1, order + 1):
-        curves += [xp.cos(k * theta), -xp.sin(k * theta)]
-    return xp.stack(curves)
+    def part(self, parts: PartFactory) -> Any:
+        return parts.zoomed_curves(self)

@@ -2,7 +2,8 @@ from dataclasses import dataclass
 
 from passband.base.arrays import Array
 from passband.base.errors import check_count
-from passband.designs.base.design import PolynomialBasis
+from passband.designs.base.basis import PolynomialBasis
+from passband.designs.base.design import SearchRange
 from passband.graph.series import shifted_steps
 
 
@@ -14,6 +15,9 @@ class Chebyshev(PolynomialBasis):
 
     name = "chebnet"
     relative = True
+    simplicity = {"node": 70, "graph": 70}
+    always_searched = ("node", "graph")
+    search_ranges = {"terms": SearchRange(5, 2, 6)}
 
     def __post_init__(self) -> None:
         check_count("terms", self.terms, 1, 256)

@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -6,9 +7,16 @@ from numpy.typing import DTypeLike
 
 from passband.base.arrays import Array, to_finite
 from passband.base.errors import PassbandError, check_count
-from passband.designs.base.design import Draws, SpatialSupport
+from passband.designs.base.design import (
+    DefaultNetwork,
+    Design,
+    Draws,
+    LayerFactory,
+    PartFactory,
+)
 from passband.graph.graph import Graph
-from passband.graph.matrices import EdgeRun, edge_values, for_each_run
+from passband.graph.laplacians import NORMALIZED, Laplacian
+from passband.graph.matrices import EdgeRun, NormalizedAdjacency, edge_values, for_each_run
 from passband.kernels.sparse import SparseMatrix
 
 _NEGATIVE_SLOPE = 0.2
@@ -17,7 +25,7 @@ _HALVING_SIZES = (100_000, 500_000, 2_000_000)
 
 
 @dataclass(frozen=True, kw_only=True)
-class GAT(SpatialSupport):
+class GAT(Design):
     """Over v and its neighbours u, the softmax of ``LeakyReLU(a_dst·W h_v + a_src·W h_u)``.
 
     With weights there is one support a head. Without, there is one random support: the profile is
@@ -40,6 +48,10 @@ class GAT(SpatialSupport):
     features: Any = field(default=None, repr=False)
 
     name = "gat"
+    self_loops = True
+    uses_edge_weights = False
+    network = DefaultNetwork(activation="elu", is_linear=False)
+    simplicity = {"node": 40, "graph": 40}
 
     def __post_init__(self) -> None:
         check_count("channels", self.channels, 1, 4096)
@@ -60,7 +72,9 @@ class GAT(SpatialSupport):
         size = graph.num_edges + graph.num_nodes
         return self.draws or 32 >> sum(size > limit for limit in _HALVING_SIZES)
 
-    def on(self, graph: Graph, dtype: DTypeLike, seed: int) -> list[Draws]:
+    def on(
+        self, graph: Graph, dtype: DTypeLike, seed: int, laplacian: Laplacian = NORMALIZED
+    ) -> list[Draws]:
         features = self._features(graph)
         width = features.shape[1]
         if self.weight is None:
@@ -78,6 +92,27 @@ class GAT(SpatialSupport):
         if self.weight is None:
             return [Draws(matrix, len(scorers))]
         return [Draws.fixed(matrix(head)) for head in range(len(scorers))]
+
+    def power_series(self) -> tuple[NormalizedAdjacency, Array]:
+        # Attention starts out as the mean over a node and its neighbours.
+        even = NormalizedAdjacency(-1, 0, self.self_loops, self.uses_edge_weights)
+        return even, np.array([[0.0, 1.0]])
+
+    def part(self, parts: PartFactory) -> Any:
+        if self.weight is None:
+            raise PassbandError("attention is learned by its own layer; use nn.GATConv")
+        return parts.on_graph(self)
+
+    def layer(self, layers: LayerFactory) -> Any:
+        return layers.attention()
+
+    def check_network(self, settings: Mapping[str, Any]) -> None:
+        if self.spec != self.name:
+            raise PassbandError("gat takes no settings in its name; set hidden and heads")
+        if any(width % settings["heads"] for width in settings["hidden"]):
+            raise PassbandError(
+                f"gat's hidden widths must be multiples of its {settings['heads']} heads"
+            )
 
     def _features(self, graph: Graph) -> Any:
         features = graph.features if self.features is None else self.features

@@ -4,7 +4,8 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import check_count
-from passband.designs.base.design import PolynomialBasis
+from passband.designs.base.basis import PolynomialBasis
+from passband.designs.base.design import DefaultNetwork
 from passband.graph import series
 
 
@@ -18,6 +19,7 @@ class ChebyshevInterpolation(PolynomialBasis):
     order: int = 10
 
     name = "chebnetii"
+    network = DefaultNetwork("shared")
 
     def __post_init__(self) -> None:
         check_count("order", self.order, 0, 255)

@@ -4,7 +4,8 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import check_between, check_count
-from passband.designs.base.design import PolynomialBasis
+from passband.designs.base.basis import PolynomialBasis
+from passband.designs.base.design import DefaultNetwork
 
 
 @dataclass(frozen=True)
@@ -16,11 +17,14 @@ class Jacobi(PolynomialBasis):
     b: float = 1.0
 
     name = "jacobi"
+    network = DefaultNetwork("channel")
+    simplicity = {"node": 50}
+    always_searched = ("node",)
 
     def __post_init__(self) -> None:
         check_count("order", self.order, 0, 255)
-        check_between("a", self.a, -1, np.inf)
-        check_between("b", self.b, -1, np.inf)
+        check_between("a", self.a, -1, 1e6)
+        check_between("b", self.b, -1, 1e6)
 
     @property
     def parts(self) -> list[str]:

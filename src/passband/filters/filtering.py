@@ -1,22 +1,21 @@
 """Filtering signals by a curve, through eigenvectors or without them."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, check_between, unknown_name
-from passband.designs.base.design import Basis
+from passband.base.names import LaplacianName, MethodName
+from passband.designs.base.design import Design
 from passband.designs.registry import resolve
 from passband.graph import series
 from passband.graph.fourier import as_columns, as_signal
 from passband.graph.graph import Graph, as_graph
-from passband.graph.lambda_max import lambda_max, member_lambda_max, upper_bound
-from passband.graph.laplacians import NORMALIZED, check_laplacian, laplacian_matrix
+from passband.graph.laplacians import as_laplacian
 from passband.graph.spectrum import Eigenbasis, eigenbasis
-from passband.kernels.sparse import SparseMatrix
 
-METHODS = ("auto", "exact", "estimate")
+METHODS = get_args(MethodName)
 _EXACT_NODES = 200
 
 
@@ -29,9 +28,9 @@ def filter_signal(
     graph: Any,
     signal: Any,
     curve: Any,
-    method: str = "auto",
+    method: MethodName = "auto",
     tolerance: float = 1e-6,
-    laplacian: str = NORMALIZED,
+    laplacian: LaplacianName = "normalized",
 ) -> Array:
     """``U diag(curve(λ)) Uᵀ signal``.
 
@@ -43,47 +42,33 @@ def filter_signal(
         tolerance: The series' error is at most ``tolerance · max|curve| · ‖signal‖``.
     """
     check_method(method)
-    check_laplacian(laplacian)
     check_between("tolerance", tolerance, 1e-14, 1)
     graph = as_graph(graph)
     values = as_signal(graph, signal)
     design = resolve(curve)
-    if not isinstance(design, Basis):
+    if not design.has_curves:
         raise PassbandError(f"{design.label} has no curve; multiply by support_matrices() instead")
+    kind = design.own_laplacian(as_laplacian(laplacian))
 
     filtered, advice = None, 'use method="estimate"'
     if method == "estimate" or (method == "auto" and graph.num_nodes > _EXACT_NODES):
-        matrix, fit = fit_basis(graph, design, laplacian, tolerance, np.float64)
+        matrix, fit = design.as_series(graph, kind, tolerance, np.float64)
         advice = series.too_sharp(design.label, fit.error, tolerance)
         if fit.error <= tolerance:
             filtered = series.apply_series(matrix, fit.coefficients, as_columns(values))
         elif method == "estimate":
             raise PassbandError(advice)
     if filtered is None:
-        basis = eigenbasis(graph, laplacian, advice)
+        basis = eigenbasis(graph, kind, advice)
         transform = basis.forward(as_columns(values))
         curves = eigenvalue_curves(graph, basis, design)
         filtered = np.array([basis.inverse(row[:, None] * transform) for row in curves])
     return filtered.reshape(values.shape if len(filtered) == 1 else (-1, *values.shape))
 
 
-def eigenvalue_curves(graph: Graph, basis: Eigenbasis, design: Basis) -> Array:
+def eigenvalue_curves(graph: Graph, basis: Eigenbasis, design: Design) -> Array:
     """The design's curves at each eigenvalue, with the λmax of that eigenvalue's own graph."""
     member = np.searchsorted(graph.offsets, basis.order, side="right") - 1
     largest = np.zeros(graph.num_graphs)
     np.maximum.at(largest, member, basis.snapped)
     return design.curves(basis.snapped, largest[member])
-
-
-def fit_basis(
-    graph: Graph, design: Basis, kind: str, tolerance: float, dtype: Any
-) -> tuple[SparseMatrix, series.SeriesFit]:
-    """The Laplacian moved onto [-1, 1], and the design's curves as a series in it."""
-    top: Any
-    if design.relative:
-        top = member_lambda_max(graph, kind) if graph.num_graphs > 1 else lambda_max(graph, kind)
-        top, reach = np.where(top > 0, top, 1), 1.0
-    else:
-        top = reach = upper_bound(graph, kind)
-    fit = series.fit(lambda x: design.shapes((x + 1) * reach / 2), tolerance, series.MOST_TERMS)
-    return laplacian_matrix(graph, kind, dtype, 2 / top, -1), fit

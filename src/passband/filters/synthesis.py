@@ -1,27 +1,30 @@
 """From a wanted curve to a basis, an order, a zoom and coefficients."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
 from passband.base.arrays import Array, to_finite
 from passband.base.errors import PassbandError, check_between
-from passband.designs.base.design import Basis
+from passband.designs.base.basis import Basis
+from passband.designs.base.design import Design
 from passband.designs.cayley import Cayley
 from passband.designs.interpolation import ChebyshevInterpolation
-from passband.designs.registry import resolve, to_spec
+from passband.designs.registry import name_of, resolve
 from passband.graph import series
 
 _AIM = 0.02
 _HIGHEST_ORDER, _HIGHEST_CAYLEY_ORDER = 64, 8
 _ZOOMS = (1, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
-# A Cayley filter takes many more sparse products for each coefficient, so it must save some.
+# A Cayley filter takes many more sparse products for each coefficient than a polynomial does, so
+# its coefficients count this many times.
 _CAYLEY_HANDICAP = 1.5
-# Keeps nearly dependent curves from being set against each other with huge coefficients.
+# Without this penalty, nearly dependent curves would get huge coefficients that cancel.
 _RIDGE = 1e-9
-# The points crowd at the ends, where narrow curves are; the weights make all of [0, 2] count alike.
+# Chebyshev points are densest near 0 and 2, where narrow curves need them. The weights undo that
+# density, so that the error counts equally everywhere.
 _GRID = 1 + series.points(512)
 _ROOT_WEIGHTS = (_GRID * (2 - _GRID)) ** 0.25
 
@@ -34,7 +37,7 @@ class DesignedFilter(Basis):
         error: The root mean square distance from the wanted curve, as a share of that curve's.
     """
 
-    basis: Basis
+    basis: Design
     coefficients: tuple[float, ...] = field(repr=False)
     error: float = 0.0
 
@@ -44,6 +47,7 @@ class DesignedFilter(Basis):
         if values.shape != (count,):
             raise PassbandError(f"{self.basis.label} needs {count} coefficients, not {values.size}")
         object.__setattr__(self, "coefficients", tuple(values.astype(float).tolist()))
+        object.__setattr__(self, "self_loops", self.basis.self_loops)
 
     @property
     def label(self) -> str:
@@ -52,10 +56,13 @@ class DesignedFilter(Basis):
     @property
     def model(self) -> str:
         """The basis with its order and zoom, as a model's name."""
-        return to_spec(self.basis)
+        return name_of(self.basis)
 
     def shapes(self, x: Array) -> Array:
         return np.array([self.coefficients]) @ self.basis.shapes(x)
+
+    def trainable(self) -> tuple[Design, tuple[float, ...]]:
+        return self.basis, self.coefficients
 
 
 def design_filter(curve: Any, basis: Any = None, tolerance: float | None = None) -> DesignedFilter:
@@ -78,7 +85,7 @@ def design_filter(curve: Any, basis: Any = None, tolerance: float | None = None)
     if not wanted.any():
         raise PassbandError("the curve is zero everywhere")
     tried = []
-    for candidates in _by_size() if basis is None else [[resolve(basis)]]:
+    for candidates in _by_size() if basis is None else [[_without_loops(resolve(basis))]]:
         tried.append(min((_fit(each, wanted) for each in candidates), key=lambda fit: fit.error))
         if tried[-1].error <= (tolerance or _AIM):
             return tried[-1]
@@ -91,9 +98,15 @@ def design_filter(curve: Any, basis: Any = None, tolerance: float | None = None)
     return closest
 
 
-def _by_size() -> Iterator[list[Basis]]:
+def _without_loops(basis: Design) -> Design:
+    """With self-loops the filter would follow the curve at other frequencies than the graph's."""
+    can_choose = any(each.name == "self_loops" for each in fields(basis))
+    return replace(basis, self_loops=False) if can_choose else basis  # type: ignore[call-arg]
+
+
+def _by_size() -> Iterator[list[Design]]:
     """Groups of bases, from the cheapest on."""
-    sizes: dict[float, list[Basis]] = {
+    sizes: dict[float, list[Design]] = {
         order + 1: [ChebyshevInterpolation(order)] for order in range(_HIGHEST_ORDER + 1)
     }
     for order in range(1, _HIGHEST_CAYLEY_ORDER + 1):
@@ -112,7 +125,7 @@ def _fit(basis: Any, wanted: Array) -> DesignedFilter:
 
 
 def _check_basis(basis: Any) -> None:
-    if not isinstance(basis, Basis) or basis.relative:
+    if not getattr(basis, "has_curves", False) or basis.relative:
         raise PassbandError(
             f"{getattr(basis, 'label', basis)} cannot start from a curve, since what it passes "
             "depends on the graph; use bernstein, jacobi, chebnetii or cayleynet"
@@ -120,9 +133,9 @@ def _check_basis(basis: Any) -> None:
 
 
 def _as_function(curve: Any) -> Callable[[Array], Array]:
-    if isinstance(curve, str | Basis) or callable(curve):
+    if isinstance(curve, str | Design) or callable(curve):
         design = resolve(curve)
-        if not isinstance(design, Basis) or len(design.parts) > 1:
+        if not design.has_curves or len(design.parts) > 1:
             raise PassbandError(f"{design.label} is not a single curve")
         return lambda x: design.curves(x)[0]
     points = to_finite(curve, "the curve").astype(np.float64)

@@ -8,8 +8,9 @@ import scipy.sparse as sp
 from passband.base.arrays import Array, to_finite
 from passband.base.errors import PassbandError
 from passband.base.memory import require_memory
+from passband.base.names import LaplacianName
 from passband.graph.graph import Graph, as_graph
-from passband.graph.laplacians import NORMALIZED, laplacian_matrix
+from passband.graph.laplacians import as_laplacian
 from passband.graph.spectrum import eigenbasis
 
 
@@ -28,31 +29,33 @@ def as_columns(signal: Array) -> Array:
     return signal.reshape(len(signal), -1)
 
 
-def eigenvectors(graph: Any, laplacian: str = NORMALIZED) -> Array:
+def eigenvectors(graph: Any, laplacian: LaplacianName = "normalized") -> Array:
     """U, whose columns go with ``spectrum``. Within a repeated eigenvalue they are arbitrary."""
     graph = as_graph(graph)
     require_memory(24.0 * graph.num_nodes**2, f"a dense matrix of {graph.num_nodes:,} eigenvectors")
-    basis = eigenbasis(graph, laplacian)
+    basis = eigenbasis(graph, as_laplacian(laplacian))
     return basis.dense(basis.ascending)
 
 
-def fourier(graph: Any, signal: Any, laplacian: str = NORMALIZED) -> Array:
+def fourier(graph: Any, signal: Any, laplacian: LaplacianName = "normalized") -> Array:
     """The Fourier transform ``Uᵀf``, in the order of ``spectrum``."""
     graph = as_graph(graph)
     values = as_signal(graph, signal)
-    basis = eigenbasis(graph, laplacian)
+    basis = eigenbasis(graph, as_laplacian(laplacian))
     return basis.forward(as_columns(values))[basis.ascending].reshape(values.shape)
 
 
-def inverse_fourier(graph: Any, coefficients: Any, laplacian: str = NORMALIZED) -> Array:
+def inverse_fourier(
+    graph: Any, coefficients: Any, laplacian: LaplacianName = "normalized"
+) -> Array:
     """The signal ``U f̂``."""
     graph = as_graph(graph)
     values = as_signal(graph, coefficients)
-    basis = eigenbasis(graph, laplacian)
+    basis = eigenbasis(graph, as_laplacian(laplacian))
     return basis.inverse(as_columns(values)[np.argsort(basis.ascending)]).reshape(values.shape)
 
 
-def convolve(graph: Any, signal: Any, other: Any, laplacian: str = NORMALIZED) -> Array:
+def convolve(graph: Any, signal: Any, other: Any, laplacian: LaplacianName = "normalized") -> Array:
     """``f * h = U (Uᵀf ⊙ Uᵀh)``, column by column. A single column pairs with all the others."""
     graph = as_graph(graph)
     left, right = (fourier(graph, values, laplacian) for values in (signal, other))
@@ -62,8 +65,9 @@ def convolve(graph: Any, signal: Any, other: Any, laplacian: str = NORMALIZED) -
     return inverse_fourier(graph, product, laplacian)
 
 
-def smoothness(graph: Any, signal: Any, laplacian: str = NORMALIZED) -> Any:
+def smoothness(graph: Any, signal: Any, laplacian: LaplacianName = "normalized") -> Any:
     """``fᵀLf``: a number, or one for each column. Smaller is smoother."""
     graph = as_graph(graph)
     values = as_signal(graph, signal)
-    return np.einsum("i...,i...->...", values, laplacian_matrix(graph, laplacian).scipy @ values)
+    matrix = as_laplacian(laplacian).matrix(graph).scipy
+    return np.einsum("i...,i...->...", values, matrix @ values)

@@ -7,21 +7,22 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import check_between
+from passband.base.names import LaplacianName
 from passband.graph.graph import Graph, as_graph
-from passband.graph.laplacians import NORMALIZED, check_laplacian, laplacian_matrix
+from passband.graph.laplacians import Laplacian, as_laplacian
 from passband.graph.spectrum import spectrum
 from passband.kernels.panels import lane_dots
 
 _DENSE_NODES = 200
 
 
-def lambda_max(graph: Any, laplacian: str = NORMALIZED, tolerance: float = 1e-9) -> float:
+def lambda_max(
+    graph: Any, laplacian: LaplacianName | Laplacian = "normalized", tolerance: float = 1e-9
+) -> float:
     """The Laplacian's largest eigenvalue, to about the given relative tolerance."""
-    check_laplacian(laplacian)
     check_between("tolerance", tolerance, 1e-15, 1)
-    built = as_graph(graph)
-    key = ("λmax", laplacian, tolerance)
-    return built.remember(key, lambda: _largest(built, laplacian, tolerance))
+    built, kind = as_graph(graph), as_laplacian(laplacian)
+    return built.remember(("λmax", kind, tolerance), lambda: _largest(built, kind, tolerance))
 
 
 def axis_tolerance(graph: Graph) -> float:
@@ -29,35 +30,35 @@ def axis_tolerance(graph: Graph) -> float:
     return float(_tolerances(np.array(graph.num_nodes)))
 
 
-def member_lambda_max(graph: Graph, kind: str) -> Array:
+def member_lambda_max(graph: Graph, kind: Laplacian) -> Array:
     """For each node, the λmax of the graph in the collection that it belongs to."""
     sizes = np.diff(graph.offsets)
     return np.repeat(_lanczos(graph, kind, graph.offsets, _tolerances(sizes)), sizes)
 
 
-def upper_bound(graph: Graph, kind: str) -> float:
+def upper_bound(graph: Graph, kind: Laplacian) -> float:
     """The top of an interval ``[0, top]`` that holds the whole spectrum."""
-    if kind == NORMALIZED:
-        return 2.0
+    if kind.bound:
+        return kind.bound
     tolerance = axis_tolerance(graph)
     # Lanczos approaches λmax from below.
     return lambda_max(graph, kind, tolerance) * (1 + 4 * tolerance) or 1.0
 
 
-def _largest(graph: Graph, kind: str, tolerance: float) -> float:
+def _largest(graph: Graph, kind: Laplacian, tolerance: float) -> float:
     if graph.num_edges == 0:
-        return float(kind == NORMALIZED)
-    if kind == NORMALIZED and _has_lone_edge(graph):
-        return 2.0
+        return kind.isolated_eigenvalue
+    if kind.bipartite_eigenvalue and _has_lone_edge(graph):
+        return kind.bipartite_eigenvalue
     if graph.num_nodes <= _DENSE_NODES:
         return float(spectrum(graph, kind)[-1])
-    if kind == NORMALIZED and _is_sparse_and_bipartite(graph):
-        return 2.0
+    if kind.bipartite_eigenvalue and _is_sparse_and_bipartite(graph):
+        return kind.bipartite_eigenvalue
     return float(_lanczos(graph, kind, np.array([0, graph.num_nodes]), np.array([tolerance]))[0])
 
 
 def _tolerances(nodes: Array) -> Array:
-    """A large mesh needs about ``tolerance^-½`` products."""
+    """Large graphs get a looser tolerance, as a mesh needs about ``tolerance^-½`` products."""
     return np.where(nodes <= 50_000, 1e-9, 1e-4)
 
 
@@ -75,7 +76,8 @@ def _is_sparse_and_bipartite(graph: Graph) -> bool:
 
     degrees = np.diff(graph.indptr)
     order, above = breadth_first_order(graph.adjacency, degrees.argmax())
-    # Each round doubles how far up its tree a node knows the parity of the way.
+    # Find whether each node's depth in the search tree is odd. Each round doubles the distance to
+    # the ancestor that a node is compared with.
     is_odd, above = above >= 0, np.where(above >= 0, above, np.arange(graph.num_nodes))
     while above[order[-1]] != order[0]:
         is_odd, above = is_odd ^ is_odd[above], above[above]
@@ -83,10 +85,11 @@ def _is_sparse_and_bipartite(graph: Graph) -> bool:
     return not (is_level & np.repeat(above == order[0], degrees)).any()
 
 
-def _lanczos(graph: Graph, kind: str, offsets: Array, tolerances: Array) -> Array:
+def _lanczos(graph: Graph, kind: Laplacian, offsets: Array, tolerances: Array) -> Array:
     """λmax of each run of nodes between ``offsets``, all runs sharing each product.
 
-    Lost orthogonality only repeats converged Ritz values, so two vectors are all that is kept.
+    Only two Lanczos vectors are kept. The others lose their orthogonality, but that merely repeats
+    eigenvalues that were already found.
     """
     from scipy.linalg.lapack import dstebz  # A slow import for small graphs.
 
@@ -103,12 +106,9 @@ def _lanczos(graph: Graph, kind: str, offsets: Array, tolerances: Array) -> Arra
             dtype, copy=False
         )
 
-    bounds = np.full(len(sizes), 2.0)
-    if kind != NORMALIZED:
-        bounds *= np.maximum.reduceat(graph.degrees, starts)
-    matrix = laplacian_matrix(
-        graph, kind, dtype, np.repeat(1 / np.where(bounds > 0, bounds, 1), sizes)
-    )
+    # Without a bound of its own, no eigenvalue exceeds twice the largest degree.
+    bounds = np.full(len(sizes), kind.bound or 2 * np.maximum.reduceat(graph.degrees, starts))
+    matrix = kind.matrix(graph, dtype, np.repeat(1 / np.where(bounds > 0, bounds, 1), sizes))
     vector = np.random.default_rng(0).standard_normal((graph.num_nodes, 1), dtype)
     vector /= per_node(dots(vector, vector) ** 0.5)
     previous = np.zeros_like(vector)

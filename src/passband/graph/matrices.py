@@ -62,16 +62,18 @@ def scaled_adjacency(
     dtype: DTypeLike,
     *,
     symmetric: bool,
+    weighted: bool = True,
 ) -> SparseMatrix:
     """``diag(left) A diag(right) + diag(diagonal)``."""
+    weights = graph.weights if weighted else None
     # Weights may be beyond float32 even where the entries are not.
-    precision = dtype if graph.weights is None else np.float64
+    precision = dtype if weights is None else np.float64
     row_scale, column_scale = (np.asarray(scale, precision) for scale in (left, right))
 
     def entry(edges: EdgeRun) -> Array:
         values = edges.at_target(row_scale) if row_scale.ndim else row_scale
-        if graph.weights is not None:
-            values = values * graph.weights[edges.entries]
+        if weights is not None:
+            values = values * weights[edges.entries]
         return values * (edges.at_source(column_scale) if column_scale.ndim else column_scale)
 
     values, full_diagonal = (
@@ -79,3 +81,38 @@ def scaled_adjacency(
         np.full(graph.num_nodes, diagonal, dtype),
     )
     return SparseMatrix(graph.indptr, graph.indices, values, full_diagonal, symmetric=symmetric)
+
+
+@dataclass(frozen=True)
+class NormalizedAdjacency:
+    """``M = D^target A D^source``: how a node weighs its neighbours.
+
+    Attributes:
+        self_loops: Whether every node also has an edge to itself, in A and in the degrees D.
+        weighted: Whether A holds the edges' weights, or ones.
+    """
+
+    target: float = 0.0
+    source: float = 0.0
+    self_loops: bool = False
+    weighted: bool = True
+
+    def matrix(
+        self, graph: Graph, dtype: DTypeLike, scale: Array | float = 1.0, shift: Array | float = 0.0
+    ) -> SparseMatrix:
+        """``scale·M + shift·I``. A scale for each node must be constant on each component."""
+        degrees = graph.degrees if self.weighted else np.diff(graph.indptr).astype(np.float64)
+        # An infinite degree gives a node without edges a factor of zero.
+        degrees = degrees + 1 if self.self_loops else np.where(degrees > 0, degrees, np.inf)
+        powers = {power: degrees**power if power else 1.0 for power in {self.target, self.source}}
+        left, right = scale * powers[self.target], powers[self.source]
+        diagonal = shift + left * right if self.self_loops else shift
+        is_symmetric = self.target == self.source
+        return scaled_adjacency(
+            graph, left, right, diagonal, dtype, symmetric=is_symmetric, weighted=self.weighted
+        )
+
+    def on_regular_graph(self, frequencies: Array, degree: float) -> Array:
+        """M's eigenvalues at these normalized frequencies, where all nodes have this degree."""
+        looped = degree + self.self_loops
+        return (looped - degree * frequencies) * (looped or 1) ** (self.target + self.source)

@@ -67,7 +67,7 @@ class SeriesFit:
 
 def fit(curves: Callable[[Array], Array], tolerance: float, most_terms: int) -> SeriesFit:
     """The shortest series within ``tolerance`` of each curve's peak, or else the longest."""
-    # The ends are not among the points, but a curve that is infinite there must be refused.
+    # The Chebyshev points exclude -1 and 1, so evaluate there too: an infinite curve then raises.
     curves(np.array([-1.0, 1.0]))
     if (
         most_terms > _USUAL_TERMS

@@ -9,8 +9,9 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.memory import require_memory
+from passband.base.names import LaplacianName
 from passband.graph.graph import Graph, as_graph
-from passband.graph.laplacians import NORMALIZED, check_laplacian, laplacian_matrix
+from passband.graph.laplacians import Laplacian, as_laplacian
 
 # Eigenvalues closer than this, relative to λmax, count as one.
 _SAME_EIGENVALUE = 1e-9
@@ -126,17 +127,17 @@ def eigenbasis_bytes(graph: Graph) -> float:
     return 8 * float(entries.sum() + entries.max() + 3 * float(sizes[-1]) ** 2)
 
 
-def eigenbasis(graph: Graph, kind: str, advice: str = "") -> Eigenbasis:
+def eigenbasis(graph: Graph, kind: Laplacian, advice: str = "") -> Eigenbasis:
     """The graph's eigenbasis, computed once. ``advice`` ends the error if it would not fit."""
-    check_laplacian(kind)
     return graph.remember(("eigenbasis", kind), lambda: _solve(graph, kind, advice))
 
 
-def spectrum(graph: Any, laplacian: str = NORMALIZED) -> Array:
+def spectrum(graph: Any, laplacian: LaplacianName | Laplacian = "normalized") -> Array:
     """All eigenvalues of the Laplacian, ascending."""
-    blocks = _dense_blocks(as_graph(graph), laplacian, "an estimated profile gives the density")
+    kind = as_laplacian(laplacian)
+    blocks = _dense_blocks(as_graph(graph), kind, "an estimated profile gives the density")
     values = np.concatenate([np.linalg.eigvalsh(dense).ravel() for _, dense in blocks])
-    return np.sort(_in_bounds(values, laplacian))
+    return np.sort(_in_bounds(values, kind))
 
 
 def components(graph: Graph) -> Array:
@@ -151,7 +152,7 @@ def components(graph: Graph) -> Array:
     )
 
 
-def _dense_blocks(graph: Graph, kind: str, advice: str) -> Iterator[tuple[Array, Array]]:
+def _dense_blocks(graph: Graph, kind: Laplacian, advice: str) -> Iterator[tuple[Array, Array]]:
     """For each size of component: the nodes, and their Laplacians as ``(count, size, size)``."""
     sizes, counts = component_sizes(graph)
     require_memory(
@@ -159,7 +160,7 @@ def _dense_blocks(graph: Graph, kind: str, advice: str) -> Iterator[tuple[Array,
     )
     component = components(graph)
     order = np.lexsort((component, np.bincount(component)[component]))
-    matrix = laplacian_matrix(graph, kind).scipy[order][:, order]
+    matrix = kind.matrix(graph).scipy[order][:, order]
     start = 0
     for size, count in zip(sizes.tolist(), counts.tolist(), strict=True):
         span = slice(start, start + size * count)
@@ -170,7 +171,7 @@ def _dense_blocks(graph: Graph, kind: str, advice: str) -> Iterator[tuple[Array,
         start = span.stop
 
 
-def _solve(graph: Graph, kind: str, advice: str) -> Eigenbasis:
+def _solve(graph: Graph, kind: Laplacian, advice: str) -> Eigenbasis:
     order, values = np.empty(graph.num_nodes, np.intp), np.empty(graph.num_nodes)
     blocks, span = [], slice(0, 0)
     for nodes, dense in _dense_blocks(graph, kind, advice):
@@ -181,6 +182,6 @@ def _solve(graph: Graph, kind: str, advice: str) -> Eigenbasis:
     return Eigenbasis(order, blocks, _in_bounds(values, kind))
 
 
-def _in_bounds(values: Array, kind: str) -> Array:
+def _in_bounds(values: Array, kind: Laplacian) -> Array:
     """Rounding must not hand a user's curve a negative λ."""
-    return values.clip(0, 2 if kind == NORMALIZED else None)
+    return values.clip(0, kind.bound)

@@ -6,8 +6,9 @@ from torch import Tensor
 
 from passband.base.errors import PassbandError, check_count
 from passband.base.memory import require_memory
+from passband.base.names import LaplacianName
 from passband.graph.graph import as_graph
-from passband.graph.laplacians import NORMALIZED, check_laplacian
+from passband.graph.laplacians import as_laplacian
 from passband.graph.lowest import lowest_eigenpairs
 from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.edges import read_edges
@@ -41,19 +42,18 @@ class FreeSpectralConv(torch.nn.Module):
         graph: Any,
         k: int | None = None,
         *,
-        laplacian: str = NORMALIZED,
+        laplacian: LaplacianName = "normalized",
         bias: bool = True,
     ) -> None:
         super().__init__()
         check_count("in_channels", in_channels, 1)
         check_count("out_channels", out_channels, 1)
-        check_laplacian(laplacian)
-        graph = as_graph(graph)
+        graph, kind = as_graph(graph), as_laplacian(laplacian)
         count = graph.num_nodes if k is None else k
         check_count("k", count, 1, graph.num_nodes)
         require_memory(4.0 * count * in_channels * out_channels, "the layer's weight", "lower k")
         values, vectors = graph.remember(
-            ("lowest", count, laplacian), lambda: lowest_eigenpairs(graph, count, laplacian)
+            ("lowest", count, kind), lambda: lowest_eigenpairs(graph, count, kind)
         )
         self.in_channels, self.out_channels = in_channels, out_channels
         self._edges = graph.indptr, graph.indices, graph.weights

@@ -1,9 +1,10 @@
-from typing import Any
+from typing import Unpack
 
 from torch import Tensor
 
+from passband.base.names import LayerMode
 from passband.designs.cayley import Cayley
-from passband.nn.spectral import SpectralConv
+from passband.nn.spectral import LayerOptions, SpectralConv
 
 
 class CayleyConv(SpectralConv):
@@ -14,9 +15,19 @@ class CayleyConv(SpectralConv):
     """
 
     def __init__(
-        self, in_channels: int, out_channels: int, order: int = 3, h: float = 1.0, **options: Any
+        self,
+        in_channels: int,
+        out_channels: int,
+        order: int = 3,
+        h: float = 1.0,
+        *,
+        mode: LayerMode = "full",
+        bias: bool = True,
+        **options: Unpack[LayerOptions],
     ) -> None:
-        super().__init__(in_channels, out_channels, Cayley(h, order), **options)
+        super().__init__(
+            in_channels, out_channels, Cayley(h, order), mode=mode, bias=bias, **options
+        )
 
     @property
     def h(self) -> Tensor:

@@ -1,9 +1,10 @@
-from typing import Any
+from typing import Any, Unpack, get_args
 
 import torch
 
 from passband.base.errors import unknown_name
-from passband.nn.spectral import MODES, SpectralConv
+from passband.base.names import CurveMode
+from passband.nn.spectral import LayerOptions, SpectralConv
 
 
 class SpectralFilter(SpectralConv):
@@ -13,11 +14,18 @@ class SpectralFilter(SpectralConv):
     is "shared" for one curve, or "channel" for a curve in each channel.
     """
 
-    def __init__(self, channels: int, basis: Any, *, mode: str = "shared", **options: Any) -> None:
-        if mode not in MODES[1:]:
-            raise unknown_name("mode", mode, MODES[1:])
-        options.setdefault("bias", False)
-        super().__init__(channels, channels, basis, mode=mode, **options)
+    def __init__(
+        self,
+        channels: int,
+        basis: Any,
+        *,
+        mode: CurveMode = "shared",
+        bias: bool = False,
+        **options: Unpack[LayerOptions],
+    ) -> None:
+        if mode not in get_args(CurveMode):
+            raise unknown_name("mode", mode, get_args(CurveMode))
+        super().__init__(channels, channels, basis, mode=mode, bias=bias, **options)
         del self.weight
         self.register_buffer("weight", torch.eye(channels), persistent=False)
 

@@ -1,6 +1,6 @@
 """The layer that covers every design."""
 
-from typing import Any
+from typing import Any, TypedDict, get_args
 
 import numpy as np
 import torch
@@ -8,20 +8,26 @@ from torch import Tensor
 
 from passband.base.arrays import to_finite
 from passband.base.errors import PassbandError, check_between, check_count, unknown_name
-from passband.designs.base.design import Basis
-from passband.designs.cayley import Cayley
+from passband.base.names import LaplacianName, LayerMode
+from passband.designs.base.design import Design
 from passband.designs.registry import resolve_all
-from passband.filters.synthesis import DesignedFilter
-from passband.graph.laplacians import NORMALIZED, check_laplacian
+from passband.graph.laplacians import as_laplacian
 from passband.nn.filtering import with_weight
 from passband.nn.inputs.checks import check_batch, check_features, read_lambda_max
 from passband.nn.inputs.features import nodes_first, project, restored, widened
+from passband.nn.parts.factory import Parts
 from passband.nn.parts.part import Call, Part
-from passband.nn.parts.spatial import spatial_part
-from passband.nn.parts.spectral import Curves, ZoomedCurves
 from passband.nn.weights import initialize
 
-MODES = ("full", "shared", "channel")
+MODES = get_args(LayerMode)
+
+
+class LayerOptions(TypedDict, total=False):
+    """The options of ``SpectralConv`` that its subclasses pass on."""
+
+    laplacian: LaplacianName
+    add_self_loops: bool | None
+    tolerance: float | None
 
 
 class SpectralConv(torch.nn.Module):
@@ -34,7 +40,8 @@ class SpectralConv(torch.nn.Module):
             "shared" learns one ``(in, out)`` matrix and one curve ``Σ_s θ_s Φ_s(λ)``; "channel", a
             curve for each output channel. The θ are ``coefficients``, and start as an all-pass.
         laplacian: "normalized" or "combinatorial".
-        add_self_loops: Take the Laplacian of ``A + I``, as APPNP and GPR-GNN do.
+        add_self_loops: Whether a basis takes the Laplacian of ``A + I``. By default its design
+            decides: ``PageRank`` and ``Monomial`` do, as APPNP and GPR-GNN do, and the others not.
         tolerance: For a basis that is not a polynomial, the largest error relative to each curve's
             peak. By default 1e-5, and in float64 as near to 1e-9 as 4,096 terms come.
 
@@ -50,32 +57,24 @@ class SpectralConv(torch.nn.Module):
         out_channels: int,
         basis: Any,
         *,
-        mode: str = "full",
-        laplacian: str = NORMALIZED,
-        add_self_loops: bool = False,
+        mode: LayerMode = "full",
+        laplacian: LaplacianName = "normalized",
+        add_self_loops: bool | None = None,
         tolerance: float | None = None,
         bias: bool = True,
     ) -> None:
         super().__init__()
         check_count("in_channels", in_channels, 1)
         check_count("out_channels", out_channels, 1)
-        check_laplacian(laplacian)
         if mode not in MODES:
             raise unknown_name("mode", mode, MODES)
         if tolerance is not None:
             check_between("tolerance", tolerance, 1e-14, 1)
         self.in_channels, self.out_channels, self.mode = in_channels, out_channels, mode
-        if isinstance(basis, DesignedFilter):
-            basis, self._start = basis.basis, basis.coefficients
-
-        def part(design: Any) -> Part:
-            if isinstance(design, Cayley):
-                return ZoomedCurves(design, laplacian, add_self_loops, tolerance)
-            if isinstance(design, Basis):
-                return Curves(design, laplacian, add_self_loops, tolerance)
-            return spatial_part(design)
-
-        parts = [part(design) for design in resolve_all(basis).values()]
+        if isinstance(basis, Design):
+            basis, self._start = basis.trainable()
+        factory = Parts(as_laplacian(laplacian), add_self_loops, tolerance)
+        parts = [design.part(factory) for design in resolve_all(basis).values()]
         self.parts: Any = torch.nn.ModuleList(parts)
         count, shape = sum(each.count for each in parts), (in_channels, out_channels)
         self.weight = torch.nn.Parameter(torch.empty((count, *shape) if mode == "full" else shape))
@@ -122,11 +121,17 @@ class SpectralConv(torch.nn.Module):
             out = with_weight(lambda h, b: self._convolve(call, h, scales, b), x, weight, bias)
         return restored(out, self.weight.dtype)
 
-    def filtered(self, x: Tensor, edge_index: Tensor | None = None, **graph: Any) -> Tensor:
+    def filtered(
+        self,
+        x: Tensor,
+        edge_index: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+        batch: Tensor | None = None,
+        lambda_max: Tensor | float | None = None,
+    ) -> Tensor:
         """``C_s x`` for each support, as ``(nodes, supports, columns)``, for x of any width."""
         check_features(x, None, self.weight)
-        largest = read_lambda_max(graph.get("lambda_max"), x)
-        call = Call(x, edge_index, graph.get("edge_weight"), graph.get("batch"), largest)
+        call = Call(x, edge_index, edge_weight, batch, read_lambda_max(lambda_max, x))
         count, width = sum(part.count for part in self.parts), x.shape[1]
         placing = torch.eye(count * width, dtype=x.dtype, device=x.device).view(count, width, -1)
         return self._convolve(call, x, placing, None).view(-1, count, width)
@@ -167,12 +172,12 @@ class SpectralConv(torch.nn.Module):
 
 def _all_pass(part: Part) -> Tensor:
     """Coefficients whose curve is about 1. A lone or spatial support starts as itself."""
-    if part.count == 1 or not isinstance(part.design, Basis):
+    if part.count == 1 or not part.design.has_curves:
         return torch.full((part.count,), 1 / part.count, dtype=torch.float64)
     curves = part.design.curves(1 - np.cos(np.linspace(0, np.pi, 8 * part.count)))
-    if (curves[0] == 1).all():
+    if np.allclose(curves[0], 1):
         return torch.eye(part.count, dtype=torch.float64)[0]
-    # Equal weights are exact for curves that sum to one; least squares would set overlapping
-    # curves against each other.
+    # Equal weights are exact for curves that sum to one. Least squares would give overlapping
+    # curves large weights that cancel.
     total = curves.sum(axis=0)
     return torch.full((part.count,), total.sum() / (total @ total or 1), dtype=torch.float64)

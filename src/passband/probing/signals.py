@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import expit, softmax
 
-from passband.analysis.energy import band_energies, label_signal, masked_shares, read_labels
+from passband.analysis.energy import band_energies, masked_shares
 from passband.analysis.request import Request
 from passband.base.arrays import Array, to_array
 from passband.base.errors import PassbandError
+from passband.graph.labels import read_labels
 from passband.nn.inputs.features import widened
 from passband.probing.pieces import Piece
 from passband.probing.sketching import Sketch
@@ -44,11 +44,13 @@ def signal_spectra(
     """Each column's share of each signal's energy, under the names of ``Probe``'s fields."""
     spectra = {"feature_energy": _feature_shares(request, [s.features for _, s in surveyed])}
     if labels is not None:
-        spectra["label_energy"] = masked_shares(request, *label_signal(labels))
+        read = read_labels(labels)
+        spectra["label_energy"] = masked_shares(request, read.signal(), read.known)
         outputs = [None if s.output is None else p.nodes.rows(s.output) for p, s in surveyed]
         if all(output is not None for output in outputs):
-            errors = _errors(labels, to_array(torch.cat(outputs)).astype(np.float64))  # type: ignore[arg-type]
-            spectra["error_energy"] = errors and masked_shares(request, *errors)
+            errors = read.errors(to_array(torch.cat(outputs)).astype(np.float64))  # type: ignore[arg-type]
+            if errors is not None:
+                spectra["error_energy"] = masked_shares(request, errors, read.known)
     return spectra
 
 
@@ -68,28 +70,3 @@ def _feature_shares(request: Request, parts: list[Any]) -> Array | None:
         return None
     energy = band_energies(request, (centred / size).cpu().numpy())[1].sum(axis=0)
     return energy / energy.sum()
-
-
-def _errors(labels: Array, output: Array) -> tuple[Array, Array] | None:
-    """The labels less the predictions, and which nodes have a label; None if they do not match."""
-    values, known, are_classes = read_labels(labels)
-    output = output[known]
-    if not len(values) or not np.isfinite(np.exp(np.minimum(output, 0))).all():
-        return None
-    are_probabilities = output.min() >= 0 and output.max() <= 1
-    if are_classes and values.dtype.kind not in "iub":
-        return None
-    if are_classes and output.shape[1] > 1:
-        if values.max() >= output.shape[1]:
-            return None
-        values = np.eye(output.shape[1])[values.astype(int)]
-        if not (are_probabilities and np.allclose(output.sum(axis=1), 1, atol=1e-3)):
-            output = softmax(output, axis=1)
-    elif np.isin(values, (0, 1)).all() and not are_probabilities:
-        output = expit(output)
-    values = values.reshape(len(values), -1)
-    if values.shape != output.shape:
-        return None
-    errors = np.zeros((len(known), values.shape[1]))
-    errors[known] = values - output
-    return errors, known

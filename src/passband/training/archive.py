@@ -1,16 +1,42 @@
 """A task as named arrays, none of them pickled."""
 
+import os
 from collections.abc import Mapping
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from passband.base.arrays import Array
+from passband.data.levels import GRAPHS
+from passband.data.splits import Problem
 from passband.data.task import PARTS, Task
 from passband.graph.convert import from_edge_index
 from passband.graph.edges import EdgeList
+from passband.training.stored_files import DATA, readable
+
+
+def split_arrays(problems: Mapping[int, Problem]) -> dict[str, Array]:
+    """``parts`` has for each seed and item 0 if it is unused, or 1 to 3 for its part of the split.
+
+    Splits are stored since a seed's random numbers may change with NumPy's version.
+    """
+    task = next(iter(problems.values())).task
+    parts = np.zeros((len(problems), len(task.names)), np.int8)
+    for row, problem in zip(parts, problems.values(), strict=True):
+        for number, items in enumerate(problem.split, 1):
+            row[items] = number
+    return {"parts": parts, "source_files": np.array(task.origin.files if task.origin else [], str)}
+
+
+def source_files(folder: Path) -> list[Path]:
+    """The files that a run was trained from, as far as its copy of the data tells."""
+    if not os.access(file := folder / DATA, os.R_OK):
+        return []
+    with readable(file), np.load(file, allow_pickle=False) as arrays:
+        return list(map(Path, arrays.get("source_files", ())))
 
 
 def to_arrays(task: Task) -> dict[str, Array]:
@@ -20,7 +46,7 @@ def to_arrays(task: Task) -> dict[str, Array]:
         "edge_weight": edges.weights,
         "offsets": edges.offsets,
         "node_names": edges.names,
-        "graph_names": task.names if task.per_graph else None,
+        "graph_names": task.names if task.level is GRAPHS else None,
         "feature_names": task.feature_names,
         "labels": labels,
         "masks": task.masks,

@@ -1,20 +1,21 @@
 """A task's items as calls of a network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from passband.base.arrays import Array, spans
+from passband.data.levels import Level
 from passband.graph.graph import Graph
 from passband.graph.lambda_max import member_lambda_max
-from passband.nn.models.architecture import Architecture, model_design
+from passband.graph.laplacians import as_laplacian
 from passband.training.model import Model, to_tensor
 
-# Nodes in a batch that is only evaluated. More would leave the processor's cache.
+# Nodes in a batch that is only evaluated. More would not fit in the processor's cache.
 _EVALUATED_NODES = 2**14
 
 
@@ -22,47 +23,41 @@ class Batch(NamedTuple):
     arguments: dict[str, Any]
     items: Tensor
     are_rows: bool
-    """Whether the output has other rows than those of the items."""
+    """Whether the items are some of the output's rows, rather than all of them."""
 
     def output(self, network: torch.nn.Module) -> Tensor:
         output = network(**self.arguments)
         return output.index_select(0, self.items.to(output.device)) if self.are_rows else output
 
 
-class Batches:
-    """Nodes come all at once. Graphs are cut out of their collection's arrays, with their λmax."""
+class Batches(Protocol):
+    def shuffled(self, items: Array, size: int) -> list[Array]:
+        """One epoch's batches."""
 
-    def __init__(
-        self, graph: Graph, x: Any, shape: Architecture, device: str | None = None
-    ) -> None:
-        self._device = device
-        self._graph, self._x, self._per_graph = graph, x, shape.pooling is not None
-        self._largest = None
-        if getattr(model_design(shape.model), "relative", False):
-            kind, starts = shape.laplacian, graph.offsets[:-1]
+    def in_order(self, items: Array) -> Iterator[Any]:
+        """Batches to evaluate."""
+
+    def batch(self, items: Array) -> Any: ...
+
+
+class GraphInputs:
+    """Cuts the network's arguments out of a collection's arrays, with each graph's λmax."""
+
+    def __init__(self, graph: Graph, x: Any, model: Model, device: str | None = None) -> None:
+        self._graph, self._device, self._largest = graph, device, None
+        self._x = None if x is None else model.scaled(x)
+        if model.design.relative:
+            kind, starts = as_laplacian(model.settings["laplacian"]), graph.offsets[:-1]
             self._largest = graph.remember(
                 ("λmax of members", kind), lambda: member_lambda_max(graph, kind)[starts]
             )
 
     @cached_property
     def whole(self) -> dict[str, Any]:
-        return self.arguments(np.arange(self._graph.num_graphs))
+        return self.arguments(np.arange(self._graph.num_graphs), is_whole=True)
 
-    def shuffled(self, items: Array, size: int) -> list[Array]:
-        return shuffled(items, size) if self._per_graph else [items]
-
-    def in_order(self, items: Array) -> Iterator[Batch]:
-        if not self._per_graph:
-            return iter([self.batch(items)])
-        group = np.cumsum(np.diff(self._graph.offsets)[items]) // _EVALUATED_NODES
-        return map(self.batch, np.split(items, np.flatnonzero(np.diff(group)) + 1))
-
-    def batch(self, items: Array) -> Batch:
-        arguments = self.arguments(items) if self._per_graph else self.whole
-        return Batch(arguments, torch.from_numpy(items), not self._per_graph)
-
-    def arguments(self, members: Array) -> dict[str, Any]:
-        """The network's, for these graphs of the collection."""
+    def arguments(self, members: Array, is_whole: bool = False) -> dict[str, Any]:
+        """For these graphs of the collection."""
         graph = self._graph
         first, last = graph.offsets[members], graph.offsets[members + 1]
         begin, end = graph.indptr[first], graph.indptr[last]
@@ -75,7 +70,7 @@ class Batches:
         ends[1] = np.repeat(np.arange(len(nodes), dtype=np.int32), degrees)
         found: dict[str, Any] = {"edge_index": ends}
         if self._x is not None:
-            found["x"] = self._x[nodes] if self._per_graph else self._x
+            found["x"] = self._x if is_whole else self._x[nodes]
         if graph.weights is not None:
             found["edge_weight"] = np.concatenate([graph.weights[s] for s in entries], dtype="f")
         if graph.num_graphs > 1:
@@ -85,20 +80,54 @@ class Batches:
         return {name: to_tensor(values, self._device) for name, values in found.items()}
 
 
+class NodeBatches(GraphInputs):
+    """All nodes go through the network at once."""
+
+    def shuffled(self, items: Array, size: int) -> list[Array]:
+        return [items]
+
+    def in_order(self, items: Array) -> Iterator[Batch]:
+        return iter([self.batch(items)])
+
+    def batch(self, items: Array) -> Batch:
+        return Batch(self.whole, torch.from_numpy(items), are_rows=True)
+
+
+class GraphBatches(GraphInputs):
+    def shuffled(self, items: Array, size: int) -> list[Array]:
+        return shuffled(items, size)
+
+    def in_order(self, items: Array) -> Iterator[Batch]:
+        group = np.cumsum(np.diff(self._graph.offsets)[items]) // _EVALUATED_NODES
+        return map(self.batch, np.split(items, np.flatnonzero(np.diff(group)) + 1))
+
+    def batch(self, items: Array) -> Batch:
+        return Batch(self.arguments(items), torch.from_numpy(items), are_rows=False)
+
+
+_BATCHES: dict[str, Any] = {"node": NodeBatches, "graph": GraphBatches}
+
+
+def make_batches(
+    level: Level, graph: Graph, x: Any, model: Model, device: str | None = None
+) -> Batches:
+    return _BATCHES[level.item](graph, x, model, device)
+
+
 def shuffled(items: Array, size: int) -> list[Array]:
     """One epoch's batches, in an order from torch's generator."""
     order = items[torch.randperm(len(items)).numpy()]
-    # A last batch of one item would give batch normalization too little.
+    # Batch normalization fails on a single item, so a last one joins the batch before it.
     return np.split(order, range(size, len(order) - (size > 1), size))
 
 
-def evaluate(network: torch.nn.Module, batches: Any) -> list[Tensor]:
+def evaluate(network: torch.nn.Module, batches: Iterable[Any]) -> list[Tensor]:
     """The outputs of a network that is in eval mode, on the CPU."""
     with torch.no_grad():
         return [batch.output(network).cpu() for batch in batches]
 
 
-def all_outputs(model: Model, batches: Any, count: int) -> Tensor:
+def all_outputs(model: Model, batches: Batches, count: int) -> Tensor:
     """For every item, as logits or in the user's units."""
     outputs = evaluate(model.network, batches.in_order(np.arange(count)))
     return model.restored(torch.cat(outputs).double())

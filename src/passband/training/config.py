@@ -1,104 +1,103 @@
-"""All the settings of one model's training, or of a search."""
+"""All that one model's training depends on, or one search; and their stored form."""
 
-from dataclasses import asdict, dataclass, fields
-from numbers import Real
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from passband.base.errors import PassbandError, check_between, check_count, unknown_name
-from passband.nn.models.architecture import Architecture
+from passband.base import spec
+from passband.base.errors import PassbandError
+from passband.base.settings import checked, declared, defaults
+from passband.training.choices import Make, ModelChoice, stored_choice
+from passband.training.settings import SearchLimits, TrainingSettings
 
-_CHOICES = {
-    "select": ("loss", "score", "both"),
-    "prior": ("training", "validation"),
-    "schedule": ("constant", "cosine"),
-    "scaling": ("standard", "rows", "none"),
-}
-# Stored only where they are not the default, so that runs without them keep their names.
+AUTO = "auto"
+# Stored only where they are not the default, so that runs without them keep their folders' names.
 _OPTIONAL = ("start", "residual", "prior", "precompute")
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainConfig(Architecture):
-    """
-    Attributes:
-        lr, weight_decay: Adam's.
-        filter_lr, filter_weight_decay: For curves' coefficients and CayleyNet's zoom. The rate is
-            ``lr`` unless it is given.
-        epochs, patience: The most epochs, and the most without a better validation result.
-        select: Whether "better" goes by the validation "loss", "score" or "both".
-        prior: With "validation", accuracy's predictions go by the classes' shares there.
-        schedule: "constant", or "cosine" to let the rates fall to zero by the last epoch.
-        precompute: Filter the features once, into a file, and train on mini-batches of nodes.
-        batch_size: In graphs, or with ``precompute`` in nodes. Otherwise nodes train all at once.
-        scaling: Of the features: "standard", "rows" to make each sum to 1, or "none".
-    """
+@dataclass(frozen=True)
+class TrainConfig:
+    """The settings are complete, and each has been checked by itself. This checks them together."""
 
-    lr: float = 0.01
-    weight_decay: float = 5e-4
-    filter_lr: float | None = None
-    filter_weight_decay: float = 0.0
-    epochs: int = 1000
-    patience: int = 100
-    select: str = "loss"
-    schedule: str = "constant"
-    batch_size: int = 64
-    scaling: str = "standard"
-    prior: str = "training"
-    precompute: bool = False
+    model: ModelChoice
+    settings: TrainingSettings
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        check_between("lr", self.lr, 0, float("inf"))
-        if self.filter_lr is not None:
-            check_between("filter_lr", self.filter_lr, 0, float("inf"))
-        for name in ("weight_decay", "filter_weight_decay"):
-            value = getattr(self, name)
-            if not (isinstance(value, Real) and 0 <= float(value) < float("inf")):
-                raise PassbandError(f"{name} must be a number, at least 0; got {value!r}")
-        for name in ("epochs", "patience", "batch_size"):
-            check_count(name, getattr(self, name), 1)
-        if self.precompute and self.mode != "once":
+        settings = self.settings
+        self.model.check(settings)
+        if settings["precompute"] and settings["mode"] != "once":
             raise PassbandError("precompute needs the mode 'once': one graph layer, then an MLP")
-        if self.head_norm and (self.pooling or self.precompute) and self.batch_size == 1:
+        has_batches = settings["pooling"] or settings["precompute"]
+        if settings["head_norm"] and has_batches and settings["batch_size"] == 1:
             raise PassbandError("head_norm needs a batch_size of at least 2")
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise unknown_name(name, getattr(self, name), choices)
 
-    @property
-    def architecture(self) -> dict[str, Any]:
-        return {entry.name: getattr(self, entry.name) for entry in fields(Architecture)}
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, which ``train`` takes as a model."""
+        usual = defaults(TrainingSettings)
+        unstated = {name for name in _OPTIONAL if self.settings.get(name) == usual[name]}
+        unstated |= self.model.ignored_settings
+        stated = {name: value for name, value in self.settings.items() if name not in unstated}
+        return {"model": self.model.stored, **stated}
+
+    def member(self, stored: Mapping[str, Any]) -> "TrainConfig":
+        """The config that ``to_dict`` gave these values for."""
+        return _train_config(stored, getattr(self.model, "make", None))
 
 
 @dataclass(frozen=True)
-class Search:
-    """The model "auto", or as in "auto:gcn" a search for one design's settings.
-
+class SearchConfig:
+    """
     Attributes:
+        model: The one to tune, or None to leave the choice to the advisor.
         fixed: The settings that the user gave, which no trial changes.
-        budget, trials: The most seconds after the first trial, and the most trials, for each seed.
-        ensemble: The most trials whose outputs are averaged in the end.
     """
 
-    model: str
-    fixed: dict[str, Any]
-    budget: float = 30.0
-    trials: int = 24
-    ensemble: int = 6
+    model: ModelChoice | None
+    fixed: TrainingSettings
+    limits: SearchLimits
 
-    def __post_init__(self) -> None:
-        check_between("budget", self.budget, 0, float("inf"))
-        check_count("trials", self.trials, 1)
-        check_count("ensemble", self.ensemble, 1)
+    def to_dict(self) -> dict[str, Any]:
+        stored = self.model.stored if self.model else ""
+        named: dict[str, Any] = {"model": stored, "search": True}
+        if isinstance(stored, str):
+            named = {"model": f"{AUTO}:{stored}".rstrip(":")}
+        return {**self.fixed, **named, **self.limits}
 
-    @property
-    def design(self) -> str | None:
-        return self.model.partition(":")[2].strip() or None
+    def member(self, stored: Mapping[str, Any]) -> TrainConfig:
+        """The config of one of its trials."""
+        return _train_config(stored, getattr(self.model, "make", None))
 
 
-def to_settings(recipe: TrainConfig | Search) -> dict[str, Any]:
-    """Plain values, from which ``make_recipes`` makes it again."""
-    found = asdict(recipe)
-    if isinstance(recipe, Search):
-        return found.pop("fixed") | found
-    return {k: v for k, v in found.items() if k not in _OPTIONAL or v != getattr(TrainConfig, k)}
+Config = TrainConfig | SearchConfig
+
+
+def without_auto(model: Any) -> tuple[Any, bool]:
+    """The model that "auto:gcn" or "auto" (None) asks to tune, and whether that was asked."""
+    if isinstance(model, str) and spec.name_of(model) == AUTO:
+        return model.partition(":")[2].strip() or None, True
+    return model, False
+
+
+def search_config(model: ModelChoice | None, settings: Mapping[str, Any]) -> SearchConfig:
+    limits = {name: settings[name] for name in declared(SearchLimits) if name in settings}
+    fixed = {name: value for name, value in settings.items() if name not in limits}
+    return SearchConfig(
+        model,
+        checked(TrainingSettings, fixed),
+        defaults(SearchLimits) | checked(SearchLimits, limits),
+    )
+
+
+def stored_config(stored: Mapping[str, Any], make: Make | None) -> Config:
+    """The reverse of ``to_dict``. ``make`` is the user's function, if the model had one."""
+    settings = dict(stored)
+    model, is_search = without_auto(settings.pop("model"))
+    if not (settings.pop("search", False) or is_search):
+        return _train_config(stored, make)
+    return search_config(None if model is None else stored_choice(model, make), settings)
+
+
+def _train_config(stored: Mapping[str, Any], make: Make | None) -> TrainConfig:
+    settings = dict(stored)
+    model = stored_choice(settings.pop("model"), make)
+    return TrainConfig(model, defaults(TrainingSettings) | checked(TrainingSettings, settings))

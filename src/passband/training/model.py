@@ -1,5 +1,6 @@
-"""A network between the user's own features and the user's own units."""
+"""A network between the user's own data and the user's own units."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,25 +9,28 @@ import torch
 from torch import Tensor
 
 from passband.base.arrays import Array, to_array
-from passband.base.memory import require_memory
-from passband.data.features import column_scales, node_features
-from passband.data.task import Task
+from passband.base.errors import PassbandError
+from passband.data.features import column_scales
+from passband.graph.graph import Graph
+from passband.graph.labels import LabelKind
 from passband.kernels.in_torch import csr_tensor
+from passband.nn.inputs.checks import check_tensor
+from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import is_sparse
-from passband.nn.models.network import Network
+from passband.nn.inputs.undirected import as_undirected, undirected_graph
 from passband.training.config import TrainConfig
-
-# A weight, its gradient, Adam's two moments and the best weight so far, in float32.
-_BYTES_PER_WEIGHT = 20
+from passband.training.schema import Schema
 
 
 class Model(torch.nn.Module):
-    """Takes ``x, edge_index, edge_weight, batch``, and gives logits or values.
+    """Takes ``x, edge_index, edge_weight, batch`` as PyG holds them, and gives logits or values.
 
-    Two classes have a single logit, that of the second.
+    It reads the edges as training did: undirected, without loops or repeats, and with weights only
+    if the training graph had them. x is None if that had no features. Two classes have a single
+    logit, that of the second.
 
     Attributes:
-        network: The ``nn.Network`` inside, which works on scaled features and values.
+        network: The module inside, which takes scaled features and those undirected edges.
     """
 
     shift: Tensor
@@ -34,33 +38,33 @@ class Model(torch.nn.Module):
     output_shift: Tensor
     output_scale: Tensor
 
-    def __init__(self, recipe: TrainConfig, task: Task, outputs: int) -> None:
+    def __init__(
+        self, config: TrainConfig, schema: Schema, kind: LabelKind, graph: Callable[[], Graph]
+    ) -> None:
         super().__init__()
-        x = node_features(task)
-        embed, self.scaling = x.ndim == 1, recipe.scaling
-        width = len(x) if embed else x.shape[1]
-        widths = np.array([1 if embed else width, *recipe.hidden, outputs], float)
-        needed = _BYTES_PER_WEIGHT * (widths[1:] @ widths[:-1])
-        if not (task.per_graph or recipe.precompute):
-            needed += 8 * task.graph.num_nodes * widths[1:].sum()
-        require_memory(needed, f"training {recipe.model}", "use narrower layers, or --precompute")
-        self.network = Network(width, outputs, embed=embed, graph=task.graph, **recipe.architecture)
-        for prefix, size in (("", 0 if embed else width), ("output_", outputs)):
+        self.design, self.settings = config.model.design, config.settings
+        self._schema, self._takes_sparse = schema, not config.model.is_foreign
+        self.network = config.model.network(config.settings, schema, kind, graph)
+        for prefix, size in (
+            ("", 0 if schema.is_embedded else schema.width),
+            ("output_", kind.outputs),
+        ):
             self.register_buffer(f"{prefix}shift", torch.zeros(size, dtype=torch.float64))
             self.register_buffer(f"{prefix}scale", torch.ones(size, dtype=torch.float64))
 
     def adapt(self, x: Any, output_shift: Array, output_scale: Array) -> None:
         """Take the scales of these features."""
         self.output_shift.numpy()[:], self.output_scale.numpy()[:] = output_shift, output_scale
-        if self.scaling == "standard" and x.ndim > 1:
+        if self.settings["scaling"] == "standard" and x.ndim > 1:
             self.shift.numpy()[:], self.scale.numpy()[:] = column_scales(x)
 
     def scaled(self, x: Any) -> Any:
         """Features as the network takes them, from a dense tensor or array, or a sparse array."""
-        if x.ndim == 1 or self.scaling == "none":
+        x = x.toarray() if sp.issparse(x) and not self._takes_sparse else x
+        if x.ndim == 1 or self.settings["scaling"] == "none":
             return x
         shift: Any
-        if self.scaling == "rows":
+        if self.settings["scaling"] == "rows":
             sums = abs(x).sum(1)
             shift, factor = 0, 1 / (sums + (sums == 0))[:, None]
         elif isinstance(x, Tensor):
@@ -74,12 +78,53 @@ class Model(torch.nn.Module):
     def restored(self, output: Tensor) -> Tensor:
         return output * self.output_scale.to(output) + self.output_shift.to(output)
 
-    def forward(self, x: Tensor, *graph: Any, **named: Any) -> Tensor:
+    def forward(
+        self,
+        x: Tensor | None,
+        edge_index: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+        batch: Tensor | None = None,
+        lambda_max: Tensor | None = None,
+    ) -> Tensor:
+        if edge_index is not None:
+            x, edge_index, edge_weight = self._as_trained(x, edge_index, edge_weight, batch)
+        assert x is not None
         if is_sparse(x):
             x = to_tensor(self.scaled(sp.csr_array(to_array(x))), str(x.device))
         else:
             x = self.scaled(x)
-        return self.restored(self.network(x, *graph, **named))
+        return self.restored(self.network(x, edge_index, edge_weight, batch, lambda_max))
+
+    @torch.compiler.disable
+    def _as_trained(
+        self, x: Tensor | None, edge_index: Tensor, edge_weight: Tensor | None, batch: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        schema, like = self._schema, next(self.network.parameters())
+        check_tensor("edge_index", edge_index)
+        if x is not None or schema.has_features:
+            check_tensor("x", x)
+        nodes = self._node_count(x, edge_index, batch)
+        edges = read_edges(edge_index, edge_weight, like, (nodes, nodes))
+        if not schema.is_weighted:
+            edges = edges._replace(weights=None)
+        elif edges.weights is None and self.design.uses_edge_weights:
+            raise PassbandError("this model was trained with edge weights; pass edge_weight too")
+        if x is None:
+            x = to_tensor(schema.level.default_features(undirected_graph(edges)), str(like.device))
+        if changed := as_undirected(edges):
+            return x, *changed
+        if is_sparse(edge_index):
+            edge_index = torch.stack([edges.graph.pattern.sources, edges.graph.pattern.targets])
+        return x, edge_index, edges.weights
+
+    def _node_count(self, x: Tensor | None, edge_index: Tensor, batch: Tensor | None) -> int:
+        if x is not None:
+            return x.shape[-min(x.ndim, 2)]
+        if self._schema.is_embedded:
+            return self._schema.width
+        if batch is not None or is_sparse(edge_index):
+            return len(edge_index if batch is None else batch)
+        return int(edge_index.max()) + 1
 
 
 class Ensemble(torch.nn.Module):
@@ -89,8 +134,16 @@ class Ensemble(torch.nn.Module):
         super().__init__()
         self.members: Any = torch.nn.ModuleList(members)
 
-    def forward(self, x: Tensor, *graph: Any, **named: Any) -> Tensor:
-        return torch.stack([member(x, *graph, **named) for member in self.members]).mean(0)
+    def forward(
+        self,
+        x: Tensor | None,
+        edge_index: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+        batch: Tensor | None = None,
+        lambda_max: Tensor | None = None,
+    ) -> Tensor:
+        arguments = x, edge_index, edge_weight, batch, lambda_max
+        return torch.stack([member(*arguments) for member in self.members]).mean(0)
 
 
 def to_tensor(x: Any, device: str | None = None) -> Tensor:

@@ -19,15 +19,15 @@ from passband.kernels import panels
 from passband.nn.inputs.cache import clear_cache
 from passband.nn.ops import buffers
 from passband.nn.spectral import SpectralConv
-from passband.training.batches import Batches, shuffled
+from passband.training.batches import GraphInputs, shuffled
 from passband.training.model import Model
 
-# Columns that go through the graph together: a cache line.
+# This many columns go through the graph together, as they fill one cache line.
 _BLOCK = 16
 _EVALUATED_NUMBERS, _LARGE = 2**21, 2**26
 
 
-class Store:
+class FeatureStore:
     """Keeps the latest features, which all the seeds of a model share.
 
     The file has no name, so it goes with the process however that ends.
@@ -38,14 +38,15 @@ class Store:
         self._key: Any = None
 
     def features(self, task: Task, model: Model, device: str | None) -> Array:
-        """``(blocks, nodes, supports, columns)``. Its pages leave this process with the array."""
-        shape = model.network.shape
-        if self._key != (key := (shape.model, shape.laplacian, model.scaling)):
+        """``(blocks, nodes, supports, columns)``. The file is unmapped when the array is freed."""
+        key = model.design, model.settings["laplacian"], model.settings["scaling"]
+        if self._key != key:
             self.close()
             self._write(task, model, device)
             self._key = key
             if np.prod(self._shape) > _LARGE:
-                # Loading a kernel leaves cycles that hold its callers' frames, and so their arrays.
+                # Reference cycles still hold the large arrays of the filtering. Free them before
+                # the file is mapped, or the peak memory grows by half.
                 gc.collect()
         return np.memmap(self._file, np.float32, "r", shape=self._shape)
 
@@ -70,7 +71,7 @@ class Store:
             )
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         x = model.scaled(task.features)
-        graph = Batches(task.graph, None, model.network.shape, device).whole if is_filter else {}
+        graph = GraphInputs(task.graph, None, model, device).whole if is_filter else {}
         for start in range(0, width, size):
             own = x[:, start : start + size].astype(np.float32, copy=False)
             block = panels.padded(own.toarray() if sp.issparse(own) else own, size)

@@ -9,14 +9,14 @@ from torch import Tensor
 from passband.base.arrays import Array
 from passband.base.ranks import Ranks
 from passband.training.batches import evaluate
-from passband.training.precomputed import Store
+from passband.training.precomputed import FeatureStore
 
 
 @dataclass(frozen=True)
 class Runtime:
     device: str | None
     ranks: Ranks
-    store: Store
+    store: FeatureStore
 
     def replicated(self, network: torch.nn.Module) -> torch.nn.Module:
         """To train through, so that the ranks' gradients are averaged."""
@@ -25,7 +25,7 @@ class Runtime:
         return torch.nn.parallel.DistributedDataParallel(network)
 
     def share(self, items: Array) -> Array:
-        """This rank's part of a batch. All take the whole of one that is too small to part."""
+        """This rank's part of a batch. If it is too small to divide, each rank takes all of it."""
         own, count = self.ranks.own, self.ranks.count
         return items if len(items) < 2 * count else items[own::count]
 

@@ -10,8 +10,14 @@ from numpy.typing import DTypeLike
 
 from passband.base.arrays import Array, check_square, to_finite, to_real
 from passband.base.errors import PassbandError
-from passband.designs.base.design import Basis, Draws, SpatialSupport
+from passband.designs.base.basis import Basis
+from passband.designs.base.design import (
+    Design,
+    Draws,
+    PartFactory,
+)
 from passband.graph.graph import Graph
+from passband.graph.laplacians import NORMALIZED, Laplacian
 from passband.kernels.sparse import SparseMatrix
 
 
@@ -20,6 +26,16 @@ class Curve(Basis):
     """The spectral support of a function of λ, written for arrays or for single numbers."""
 
     function: Callable[..., Any] = field(repr=False)
+
+    # The function may read a variable that changes.
+    may_change = True
+
+    @property
+    def parts(self) -> list[str]:
+        return [""]
+
+    def check(self) -> None:
+        """The function need only hold at the graph's frequencies, where ``shapes`` checks it."""
 
     @property
     def label(self) -> str:
@@ -35,17 +51,19 @@ class Curve(Basis):
         values = to_real(values, f"the values of {self.label}")
         if values.shape not in ((), x.shape):
             raise PassbandError(
-                f"{self.label} must give one value for each λ; "
+                f"{self.label} must give one value for each frequency; "
                 f"for {len(x)} of them it gave shape {values.shape}"
             )
         values = np.broadcast_to(values, x.shape).astype(np.float64)
         if not np.isfinite(values).all():
-            raise PassbandError(f"{self.label} is not finite at λ = {x[~np.isfinite(values)][0]:g}")
+            raise PassbandError(
+                f"{self.label} is not finite at frequency {x[~np.isfinite(values)][0]:g}"
+            )
         return values[None]
 
 
 @dataclass(frozen=True)
-class Matrix(SpatialSupport):
+class GivenMatrix(Design):
     """A dense or sparse matrix, or a SciPy ``LinearOperator``, with ``C[target, source]``."""
 
     matrix: Any = field(repr=False)
@@ -54,11 +72,20 @@ class Matrix(SpatialSupport):
 
     @property
     def label(self) -> str:
-        return "operator" if hasattr(self.matrix, "matmat") else "matrix"
+        return "operator" if self.is_operator else "matrix"
 
-    def on(self, graph: Graph, dtype: DTypeLike, seed: int) -> list[Draws]:
+    @property
+    def is_operator(self) -> bool:
+        return hasattr(self.matrix, "matmat")
+
+    def part(self, parts: PartFactory) -> Any:
+        return parts.given(self)
+
+    def on(
+        self, graph: Graph, dtype: DTypeLike, seed: int, laplacian: Laplacian = NORMALIZED
+    ) -> list[Draws]:
         matrix = self.matrix
-        if self.label == "matrix":
+        if not self.is_operator:
             matrix = to_finite(matrix, "the support")
         check_square(matrix.shape, "a support")
         if matrix.shape[0] != graph.num_nodes:

@@ -89,7 +89,7 @@ class _Members:
         digests = []
         spans = pairwise(offsets.tolist()), pairwise(indptr[offsets].tolist())
         for (first, last), (start, stop) in zip(*spans, strict=True):
-            digest = sha256(f"{kind} {last - first}".encode())
+            digest = sha256(f"{kind.name} {last - first}".encode())
             for part in (degrees[first:last], local[start:stop], weights[start:stop]):
                 digest.update(part.data)
             digests.append(digest.digest())

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from passband.base.errors import PassbandError
+from passband.graph.laplacians import Laplacian
+from passband.graph.matrices import NormalizedAdjacency
 from passband.nn.inputs.checks import MOST_GRAPHS, check_range
 from passband.nn.inputs.edges import Edges
 from passband.nn.ops.pattern import Matrix, Pattern
@@ -21,19 +23,20 @@ def gcn_matrix(edges: Edges, loop: float | None = 1.0) -> Matrix:
     return _derived(edges, _normalized, (loop, -0.5, -0.5))
 
 
-def mean_matrix(edges: Edges) -> Matrix:
-    """``D^-1 A``, likewise."""
-    return _derived(edges, _normalized, (1.0, -1.0, 0.0))
+def normalized_adjacency(edges: Edges, stated: NormalizedAdjacency) -> Matrix:
+    """A design's matrix, with degrees by target. A node that has a loop gets no second one."""
+    edges = edges if stated.weighted else edges._replace(weights=None)
+    if not (stated.self_loops or stated.target or stated.source):
+        return adjacency(edges)
+    loop = 1.0 if stated.self_loops else None
+    return _derived(edges, _normalized, (loop, stated.target, stated.source))
 
 
-def looped_laplacian(edges: Edges) -> Matrix:
-    """``I`` less GCN's matrix."""
-    return _derived(edges, _looped_laplacian, ())
-
-
-def laplacian(edges: Edges, normalization: str | None) -> Matrix:
-    """PyG's "sym" or "rw" Laplacian, or ``D - A`` for None: without loops, degrees by source."""
-    return _derived(edges, _laplacian, (normalization,))
+def laplacian(edges: Edges, kind: Laplacian) -> Matrix:
+    """With self-loops, ``I`` less GCN's matrix. Otherwise PyG's: no loops, degrees by source."""
+    if kind.self_loops:
+        return _derived(edges, _looped_laplacian, ())
+    return _derived(edges, _laplacian, (kind.normalization,))
 
 
 def scaled_laplacian(
@@ -93,7 +96,7 @@ def _normalized(
         own = own.index_put((pattern.sources[loops],), weights[loops])
         weights = _without_loops(pattern, weights)
     degrees = own.index_add(0, pattern.targets, weights)
-    diagonal = None if loop is None else own * _power(degrees, -1)
+    diagonal = None if loop is None else own * _power(degrees, at_target + at_source)
     return Matrix(pattern, _scaled(pattern, weights, degrees, at_target, at_source), diagonal)
 
 

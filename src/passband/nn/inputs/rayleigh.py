@@ -8,16 +8,17 @@ from torch import Tensor
 
 from passband.base.arrays import Array
 from passband.graph.graph import Graph
-from passband.graph.laplacians import NORMALIZED, laplacian_matrix
+from passband.graph.laplacians import Laplacian
+from passband.nn.inputs.undirected import undirected_pairs
 
 _DENSE_NODES = 100
 
 
-def top_eigenvectors(graph: Graph, kind: str) -> Array:
+def top_eigenvectors(graph: Graph, kind: Laplacian) -> Array:
     """Each member's unit eigenvector for its λmax, end to end."""
     from scipy.sparse.linalg import eigsh  # A slow import that few models need.
 
-    matrix, vectors = laplacian_matrix(graph, kind).scipy, []
+    matrix, vectors = kind.matrix(graph).scipy, []
     for first, last in pairwise(graph.offsets):
         member = matrix[first:last, first:last]
         if last - first <= _DENSE_NODES:
@@ -31,22 +32,10 @@ def top_eigenvectors(graph: Graph, kind: str) -> Array:
 
 
 def quotient_terms(
-    sources: Tensor, targets: Tensor, weights: Tensor, vector: Tensor, kind: str
+    sources: Tensor, targets: Tensor, weights: Tensor, vector: Tensor, kind: Laplacian
 ) -> tuple[Tensor, Tensor]:
     """One end of each undirected edge, and that edge's term of ``vᵀLv``."""
-    nodes, sources, targets = len(vector), sources.long(), targets.long()
-    keys = torch.minimum(sources, targets) * nodes + torch.maximum(sources, targets)
-    pairs, which = keys.unique(return_inverse=True)
-    low, high = pairs // nodes, pairs % nodes
-    # As in a Graph: each direction adds up, and the larger one stands.
-    there, back = (
-        weights.new_zeros(len(pairs)).index_add(0, which, weights * is_this_way)
-        for is_this_way in (sources < targets, sources > targets)
-    )
-    undirected = torch.maximum(there, back)
-    if kind == NORMALIZED:
-        degrees = (
-            torch.zeros_like(vector).index_add(0, low, undirected).index_add(0, high, undirected)
-        )
-        vector = vector * degrees.masked_fill(degrees == 0, 1).rsqrt()
+    low, high, undirected = undirected_pairs(sources, targets, weights, len(vector))
+    degrees = torch.zeros_like(vector).index_add(0, low, undirected).index_add(0, high, undirected)
+    vector = vector * kind.mass(degrees.masked_fill(degrees == 0, 1)).rsqrt()
     return low, undirected * (vector[low] - vector[high]).square()

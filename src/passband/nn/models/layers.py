@@ -1,19 +1,15 @@
 """The layers that a network of each design is made of."""
 
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.utils.parametrize import register_parametrization
 
 from passband.base.errors import PassbandError
-from passband.designs.gat import GAT
-from passband.designs.gin import GIN
-from passband.designs.mlp import MLP
-from passband.designs.monomial import Monomial
-from passband.designs.pagerank import PageRank
-from passband.filters.synthesis import DesignedFilter
+from passband.designs.base.basis import TRAINING_TOLERANCE
 from passband.graph.graph import as_graph
 from passband.nn.bruna import FreeSpectralConv
 from passband.nn.curve import SpectralFilter
@@ -21,11 +17,8 @@ from passband.nn.dropin.gat import GATConv
 from passband.nn.dropin.gin import GINConv
 from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.features import project
-from passband.nn.models.architecture import Architecture, Bruna, model_design
-from passband.nn.spectral import SpectralConv
-
-# For curves that are no polynomials. The weights adapt to the series, so a short one will do.
-_TOLERANCE = 1e-3
+from passband.nn.models.architecture import Architecture
+from passband.nn.spectral import LayerOptions, SpectralConv
 
 
 class Dense(torch.nn.Module):
@@ -47,55 +40,81 @@ class Dense(torch.nn.Module):
         return ", ".join(map(str, self.weight.shape))
 
 
-def graph_layers(shape: Architecture, widths: list[int], graph: Any) -> list[torch.nn.Module]:
+class NetworkLayer(NamedTuple):
+    module: torch.nn.Module
+    graph_arguments: int
+    """How many of ``edge_index, edge_weight, batch, lambda_max`` it takes after x."""
+
+
+def graph_layers(shape: Architecture, widths: list[int], graph: Any) -> list[NetworkLayer]:
     """One layer between each two widths, and then the curve if there is one."""
-    design, pairs = model_design(shape.model), list(pairwise(widths))
-    if isinstance(design, Bruna):
-        if graph is None:
-            raise PassbandError("bruna needs the graph that it is tied to, as graph=")
-        graph = as_graph(graph)
-        k = min(design.k, graph.num_nodes)
-        # A weight for each eigenvector and each of many input features would be far too many.
-        last = FreeSpectralConv(*pairs[-1], graph, k, laplacian=shape.laplacian)
-        return [*(Dense(*pair) for pair in pairs[:-1]), last]
-    if shape.mode == "once":
-        return [_layer(shape, design, *pairs[0], True), *(Dense(*pair) for pair in pairs[1:])]
+    last = len(widths) - 2
+    places = [_Layers(shape, *pair, i == last, graph) for i, pair in enumerate(pairwise(widths))]
     if shape.has_curve:
-        return [*(Dense(*pair) for pair in pairs), _curve(shape, design, widths[-1])]
-    last_hidden = len(pairs) - (not shape.has_head)
-    return [_layer(shape, design, *pair, i < last_hidden) for i, pair in enumerate(pairs)]
+        return [*(place.dense() for place in places), _curve(shape, widths[-1])]
+    count = 1 if shape.settings["mode"] == "once" else len(places)
+    return [*map(shape.design.layer, places[:count]), *(place.dense() for place in places[count:])]
 
 
-def _layer(shape: Architecture, design: Any, inputs: int, outputs: int, is_hidden: bool) -> Any:
-    match design:
-        case MLP():
-            return Dense(inputs, outputs)
-        case GAT():
-            heads = shape.heads if is_hidden else 1
-            return GATConv(inputs, outputs // heads, heads, dropout=shape.filter_dropout)
-        case GIN():
-            middle = max(outputs, shape.hidden[-1] if shape.hidden and not is_hidden else 0)
-            inner = torch.nn.Linear(inputs, middle), torch.nn.ReLU()
-            network = torch.nn.Sequential(*inner, torch.nn.Linear(middle, outputs))
-            return GINConv(network, design.eps, train_eps=True)
-    return SpectralConv(inputs, outputs, design, **_options(shape, design))
+@dataclass
+class _Layers:
+    """The ``LayerFactory`` that a design chooses from at one place of the network."""
+
+    shape: Architecture
+    inputs: int
+    outputs: int
+    is_last: bool
+    graph: Any
+
+    def convolution(self, design: Any) -> NetworkLayer:
+        return NetworkLayer(
+            SpectralConv(self.inputs, self.outputs, design, **_options(self.shape)), 4
+        )
+
+    def dense(self) -> NetworkLayer:
+        return NetworkLayer(Dense(self.inputs, self.outputs), 0)
+
+    def attention(self) -> NetworkLayer:
+        settings = self.shape.settings
+        heads, rate = 1 if self._gives_output else settings["heads"], settings["filter_dropout"]
+        return NetworkLayer(GATConv(self.inputs, self.outputs // heads, heads, dropout=rate), 1)
+
+    def isomorphism(self, eps: float) -> NetworkLayer:
+        # The inner layer of the last MLP is as wide as the hidden layer before it.
+        middle = (
+            max((self.outputs, *self.shape.hidden[-1:])) if self._gives_output else self.outputs
+        )
+        inner = torch.nn.Linear(self.inputs, middle), torch.nn.ReLU()
+        network = torch.nn.Sequential(*inner, torch.nn.Linear(middle, self.outputs))
+        return NetworkLayer(GINConv(network, eps, train_eps=True), 1)
+
+    def free(self, eigenvectors: int) -> NetworkLayer:
+        if self.graph is None:
+            label = self.shape.design.label
+            raise PassbandError(f"{label} needs the graph that it is tied to, as graph=")
+        graph, laplacian = as_graph(self.graph), self.shape.settings["laplacian"]
+        k = min(eigenvectors, graph.num_nodes)
+        return NetworkLayer(
+            FreeSpectralConv(self.inputs, self.outputs, graph, k, laplacian=laplacian), 2
+        )
+
+    @property
+    def _gives_output(self) -> bool:
+        return self.is_last and not self.shape.has_head
 
 
-def _curve(shape: Architecture, design: Any, channels: int) -> SpectralFilter:
-    started = design if shape.start is None else DesignedFilter(design, shape.start)
-    layer = SpectralFilter(channels, started, mode=shape.mode, **_options(shape, design))
-    if shape.decay is not None:
+def _curve(shape: Architecture, channels: int) -> NetworkLayer:
+    mode: Any = shape.settings["mode"]
+    layer = SpectralFilter(channels, shape.started(), mode=mode, **_options(shape))
+    if (bound := shape.settings["decay"]) is not None:
         assert layer.coefficients is not None
         torch.nn.init.ones_(layer.coefficients)
-        decay = _Decay(len(layer.coefficients), shape.decay)
-        register_parametrization(layer, "coefficients", decay)
-    return layer
+        register_parametrization(layer, "coefficients", _Decay(len(layer.coefficients), bound))
+    return NetworkLayer(layer, 4)
 
 
-def _options(shape: Architecture, design: Any) -> dict[str, Any]:
-    # GPR-GNN and APPNP take powers of GCN's matrix.
-    options = {"add_self_loops": isinstance(design, Monomial | PageRank)}
-    return {"laplacian": shape.laplacian, "tolerance": _TOLERANCE, **options}
+def _options(shape: Architecture) -> LayerOptions:
+    return {"laplacian": shape.settings["laplacian"], "tolerance": TRAINING_TOLERANCE}
 
 
 class _Decay(torch.nn.Module):

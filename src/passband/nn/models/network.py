@@ -1,22 +1,23 @@
+"""A whole network of any design."""
+
 from itertools import pairwise
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor
 from torch_geometric.utils import scatter
 
 from passband.base.errors import check_count
-from passband.nn.bruna import FreeSpectralConv
-from passband.nn.curve import SpectralFilter
-from passband.nn.dropin.gat import GATConv
-from passband.nn.dropin.gin import GINConv
+from passband.base.settings import checked, defaults, takes
+from passband.designs.base.design import Design
+from passband.designs.registry import resolve
 from passband.nn.inputs.features import dense
 from passband.nn.models.architecture import Architecture
 from passband.nn.models.layers import Dense, graph_layers
+from passband.nn.models.settings import NetworkSettings
 from passband.nn.ops.dropout import dropout
-from passband.nn.spectral import SpectralConv
 
-_EMBEDDING_WIDTH = 64
+EMBEDDING_WIDTH = 64
 
 
 class Network(torch.nn.Module):
@@ -25,40 +26,42 @@ class Network(torch.nn.Module):
     Layers are followed by a ReLU; GAT's by an ELU, and GIN's by a ReLU and batch normalization.
 
     Args:
-        model, settings: As in ``train``: ``hidden``, ``mode``, ``dropout``, ``pooling`` and so on.
+        model: A design, or its name. The settings after it are those of ``train``; here they
+            default to the mode "full", one hidden layer of 64 and no dropout.
         embed: x holds numbers of nodes, and each has learned features. The number ``in_channels``
             stands for an unknown node.
         graph: For "bruna", the graph that it is tied to.
     """
 
+    @takes(NetworkSettings)
     def __init__(
         self,
         in_channels: int,
         out_channels: int,
-        model: str = "gcn",
+        model: str | Design = "gcn",
         *,
         embed: bool = False,
         graph: Any = None,
-        **settings: Any,
+        **settings: Unpack[NetworkSettings],
     ) -> None:
         super().__init__()
         check_count("in_channels", in_channels, 1)
         check_count("out_channels", out_channels, 1)
-        self.shape = shape = Architecture(model=model, **settings)
-        self.embedding = None
-        if embed:
-            self.embedding = torch.nn.Embedding(in_channels + 1, _EMBEDDING_WIDTH, in_channels)
-            self.embedding.weight.data.mul_(0.1)
-            in_channels = _EMBEDDING_WIDTH
-        widths = [in_channels, *shape.hidden, *[out_channels] * (not shape.has_head)]
-        self.layers = torch.nn.ModuleList(graph_layers(shape, widths, graph))
-        is_normalized = shape.residual or isinstance(self.layers[0], GINConv)
-        norm = torch.nn.LayerNorm if shape.residual else torch.nn.BatchNorm1d
-        self.norms = torch.nn.ModuleList(map(norm, shape.hidden * is_normalized))
-        ends = [widths[-1], *(shape.head or ()), out_channels] if shape.has_head else []
+        settings = defaults(NetworkSettings) | checked(NetworkSettings, settings)
+        self.shape = shape = Architecture(resolve(model, "model"), settings)
+        self.embedding = node_embedding(in_channels) if embed else None
+        widths = [EMBEDDING_WIDTH if embed else in_channels, *shape.hidden]
+        layers = graph_layers(shape, widths if shape.has_head else [*widths, out_channels], graph)
+        self.layers = torch.nn.ModuleList(layer.module for layer in layers)
+        self._graph_arguments = [layer.graph_arguments for layer in layers]
+        is_normalized = settings["residual"] or shape.design.network.batch_norm
+        norm = torch.nn.LayerNorm if settings["residual"] else torch.nn.BatchNorm1d
+        self.norms = torch.nn.ModuleList(map(norm, shape.hidden if is_normalized else ()))
+        head: Any = settings["head"] or ()
+        ends = [widths[-1], *head, out_channels] if shape.has_head else []
         self.head = torch.nn.ModuleList(Dense(*pair) for pair in pairwise(ends))
         self.head_norm = None
-        if shape.head_norm:
+        if settings["head_norm"]:
             self.head_norm = torch.nn.BatchNorm1d(widths[-1], eps=1e-8, affine=False)
 
     def forward(
@@ -69,49 +72,55 @@ class Network(torch.nn.Module):
         batch: Tensor | None = None,
         lambda_max: Tensor | None = None,
     ) -> Tensor:
-        """Logits or values. As in PyG, GAT and GIN take no notice of edge weights.
+        """Logits or values. As in PyG, GAT, GIN and GraphSAGE take no notice of edge weights.
 
         In the mode "once", x may be rows of the first layer's ``filtered``, with no ``edge_index``.
         """
-        shape, layers = self.shape, list[Any](self.layers)
+        shape, settings, layers = self.shape, self.shape.settings, list[Any](self.layers)
+        graph, last = (edge_index, edge_weight, batch, lambda_max), len(layers) - 1
+        before_curve = last - 1 if shape.has_curve else None
         x = x if self.embedding is None else self.embedding(x)
-        x = dropout(x, shape.input_dropout * self.training)
+        x = dropout(x, self._rate(settings["input_dropout"]))
         for index, layer in enumerate(layers):
-            following = layers[index + 1] if index + 1 < len(layers) else None
             before = x
-            if edge_index is None and shape.mode == "once" and not index:
+            if edge_index is None and settings["mode"] == "once" and not index:
                 x = torch.addmm(layer.bias, x.flatten(1), layer.weight.flatten(0, -2))
-            elif isinstance(layer, SpectralConv):
-                x = layer(x, edge_index, edge_weight, batch, lambda_max)
-            elif isinstance(layer, FreeSpectralConv):
-                x = layer(x, edge_index, edge_weight)
             else:
-                x = layer(x) if isinstance(layer, Dense) else layer(x, edge_index)
-            if isinstance(following, SpectralFilter):
-                x = dropout(x, shape.filter_dropout * self.training)
-            elif following is not None or shape.has_head:
-                rate = shape.dropout * (self.training and following is not None)
+                x = layer(x, *graph[: self._graph_arguments[index]])
+            if index == before_curve:
+                x = dropout(x, self._rate(settings["filter_dropout"]))
+            elif index < last or shape.has_head:
+                rate = self._rate(settings["dropout"]) if index < last else 0.0
                 x = self._activate(dense(x), before, index, rate)
-        if shape.pooling:
-            x = _pool(x, batch, shape.pooling)
+        if settings["pooling"]:
+            x = pool(x, batch, settings["pooling"])
         x = x if self.head_norm is None else self.head_norm(x)
         for index, layer in enumerate(self.head):
-            x = layer(x.relu() if index and not shape.linear_head else x)
+            x = layer(x.relu() if index and not settings["linear_head"] else x)
         return x
 
+    def _rate(self, rate: float) -> float:
+        return rate if self.training else 0.0
+
     def _activate(self, x: Tensor, before: Tensor, index: int, rate: float) -> Tensor:
-        layer = self.layers[index]
-        if self.shape.residual and index < len(self.norms):
+        network = self.shape.design.network
+        if self.shape.settings["residual"] and index < len(self.norms):
             x = x + before if index and before.shape == x.shape else x
             return dropout(self.norms[index](x), rate, relu=True)
-        if isinstance(layer, GATConv):
-            return dropout(torch.nn.functional.elu(x), rate)
-        if isinstance(layer, GINConv):
-            return dropout(self.norms[index](x.relu()), rate)
-        return dropout(x, rate, relu=True)
+        if network.activation == "relu" and not network.batch_norm:
+            return dropout(x, rate, relu=True)
+        x = getattr(torch.nn.functional, network.activation)(x)
+        return dropout(self.norms[index](x) if index < len(self.norms) else x, rate)
 
 
-def _pool(x: Tensor, batch: Tensor | None, how: str) -> Tensor:
+def node_embedding(nodes: int) -> torch.nn.Embedding:
+    """Small learned features for each node, and zeros for the unknown node after the last."""
+    embedding = torch.nn.Embedding(nodes + 1, EMBEDDING_WIDTH, nodes)
+    embedding.weight.data.mul_(0.1)
+    return embedding
+
+
+def pool(x: Tensor, batch: Tensor | None, how: str) -> Tensor:
     if batch is not None:
         return scatter(x, batch.long(), -2, reduce=how)
     return getattr(x, "amax" if how == "max" else how)(-2, keepdim=x.ndim == 2)

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from passband.base.errors import PassbandError
-from passband.designs.base.design import Support
+from passband.designs.base.design import Design
 from passband.nn.filtering import Apply, with_weight
 from passband.nn.inputs.edges import Edges, read_edges
 from passband.nn.ops.dense import mix
@@ -34,7 +33,7 @@ class Call:
 class Part(torch.nn.Module):
     """The supports of one design."""
 
-    def __init__(self, design: Support) -> None:
+    def __init__(self, design: Design) -> None:
         super().__init__()
         self.design, self.count = design, len(design.parts)
 
@@ -59,10 +58,7 @@ class Part(torch.nn.Module):
 
     def curves(self, frequencies: Tensor, lambda_max: float) -> Tensor:
         """``Φ_s(λ)`` in float64: ``(supports, m)``."""
-        raise PassbandError(
-            f"{self.design.label} has no response curve, since it depends on the graph; "
-            "see profile()"
-        )
+        return torch.from_numpy(self.design.curves(frequencies.numpy(), lambda_max))
 
     def reset_parameters(self) -> None:
         pass

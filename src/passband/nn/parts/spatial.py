@@ -10,52 +10,47 @@ from torch import Tensor
 
 from passband.base.arrays import check_square, to_array, to_finite
 from passband.base.errors import PassbandError
-from passband.designs.base import custom
-from passband.designs.base.design import SpatialSupport
-from passband.designs.gat import GAT
-from passband.designs.gcn import GCN
-from passband.designs.gin import GIN
-from passband.designs.mean import Mean
+from passband.designs.base.aggregation import Aggregation
+from passband.designs.base.custom import GivenMatrix
 from passband.kernels.sparse import SparseMatrix
-from passband.nn.filtering import Apply, add_bias
+from passband.nn.filtering import Apply, Series, add_bias, apply_series
 from passband.nn.inputs.features import is_sparse, project
-from passband.nn.inputs.matrices import adjacency, gcn_matrix, mean_matrix
+from passband.nn.inputs.matrices import normalized_adjacency
 from passband.nn.inputs.undirected import require_undirected, undirected_graph
+from passband.nn.ops.pattern import Matrix
 from passband.nn.ops.polynomial import polynomial
-from passband.nn.ops.sparse import step
+from passband.nn.ops.sparse import PRODUCT, Factors, step
 from passband.nn.parts.part import Call, Part
 
-_MATRICES: dict[type, Any] = {GCN: gcn_matrix, GIN: adjacency, Mean: mean_matrix}
 
+class Aggregated(Part):
+    """An ``Aggregation``, on the edges as PyG reads them."""
 
-def spatial_part(design: SpatialSupport) -> Part:
-    if isinstance(design, GAT) and design.weight is None:
-        raise PassbandError("attention is learned by its own layer; use nn.GATConv")
-    if isinstance(design, custom.Matrix):
-        return Given(design)
-    return Local(design) if type(design) in _MATRICES else OnGraph(design)
+    design: Aggregation
 
-
-class Local(Part):
-    """A built-in design, on the edges as PyG reads them."""
+    def __init__(self, design: Aggregation) -> None:
+        super().__init__(design)
+        self._adjacency, mixing = design.adjacency, design.mixing()
+        self._steps = tuple((neighbours, own, 0.0) for own, neighbours in mixing.tolist())
+        self._are_terms = np.array_equal(mixing, np.eye(2))
 
     def convolve(self, call: Call, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
-        if weights.ndim < 3 or is_sparse(x):
+        matrix = normalized_adjacency(call.edges, self._adjacency)
+        if self._are_terms:
+            # The supports I and M are the first two terms of a recurrence.
+            return apply_series(Series(matrix, (PRODUCT,)), x, weights, bias)
+        if self.count > 1 or weights.ndim < 3 or is_sparse(x):
             return super().convolve(call, x, weights, bias)
-        matrix = _MATRICES[type(self.design)](call.edges)
-        return polynomial(matrix, ((1.0, self._own_weight, 0.0),), x, weights, bias)
+        return polynomial(matrix, self._steps, x, weights, bias)
 
     def supports(self, call: Call) -> list[Apply]:
-        matrix = _MATRICES[type(self.design)](call.edges)
-        return [lambda x, bias: step(matrix, x, (1.0, self._own_weight, 0.0), bias=bias)]
+        matrix = normalized_adjacency(call.edges, self._adjacency)
+        return [partial(_apply_step, matrix, factors) for factors in self._steps]
 
     def operators(self, call: Call) -> list[Any]:
-        matrix = _MATRICES[type(self.design)](call.edges).to_scipy()
-        return [matrix + self._own_weight * sp.eye_array(matrix.shape[0], format="csr")]
-
-    @property
-    def _own_weight(self) -> float:
-        return 1.0 + self.design.eps if isinstance(self.design, GIN) else 0.0
+        matrix = normalized_adjacency(call.edges, self._adjacency).to_scipy()
+        identity = sp.eye_array(matrix.shape[0], format="csr")
+        return [neighbours * matrix + own * identity for neighbours, own, _ in self._steps]
 
 
 class Given(Part):
@@ -63,11 +58,11 @@ class Given(Part):
 
     matrix: Any
 
-    def __init__(self, design: custom.Matrix) -> None:
+    def __init__(self, design: GivenMatrix) -> None:
         # The design would hold on to the matrix as it was before ``to`` or ``deepcopy``.
-        super().__init__(design if design.label == "operator" else custom.Matrix(None))
+        super().__init__(design if design.is_operator else GivenMatrix(None))
         matrix = design.matrix
-        if design.label == "matrix" and not isinstance(matrix, Tensor):
+        if not design.is_operator and not isinstance(matrix, Tensor):
             matrix = _to_tensor(to_finite(matrix, "the support").astype(np.float64))
         check_square(matrix.shape, "a support")
         if isinstance(matrix, Tensor) and not isinstance(matrix, torch.nn.Parameter):
@@ -97,7 +92,7 @@ class OnGraph(Part):
         return [partial(_apply_operator, c) for c in self.operators(call)]
 
     def operators(self, call: Call) -> list[Any]:
-        design: Any = self.design
+        design = self.design
         require_undirected(call.edges, design.label)
         if torch.is_grad_enabled() and getattr(call.edges.weights, "requires_grad", False):
             raise PassbandError(f"{design.label} has no gradient for edge weights")
@@ -118,6 +113,10 @@ def _to_tensor(matrix: Any) -> Tensor:
     return torch.sparse_coo_tensor(
         torch.from_numpy(places), entries.data, entries.shape, check_invariants=True
     ).coalesce()
+
+
+def _apply_step(matrix: Matrix, factors: Factors, x: Tensor, bias: Tensor | None) -> Tensor:
+    return step(matrix, x, factors, bias=bias)
 
 
 def _plus(out: Tensor, bias: Tensor | None) -> Tensor:

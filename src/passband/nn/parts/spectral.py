@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,14 @@ from torch import Tensor
 
 from passband.base.arrays import Array, to_array
 from passband.base.errors import PassbandError
-from passband.designs.base.custom import Curve
-from passband.designs.base.design import Basis, PolynomialBasis
-from passband.designs.cayley import Cayley, cayley_curves
+from passband.designs.base.basis import Basis
+from passband.designs.cayley import Cayley
 from passband.graph import series
-from passband.graph.laplacians import NORMALIZED
+from passband.graph.laplacians import Laplacian
 from passband.graph.operators import Polynomial
 from passband.nn.filtering import Series, apply_series
 from passband.nn.inputs.lambda_max import true_lambda_max
-from passband.nn.inputs.matrices import laplacian, looped_laplacian, scaled_laplacian
+from passband.nn.inputs.matrices import laplacian, scaled_laplacian
 from passband.nn.inputs.undirected import require_undirected
 from passband.nn.ops.sparse import Steps, as_steps
 from passband.nn.parts.part import Call, Part
@@ -31,11 +31,10 @@ _SAMPLE = np.linspace(0, 1, 64)
 class Curves(Part):
     design: Basis
 
-    def __init__(self, design: Basis, kind: str, has_loops: bool, tolerance: float | None) -> None:
+    def __init__(self, design: Basis, kind: Laplacian, tolerance: float | None) -> None:
         super().__init__(design)
-        if has_loops and design.relative:
-            raise PassbandError(f"{design.label} scales by λmax, and takes no add_self_loops")
-        self.kind, self.has_loops, self.tolerance = kind, has_loops, tolerance
+        self.kind, self.tolerance = kind, tolerance
+        self._is_fitted = design.recurrence() is None
         self._memo: dict[Any, Any] = {}
 
     def convolve(self, call: Call, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
@@ -48,25 +47,22 @@ class Curves(Part):
         )
 
     def _series(self, call: Call) -> Series:
-        edges, design = call.edges, self.design
-        normalization, top = "sym" if self.kind == NORMALIZED else None, 2.0
-        is_fitted = not isinstance(design, PolynomialBasis)
-        if is_fitted:
+        edges, design, top = call.edges, self.design, self.kind.bound
+        if self._is_fitted:
             require_undirected(edges, design.label)
         if design.relative:
-            matrix = scaled_laplacian(edges, normalization, self._lambda_max(call), call.batch)
-            top = 1.0
-        elif self.has_loops and normalization:
-            matrix = looped_laplacian(edges)
-        else:
-            matrix = laplacian(edges, normalization)
-            if is_fitted and not normalization:
-                with torch.no_grad():
-                    top = _rounded_up(1.001 * float(self._lambda_max(call).max()) or 1.0)
-        return Series(matrix, *self._expansion(top, call.x))
-
-    def curves(self, frequencies: Tensor, lambda_max: float) -> Tensor:
-        return torch.from_numpy(self.design.curves(frequencies.numpy(), lambda_max))
+            largest = self._lambda_max(call)
+            matrix = scaled_laplacian(edges, self.kind.normalization, largest, call.batch)
+            return Series(matrix, *self._expansion(1.0, call.x))
+        if top is None and (self._is_fitted or design.highest_frequency < math.inf):
+            with torch.no_grad():
+                top = _rounded_up(1.001 * float(self._lambda_max(call).max()) or 1.0)
+        if top is not None and top > design.highest_frequency:
+            raise PassbandError(
+                f"{design.label} was stored for frequencies up to {design.highest_frequency:.3g}, "
+                f"and this graph's reach {top:.3g}"
+            )
+        return Series(laplacian(edges, self.kind), *self._expansion(top or 2.0, call.x))
 
     def _lambda_max(self, call: Call) -> Tensor:
         given = call.lambda_max
@@ -77,10 +73,10 @@ class Curves(Part):
         design = self.design
 
         def build() -> tuple[Steps, Tensor | None]:
-            if isinstance(design, PolynomialBasis):
-                steps, mixing = design.steps(), design.mixing()
+            if recurrence := design.recurrence():
+                steps, mixing = recurrence
             else:
-                mixing = self._fit(design.shapes, top, like.dtype)
+                mixing = self._fit(design, top, like.dtype)
                 steps = series.shifted_steps(mixing.shape[1], top)
             if design.relative:
                 # The matrix is 2x - 1, for x = λ/λmax.
@@ -89,13 +85,11 @@ class Curves(Part):
                 return as_steps(steps), None
             return as_steps(steps), torch.tensor(mixing, dtype=like.dtype, device=like.device)
 
-        # A user's function may read a variable that has changed since.
-        sample = design.shapes(_SAMPLE * top).tobytes() if isinstance(design, Curve) else None
+        sample = design.shapes(_SAMPLE * top).tobytes() if design.may_change else None
         return self._remember((top, like.dtype, like.device, sample), build)
 
-    def _fit(self, shapes: Callable[[Array], Array], top: float, dtype: torch.dtype) -> Array:
-        aim = self.tolerance or _TOLERANCES[dtype]
-        fit = series.fit(lambda x: shapes((x + 1) * top / 2), aim, series.MOST_TERMS)
+    def _fit(self, design: Basis, top: float, dtype: torch.dtype) -> Array:
+        fit = design.fit_up_to(top, self.tolerance or _TOLERANCES[dtype])
         limit = self.tolerance or _TOLERANCES[torch.float32]
         if fit.error > limit:
             raise PassbandError(series.too_sharp(self.design.label, fit.error, limit))
@@ -118,8 +112,8 @@ class ZoomedCurves(Curves):
 
     design: Cayley
 
-    def __init__(self, design: Cayley, kind: str, has_loops: bool, tolerance: float | None) -> None:
-        super().__init__(design, kind, has_loops, tolerance)
+    def __init__(self, design: Cayley, kind: Laplacian, tolerance: float | None) -> None:
+        super().__init__(design, kind, tolerance)
         self.log_zoom = torch.nn.Parameter(torch.empty(()))
 
     def reset_parameters(self) -> None:
@@ -127,17 +121,18 @@ class ZoomedCurves(Curves):
 
     def curves(self, frequencies: Tensor, lambda_max: float) -> Tensor:
         zoom = self.log_zoom.cpu().double().exp()
-        return cayley_curves(zoom * frequencies, self.design.order, torch)
+        return self.design.at_zoomed(zoom * frequencies, torch)
 
     def _expansion(self, top: float, like: Tensor) -> tuple[Steps, Tensor]:
         zoom = math.exp(self.log_zoom.detach())
-        if not 0 < zoom < math.inf:
+        if not 0 < zoom < 1e9:
             raise PassbandError(f"the learned zoom has become {zoom}; lower the learning rate")
-        # A larger zoom needs more terms, so the count for the next one up lasts a while.
+        # A larger zoom needs more terms. Counting them for a slightly larger zoom saves a new fit
+        # after every step of training.
         bound = _rounded_up(zoom)
 
         def build() -> tuple[Steps, Tensor]:
-            terms = self._fit(Cayley(bound, self.design.order).shapes, top, like.dtype).shape[1]
+            terms = self._fit(replace(self.design, h=bound), top, like.dtype).shape[1]
             points = torch.from_numpy((series.points(2 * terms) + 1) * top / 2)
             return as_steps(series.shifted_steps(terms, top)), points
 
@@ -147,5 +142,8 @@ class ZoomedCurves(Curves):
 
 
 def _rounded_up(value: float) -> float:
-    """To one of eight steps an octave. Round numbers lie between steps, clear of the jumps."""
+    """To the next of eight steps in each doubling.
+
+    The steps avoid round numbers, where rounding errors would flip between two of them.
+    """
     return 2 ** ((math.ceil(8 * math.log2(value) - 0.5) + 0.5) / 8)

@@ -1,24 +1,27 @@
 """What a search may try, and what it tries first. It goes by the advice, never by a data set."""
 
+from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import scipy.sparse as sp
 from optuna import Trial
 
-from passband.base import spec
 from passband.data.task import Task
+from passband.designs.base.design import Design
+from passband.designs.registry import named_designs, resolve
 from passband.filters.synthesis import design_filter
 from passband.results.advice import Advice
-from passband.training.defaults import CURVE_MODES
+from passband.training.choices import ModelChoice
+from passband.training.defaults import has_redundant_inputs
 
-DESIGNED = "designed"
+_DESIGNED = "designed"
 _ADVISED = 3
 
-# Ways to train that differ widely. A design takes from each what applies to it.
+# Starting points that differ widely. A design takes from each the entries that apply to it.
 _PLAIN: dict[str, Any] = {
     "lr": 0.01, "weight_decay": 5e-4, "dropout": 0.5, "input_dropout": 0.5, "scaling": "standard",
-    "depth": 1, "residual": False, "terms": 5, "alpha": 0.1,
-    "curve_depth": 1, "filter_dropout": 0.0, "filter_lr": 0.01,
+    "depth": 1, "residual": False, "curve_depth": 1, "filter_dropout": 0.0, "filter_lr": 0.01,
 }  # fmt: skip
 _SMOOTH = _PLAIN | {"scaling": "rows", "lr": 0.03, "filter_dropout": 0.5, "terms": 2}
 _LINEAR = _SMOOTH | {"curve_depth": 0, "lr": 0.1, "weight_decay": 1e-7}
@@ -29,85 +32,139 @@ _DEEP_SPARSE = _SMOOTH | {"depth": 3, "weight_decay": 1e-6, "input_dropout": 0.2
 _POOLED = _LIGHT | {"lr": 0.003, "dropout": 0.1, "depth": 3, "pooling": "mean", "head_norm": False}
 
 
-class Space:
-    """
-    Args:
-        only: The one design to tune, if the choice is not left to the advice.
-    """
+class Space(ABC):
+    """It tunes the ``only`` model, or else the designs that the advice favours."""
 
-    def __init__(self, task: Task, advice: Advice | None, only: str | None) -> None:
-        self._task, self._advice = task, advice
-        self._is_sparse = task.features is None or sp.issparse(task.features)
-        self._designs = [only or ""]
-        if only is None:
-            assert advice is not None
-            # The flexible designs always get a try, since a regression may underrate them.
-            flexible = ["chebnet"] if task.per_graph else [DESIGNED, "jacobi", "chebnet"]
-            # CayleyNet is slow, and the designed filter does what BernNet would.
-            left_out = ["cayleynet", *["bernstein"] * (not task.per_graph)]
-            advised = [name for name in advice.ranking if name not in left_out]
-            first = DESIGNED if advice.pick in left_out[1:] else advice.pick
-            self._designs = list(dict.fromkeys([first, *advised[:_ADVISED], *flexible]))
+    def __init__(self, task: Task, advice: Advice | None, only: ModelChoice | None) -> None:
+        self._task, self._advice, self._only = task, advice, only
+        self._designs: dict[str, Design]
+        if only is not None:
+            self._designs = {only.title: only.design}
+            return
+        assert advice is not None
+        ranked = [self._standing_for(resolve(name)) for name in advice.ranking]
+        advised = [each for each in ranked[1:] if task.item not in each[1].never_searched]
+        advised = [each for each in advised if each[0] != _DESIGNED]
+        # The flexible designs always get a try, since a regression may underrate them.
+        flexible = [
+            kind() for kind in named_designs().values() if task.item in kind.always_searched
+        ]
+        flexible.sort(key=lambda design: design.simplicity.get(task.item, 0))
+        leaders = [ranked[0], *advised][: _ADVISED + self._is_extra(ranked[0])]
+        self._designs = dict([*leaders, *self._extras(), *((d.name, d) for d in flexible)])
 
     def first(self) -> list[dict[str, Any]]:
-        """The leading design in each way that suits it, and then the others."""
-        ways = [[{"design": name, **way} for way in self._ways(name)] for name in self._designs]
-        leading, *others = ways
+        """The leading design from each starting point that suits it, and then the others."""
+        leading, *others = (
+            [{"design": key, **self._own_start(key), **start} for start in self._starts(key)]
+            for key in self._designs
+        )
         rounds = [own[turn] for turn in range(3) for own in others if turn < len(own)]
         return [*leading, *rounds]
 
-    def settings(self, trial: Trial) -> dict[str, Any]:
-        name = trial.suggest_categorical("design", self._designs)
+    def settings(self, trial: Trial) -> tuple[Any, dict[str, Any]]:
+        """The trial's model, and its settings."""
+        key = trial.suggest_categorical("design", list(self._designs))
         found: dict[str, Any] = {
-            "model": name,
             "lr": trial.suggest_float("lr", 1e-3, 0.1, log=True),
             "weight_decay": trial.suggest_float("weight_decay", 1e-7, 1e-2, log=True),
             "dropout": trial.suggest_float("dropout", 0, 0.8, step=0.1),
             "residual": trial.suggest_categorical("residual", [False, True]),
             "select": "both",
         }
-        if self._task.per_graph:
-            found["pooling"] = trial.suggest_categorical("pooling", ["mean", "sum", "max"])
-            found["head_norm"] = trial.suggest_categorical("head_norm", [False, True])
-            return found | self._stack(trial, name)
-        found["prior"] = "validation"
-        if self._is_sparse:
+        found |= self._network(trial, key)
+        return self._model(trial, key), found
+
+    @abstractmethod
+    def _starts(self, key: str) -> list[dict[str, Any]]: ...
+
+    @abstractmethod
+    def _network(self, trial: Trial, key: str) -> dict[str, Any]: ...
+
+    def _standing_for(self, design: Design) -> tuple[str, Design]:
+        """The key and the design that the search tries for one of the advisor's ranking."""
+        return design.name, design
+
+    def _extras(self) -> list[tuple[str, Design]]:
+        return []
+
+    def _is_extra(self, entry: tuple[str, Design]) -> bool:
+        """Whether the pick comes on top of the advised designs, as it is not usually tried."""
+        return entry[0] == _DESIGNED or self._task.item in entry[1].never_searched
+
+    def _ranges(self, key: str) -> Any:
+        """A design's own settings vary only if the user has stated none of them."""
+        design = self._designs[key]
+        return design.search_ranges if key == design.name else {}
+
+    def _own_start(self, key: str) -> dict[str, Any]:
+        return {name: span.first for name, span in self._ranges(key).items()}
+
+    def _model(self, trial: Trial, key: str) -> Any:
+        own: dict[str, Any] = {}
+        for name, (first, low, high, step) in self._ranges(key).items():
+            if isinstance(first, int):
+                own[name] = trial.suggest_int(name, int(low), int(high), step=int(step))
+            else:
+                own[name] = round(trial.suggest_float(name, low, high, step=step), 9)
+        return replace(self._designs[key], **own) if own else self._only or self._designs[key]
+
+
+class NodeSpace(Space):
+    def _standing_for(self, design: Design) -> tuple[str, Design]:
+        # The designed filter is one learned curve too, and starts from the advised one.
+        is_one_curve = design.network.mode == "shared" and len(design.parts) > 1
+        return self._extras()[0] if is_one_curve else (design.name, design)
+
+    def _extras(self) -> list[tuple[str, Design]]:
+        return [(_DESIGNED, self._advice.filter)] if self._advice else []
+
+    def _starts(self, key: str) -> list[dict[str, Any]]:
+        has_curve = self._has_curve(key)
+        if not has_redundant_inputs(self._task):
+            return [_PLAIN, _LIGHT if has_curve else _DEEP]
+        if key == _DESIGNED or self._designs[key].network.mode == "channel":
+            return [_PLAIN, _PLAIN | {"residual": True}, _LINEAR]
+        return [_PLAIN, _SMOOTH] if has_curve else [_PLAIN, _SMOOTH, _DEEP_SPARSE]
+
+    def _network(self, trial: Trial, key: str) -> dict[str, Any]:
+        found: dict[str, Any] = {"prior": "validation"}
+        if is_redundant := has_redundant_inputs(self._task):
             found["input_dropout"] = trial.suggest_float("input_dropout", 0, 0.9, step=0.1)
         if sp.issparse(self._task.features):
             found["scaling"] = trial.suggest_categorical("scaling", ["standard", "rows"])
-        return found | (self._curve if _is_curve(name) else self._stack)(trial, name)
-
-    def _ways(self, name: str) -> list[dict[str, Any]]:
-        if self._task.per_graph:
-            return [_POOLED, _POOLED | {"head_norm": True}, _POOLED | {"pooling": "sum"}]
-        if not self._is_sparse:
-            return [_PLAIN, _LIGHT if _is_curve(name) else _DEEP]
-        if name in ("jacobi", DESIGNED):
-            return [_PLAIN, _PLAIN | {"residual": True}, _LINEAR]
-        return [_PLAIN, _SMOOTH] if _is_curve(name) else [_PLAIN, _SMOOTH, _DEEP_SPARSE]
-
-    def _stack(self, trial: Trial, name: str) -> dict[str, Any]:
-        found: dict[str, Any] = {"hidden": (64,) * trial.suggest_int("depth", 1, 5)}
-        if name == "chebnet":
-            found["model"] = f"chebnet:terms={trial.suggest_int('terms', 2, 6)}"
-        return found
-
-    def _curve(self, trial: Trial, name: str) -> dict[str, Any]:
-        found: dict[str, Any] = {
-            "hidden": (64,) * trial.suggest_int("curve_depth", 0, 1 if self._is_sparse else 2),
+        if not self._has_curve(key):
+            return found | _stack(trial)
+        return found | {
+            "hidden": (64,) * trial.suggest_int("curve_depth", 0, 1 if is_redundant else 2),
             "filter_dropout": trial.suggest_float("filter_dropout", 0, 0.8, step=0.1),
             "filter_lr": trial.suggest_float("filter_lr", 1e-3, 0.05, log=True),
         }
-        if name == "pagerank":
-            found["model"] = (
-                f"pagerank:alpha={trial.suggest_float('alpha', 0.05, 0.5, step=0.05):g}"
-            )
-        if self._advice is None or name == "pagerank":
-            return found
-        if name == DESIGNED:
-            return found | {"model": self._advice.filter}
-        return found | {"model": design_filter(self._advice.curve, name)}
+
+    def _model(self, trial: Trial, key: str) -> Any:
+        model = super()._model(trial, key)
+        if self._advice and self._has_curve(key) and len(model.parts) > 1:
+            return design_filter(self._advice.curve, model)
+        return model
+
+    def _has_curve(self, key: str) -> bool:
+        return key == _DESIGNED or self._designs[key].network.mode != "full"
 
 
-def _is_curve(name: str) -> bool:
-    return name == DESIGNED or spec.name_of(name) in CURVE_MODES
+class GraphSpace(Space):
+    def _starts(self, key: str) -> list[dict[str, Any]]:
+        return [_POOLED, _POOLED | {"head_norm": True}, _POOLED | {"pooling": "sum"}]
+
+    def _network(self, trial: Trial, key: str) -> dict[str, Any]:
+        return {
+            "pooling": trial.suggest_categorical("pooling", ["mean", "sum", "max"]),
+            "head_norm": trial.suggest_categorical("head_norm", [False, True]),
+            **_stack(trial),
+        }
+
+
+SPACES: dict[str, type[Space]] = {"node": NodeSpace, "graph": GraphSpace}
+
+
+def _stack(trial: Trial) -> dict[str, Any]:
+    return {"hidden": (64,) * trial.suggest_int("depth", 1, 5)}

@@ -30,7 +30,7 @@ class Study:
         for parameters in space.first():
             self._study.enqueue_trial(parameters)
 
-    def ask(self) -> dict[str, Any]:
+    def ask(self) -> tuple[Any, dict[str, Any]]:
         with _quiet():
             self._trial = self._study.ask()
             return self._space.settings(self._trial)

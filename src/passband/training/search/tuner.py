@@ -7,47 +7,36 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from passband.advisor.advising import advise_split
+from passband.advisor.advising import advise_on
 from passband.base.errors import PassbandError
 from passband.base.seeding import own_randomness
-from passband.data.splits import Split
-from passband.data.targets import Targets
-from passband.data.task import Task
-from passband.training.config import Search, TrainConfig, to_settings
-from passband.training.defaults import make_recipe
-from passband.training.objective import Objective, merit
+from passband.data.splits import Problem
+from passband.training.config import SearchConfig, TrainConfig
+from passband.training.defaults import make_config
+from passband.training.fit import Fit, Tensors
+from passband.training.objective import merit, objective_of
 from passband.training.runtime import Runtime
-from passband.training.search.space import Space
+from passband.training.search.space import SPACES
 from passband.training.search.study import CHECKS, Study
-from passband.training.trainer import Fit, Tensors, Trainer
+from passband.training.trainer import Trainer
 
-# The best trial was also lucky, by about this over the root of the validation items.
+# The best of many trials owes part of its merit to luck: about this much, divided by the square root
+# of the number of validation items.
 _LUCK = 0.3
 
 
 class Tuner:
-    """It stands in for a ``Trainer``. The test split is scored once, for the final ensemble.
+    """It is run like a ``Trainer``. The test split is scored once, for the final ensemble.
 
     Attributes:
         best: The leading trials' weights, under their numbers; in the end, the ensemble's.
     """
 
-    def __init__(
-        self,
-        search: Search,
-        task: Task,
-        targets: Targets,
-        split: Split,
-        seed: int,
-        place: Runtime,
-    ) -> None:
-        self._search, self._seed = search, seed
-        self._task, self._targets, self._split, self._place = task, targets, split, place
-        advice = None
-        if search.design is None:
-            advice = advise_split(task, targets, split, seed, {}, place.device)
-        self._study = Study(Space(task, advice, search.design), seed)
-        self.fit, self.steps = Fit(seed, 0), search.trials
+    def __init__(self, search: SearchConfig, problem: Problem, seed: int, runtime: Runtime) -> None:
+        self._search, self._problem, self._seed, self._runtime = search, problem, seed, runtime
+        advice = None if search.model else advise_on(problem, seed, runtime.device)
+        self._study = Study(SPACES[problem.task.item](problem.task, advice, search.model), seed)
+        self.fit, self.steps = Fit(seed, 0), search.limits["trials"]
         self.best: Tensors = {}
         self._error: PassbandError | None = None
 
@@ -63,12 +52,12 @@ class Tuner:
         """One trial. The first always runs to its end, and the budget is for the others."""
         start = time.monotonic()
         deadline = start + self._seconds_left() if self.best else float("inf")
-        settings, record = self._study.ask(), {"merit": None, "checks": list[float]()}
+        asked, record = self._study.ask(), {"merit": None, "checks": list[float]()}
         try:
             with own_randomness(self._seed + self.done):
-                self._try(self._recipe(settings), deadline, record)
+                self._try(self._config(*asked), deadline, record)
         except PassbandError as error:
-            # One that diverges, or that the user's own settings rule out.
+            # The trial diverged, or the user's own settings rule its design out.
             self._error = self._error or error
         self._study.tell(record["merit"])
         self.fit.trials.append(record | {"seconds": time.monotonic() - start})
@@ -79,9 +68,9 @@ class Tuner:
         """Average as many of the leaders as do not clearly spoil the validation result."""
         if not (leaders := self._leaders()):
             raise self._error or PassbandError("no trial of the search could be trained")
-        outputs, sizes = zip(*map(self._revive, leaders), strict=True)
+        outputs, sizes = zip(*map(self._reload, leaders), strict=True)
         means = [torch.stack(outputs[: k + 1]).mean(0) for k in range(len(outputs))]
-        objective, (_, validation, test) = Objective(self._targets, self._split), self._split
+        objective, (_, validation, test) = objective_of(self._problem), self._problem.split
         scores = [objective.score(objective.undone(m[validation]), validation) for m in means]
         merits = [merit(*score, len(validation)) for score in scores]
         least = merits[0] - _LUCK / len(validation) ** 0.5
@@ -101,8 +90,7 @@ class Tuner:
         )
         fit.validation_score, fit.validation_loss = scores[last]
         if len(test):
-            found = objective.undone(self._outputs[test])
-            fit.test_score, fit.test_loss = objective.score(found, test)
+            objective.record_test(fit, objective.undone(self._outputs[test]))
 
     def outputs(self) -> Tensor:
         return self._outputs
@@ -119,45 +107,46 @@ class Tuner:
                 self._study.lags(epoch, found)
             self._study.tell(record["merit"])
 
-    def _try(self, recipe: TrainConfig, deadline: float, record: dict[str, Any]) -> None:
-        fitting = self._fitting(recipe)
-        while not fitting.is_done:
-            fitting.step()
-            if fitting.done in CHECKS:
-                record["checks"].append(fitting.merit)
-                if self._study.lags(fitting.done, fitting.merit):
+    def _try(self, config: TrainConfig, deadline: float, record: dict[str, Any]) -> None:
+        trainer = self._trainer(config)
+        while not trainer.is_done:
+            trainer.step()
+            if trainer.done in CHECKS:
+                record["checks"].append(trainer.merit)
+                if self._study.lags(trainer.done, trainer.merit):
                     break
             if time.monotonic() > deadline:
                 break
-        fit = fitting.fit
-        record |= {"merit": fitting.merit, "settings": to_settings(recipe)}
+        fit = trainer.fit
+        record |= {"merit": trainer.merit, "settings": config.to_dict()}
         record |= {"score": fit.validation_score, "loss": fit.validation_loss}
         record |= {"epochs": fit.epochs, "best_epoch": fit.best_epoch}
-        self.best |= {f"{self.done}.{name}": tensor for name, tensor in fitting.best.items()}
-        if all(fitting.merit > self.fit.trials[number]["merit"] for number in self._leaders()):
+        self.best |= {f"{self.done}.{name}": tensor for name, tensor in trainer.best.items()}
+        if all(trainer.merit > self.fit.trials[number]["merit"] for number in self._leaders()):
             self.fit.history = fit.history
 
     def _leaders(self) -> list[int]:
         merits = {n: t["merit"] for n, t in enumerate(self.fit.trials) if t["merit"] is not None}
-        return sorted(merits, key=lambda number: -merits[number])[: self._search.ensemble]
+        return sorted(merits, key=lambda number: -merits[number])[: self._search.limits["ensemble"]]
 
     def _weights(self, number: int) -> Tensors:
         own = f"{number}."
         return {n.removeprefix(own): t for n, t in self.best.items() if n.startswith(own)}
 
-    def _revive(self, number: int) -> tuple[Tensor, int]:
+    def _reload(self, number: int) -> tuple[Tensor, int]:
         """A trial's outputs for all items, and its number of weights."""
-        fitting = self._fitting(TrainConfig(**self.fit.trials[number]["settings"]))
-        fitting.model.eval().load_state_dict(self._weights(number))
-        return fitting.outputs(), fitting.fit.parameters
+        trainer = self._trainer(self._search.member(self.fit.trials[number]["settings"]))
+        trainer.model.eval().load_state_dict(self._weights(number))
+        return trainer.outputs(), trainer.fit.parameters
 
-    def _fitting(self, recipe: TrainConfig) -> Trainer:
-        return Trainer(recipe, self._task, self._targets, self._split, self._seed, self._place)
+    def _trainer(self, config: TrainConfig) -> Trainer:
+        return Trainer(config, self._problem, self._seed, self._runtime)
 
     def _seconds_left(self) -> float:
-        return self._search.budget - sum(trial["seconds"] for trial in self.fit.trials[1:])
+        return self._search.limits["budget"] - sum(
+            trial["seconds"] for trial in self.fit.trials[1:]
+        )
 
-    def _recipe(self, settings: dict[str, Any]) -> TrainConfig:
+    def _config(self, model: Any, settings: dict[str, Any]) -> TrainConfig:
         rounded = {k: float(f"{v:.2g}") if isinstance(v, float) else v for k, v in settings.items()}
-        are_classes = self._targets.classes is not None
-        return make_recipe(rounded | self._search.fixed, self._task, are_classes)
+        return make_config(model, {**rounded, **self._search.fixed}, self._problem)

@@ -1,0 +1,11 @@
+"""The names that public functions take, as types that an editor can complete."""
+
+from typing import Literal
+
+LaplacianName = Literal["normalized", "combinatorial"]
+MethodName = Literal["auto", "exact", "estimate"]
+SplitName = Literal["auto", "given", "random", "balanced"]
+MetricName = Literal["auto", "accuracy", "balanced_accuracy", "roc_auc", "r2"]
+CurveMode = Literal["shared", "channel"]
+LayerMode = Literal["full", CurveMode]
+NetworkMode = Literal[LayerMode, "once"]

@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from passband.base.arrays import Array
+from passband.designs.base.aggregation import Aggregation
+
+
+@dataclass(frozen=True)
+class SAGE(Aggregation):
+    """GraphSAGE: ``I`` for the node itself, and ``D^-1 A`` for the mean of its neighbours.
+
+    As in PyG, edge weights play no part.
+    """
+
+    name = "sage"
+    uses_edge_weights = False
+    degree_powers = (-1.0, 0.0)
+    simplicity = {"node": 75, "graph": 75}
+
+    @property
+    def parts(self) -> list[str]:
+        return ["self", "neighbours"]
+
+    def mixing(self) -> Array:
+        return np.eye(2)
