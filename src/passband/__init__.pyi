@@ -52,12 +52,12 @@ from .probing.probe import probe as probe
 from .probing.recorder import Recorder as Recorder
 from .render.page import Report as Report
 from .results.advice import Advice as Advice
+from .results.energy import EnergySpectrum as EnergySpectrum
 from .results.history import History as History
 from .results.loading import load as load
 from .results.probes import Probe as Probe
-from .results.result import EnergySpectrum as EnergySpectrum
-from .results.result import FullProfile as FullProfile
-from .results.result import Profile as Profile
+from .results.profiles import FullProfile as FullProfile
+from .results.profiles import Profile as Profile
 from .training.entry import train as train
 from .training.loading import load_run as load_run
 from .training.run import Run as Run

@@ -31,6 +31,7 @@ def quick(run, tmp_path, monkeypatch):
     def reproduce(name):
         code, out, err = run("reproduce", name, "--quick", "--json", "--data-dir", tmp_path)
         found = json.loads(out)
+        assert json.dumps(found, ensure_ascii=False).encode("cp1252")
         assert (code, found["quick"], "quick form" in err) == (0, True, True)
         assert "quick form" in Path(f"results/{name}-quick.md").read_text(encoding="utf-8")
         assert len(list(Path("results").glob(f"{name}-quick-*.csv"))) == len(found["tables"])

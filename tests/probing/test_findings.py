@@ -59,11 +59,12 @@ def test_findings_follow_from_the_numbers(on_a_ring):
     response = 1 - 2 * (1 - np.cos(2 * np.pi * np.arange(4, 9) / 12)) / 3
     one, four = (f"{np.sqrt(np.mean(response ** (2 * k))):.0%}" for k in (1, 4))
     assert (
-        f"Layer convs.1 is low-pass: it keeps {one} of its peak gain above λ = 1, where 100% of "
-        "the label energy lies."
+        f"Layer convs.1 is low-pass: it keeps {one} of its peak gain above frequency 1, where "
+        "100% of the label energy lies."
     ) in text
     assert (
-        f"over-smooths: the share of the peak gain that is left above λ = 1 goes from {one}" in text
+        f"over-smooths: the share of the peak gain that is left above frequency 1 goes from {one}"
+        in text
     )
     assert f"to {four} after convs.3" in text
     assert "100% of the label energy is at frequencies where the model keeps less" in text

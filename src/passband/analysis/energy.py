@@ -17,7 +17,7 @@ from passband.graph.lambda_max import upper_bound
 from passband.graph.laplacians import NORMALIZED, laplacian_matrix
 from passband.graph.series import chebyshev_steps
 from passband.kernels.devices import on_device
-from passband.results.result import EnergySpectrum
+from passband.results.energy import EnergySpectrum
 
 _MOST_CLASSES = 64
 _MASK_VECTORS = 16

@@ -24,7 +24,7 @@ from passband.graph.fourier import eigenvectors
 from passband.graph.graph import as_graph
 from passband.graph.laplacians import NORMALIZED
 from passband.graph.spectrum import eigenbasis
-from passband.results.result import FullProfile, Profile
+from passband.results.profiles import FullProfile, Profile
 
 # Beyond this, a matrix over the distinct eigenvalues is too large to be a default.
 _MOST_AUTO_COLUMNS = 256

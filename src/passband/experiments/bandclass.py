@@ -23,7 +23,8 @@ PAPERS_MODELS: dict[str, dict[str, Any]] = {
     "gat": _AS_PUBLISHED | {"hidden": (64, 128, 128)},
     "chebnet": _AS_PUBLISHED | {"hidden": (32, 64, 64)},
 }
-# None has more weights than the paper's ChebNet. Validation picks one.
+# The candidates for a better model. None has more weights than the paper's ChebNet, and the one
+# with the lowest validation loss is chosen.
 _OURS: dict[str, Any] = {"head": (64, 64), "head_norm": True, "dropout": 0.0, "batch_size": 128}
 _OURS |= {"lr": 0.01, "schedule": "cosine", "weight_decay": 0.003}
 CANDIDATES: dict[str, dict[str, Any]] = {
@@ -61,7 +62,7 @@ def run(setup: Setup, outcome: Outcome) -> None:
     ]
     outcome.tables["Candidates"] = [
         {
-            "model": name + " (chosen)" * (name == chosen),
+            "model": f"{name} (chosen)" if name == chosen else name,
             "weights": runs[name].fits[name][0].parameters,
             "validation %": percent(runs[name].validation_score[name]),
             "validation loss": runs[name].validation_loss[name],

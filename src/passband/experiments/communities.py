@@ -13,7 +13,7 @@ COMMUNITIES, NOISE, CHANNELS = 15, 0.3, 32
 ORDERS = (1, 2, 3, 5, 7)
 _SAMPLES = 3000, 600, 1500
 _BATCH, _EPOCHS = 60, 16
-# The zoom starts near one over the top of the communities' band.
+# CayleyNet's zoom starts near 1 / λ, for the highest of the communities' low frequencies λ.
 _RATE, _ZOOM_RATE, _ZOOM = 0.03, 0.01, 8
 
 
@@ -28,11 +28,11 @@ def run(setup: Setup, outcome: Outcome) -> None:
     for seed in range(seeds):
         graph = pb.communities(COMMUNITIES, seed=seed)
         random = torch.Generator().manual_seed(seed)
-        parts = [_samples(graph, count // (1 + 4 * setup.quick), random) for count in _SAMPLES]
+        parts = [_samples(graph, n // 5 if setup.quick else n, random) for n in _SAMPLES]
         for name, order in models:
             torch.manual_seed(seed)
             design = f"chebnet:{order + 1}" if name == "chebnet" else f"{name}:{_ZOOM},{order}"
-            # Once trained, the standardization is part of the linear classifier.
+            # In eval mode head_norm is an affine map, so the classifier stays linear.
             shape: dict[str, Any] = {"hidden": CHANNELS, "pooling": "mean", "head_norm": True}
             network = pb.nn.Network(1, COMMUNITIES, design, **shape)
             scores[name, order].append(_accuracy(network, graph, parts, epochs))
@@ -64,7 +64,7 @@ def _samples(graph: pb.Graph, count: int, random: torch.Generator) -> tuple[Tens
 
 
 def _accuracy(network: Any, graph: pb.Graph, parts: list[Any], epochs: int) -> float:
-    """On the test samples, at the epoch of least validation loss."""
+    """Train the network, and return its test accuracy at the epoch of least validation loss."""
     edge_index = torch.from_numpy(np.array(graph.adjacency.nonzero())).long()
     (x, y), validation, test = parts
     groups = [

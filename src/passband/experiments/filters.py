@@ -13,7 +13,7 @@ from passband.experiments.outcome import Outcome, Setup
 Array = np.ndarray[Any, Any]
 
 MODELS = ("mlp", "gcn", "gin", "gat", "chebnet")
-# Each target's column in the file, and the score of the best constant.
+# Each target's column in the file, and the published error of the best constant prediction.
 _TARGETS = {"low": (1, 318.98), "band": (0, 74.06), "high": (2, 24.81)}
 CURVES = {
     "low": lambda x: np.exp(-10 * x**2),
@@ -22,7 +22,7 @@ CURVES = {
     "rejection": lambda x: 1 - np.exp(-10 * (x - 1) ** 2),
     "comb": lambda x: np.abs(np.sin(np.pi * x)),
 }
-# Eleven weights each. The band-passes are as wide as they are apart.
+# Each basis has eleven weights. The band-pass filters' width equals their spacing.
 BASES = {
     "bernstein": pb.Bernstein(10),
     "jacobi": pb.Jacobi(10),
@@ -74,7 +74,7 @@ def learn_with_networks(data: dict[str, Any], outcome: Outcome) -> None:
         for ax, (title, image) in zip(panels, images.items(), strict=True):
             low, high = np.quantile(y.numpy(), [0.01, 0.99])
             ax.imshow(image.view(side, side).numpy().T, cmap="gray", vmin=low, vmax=high)
-            ax.set(xticks=[], yticks=[], title=title * (name == "low"), frame_on=False)
+            ax.set(xticks=[], yticks=[], title=title if name == "low" else "", frame_on=False)
         panels[0].set_ylabel(f"{name}-pass")
     outcome.tables["Networks"] = rows
     outcome.notes.append("Scores are summed squared errors.")
@@ -105,7 +105,7 @@ def learn_curves(data: dict[str, Any], outcome: Outcome) -> None:
     trained, optimal, shapes = [], [], {}
     for name, basis in BASES.items():
         supports = pb.filter_signal(graph, images, basis, "estimate")[:, mask]
-        # For each image, the triangular factor of the supports, and the targets in its basis.
+        # Fitting a curve is least squares, so one QR factorization an image shrinks it to 11 rows.
         q, r = np.linalg.qr(supports.transpose(2, 1, 0))
         wanted = y[:, mask].transpose(2, 1, 0)
         within = q.mT @ wanted
@@ -131,7 +131,7 @@ def learn_curves(data: dict[str, Any], outcome: Outcome) -> None:
 
 
 def _descend(start: torch.Tensor, r: Array, within: Array, epochs: int) -> torch.Tensor:
-    """Adam on ``‖Rθ - Qᵀy‖²``, the layer's loss less a constant. θ is (images, 11, targets)."""
+    """Adam on ``‖Rθ - Qᵀy‖²``, the layer's loss up to a constant. θ: (images, 11, targets)."""
     theta = start.detach()[..., None].repeat(1, 1, within.shape[2]).requires_grad_()
     factor, wanted = torch.from_numpy(r), torch.from_numpy(within)
     optimizer = torch.optim.Adam([theta], 0.05, fused=True)
@@ -147,7 +147,7 @@ def _descend(start: torch.Tensor, r: Array, within: Array, epochs: int) -> torch
 def _score(
     layer: Any, found: torch.Tensor, edge_index: torch.Tensor, images: Array, y: Array, mask: Array
 ) -> tuple[list[float], list[Array]]:
-    """Through the layer itself: each target's error, and the first image's curve for it."""
+    """Run the layer with the found coefficients: each target's error and first image's curve."""
     errors, curves = [], []
     for coefficients, wanted in zip(found.unbind(2), y, strict=True):
         layer.coefficients.copy_(coefficients.T)

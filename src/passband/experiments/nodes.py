@@ -16,8 +16,8 @@ PUBLISHED = {
     "bernstein": (88.52, 80.09, 41.79, 93.12, 68.29),
     "jacobi": (88.98, 80.78, 41.17, 93.44, 74.20),
 }
-# On the heterophilous sets, the baselines' best on validation of lr 0.01 or 0.05 and a weight decay
-# of 0 or 0.0005. Only what differs from 0.01 and 0.0005 is listed.
+# On the heterophilous sets, each baseline's lr (0.01 or 0.05) and weight decay (0 or 0.0005) were
+# chosen on validation. Only what differs from 0.01 and 0.0005 is listed.
 _FAST, _FREE = {"lr": 0.05}, {"weight_decay": 0.0}
 _BASELINES = {
     "Actor": {"mlp": _FAST | _FREE, "gcn": _FAST, "chebnet": _FAST},

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from passband.base.files import replacing, write_csv
-from passband.render.tables import TextTable
 from passband.results.result import FORMAT_VERSION
+from passband.results.text_table import TextTable
 
 Row = dict[str, Any]
 
@@ -21,7 +21,7 @@ class Setup:
     seeds: int | None
     data_dir: Path
     runs: Path | None
-    """Where training runs are kept, and so resumed."""
+    """The folder for training runs. An experiment that is run again resumes them."""
     file: Path | None
 
 
@@ -30,8 +30,8 @@ class Outcome:
     """An experiment's result.
 
     Attributes:
-        tables: For each title, rows of ours beside the published figures.
-        test_score: Where models are compared, each one's mean, from 0 to 1.
+        tables: For each title, rows that set the measured figures beside the published ones.
+        test_score: Each model's mean test score, from 0 to 1, if the experiment compares models.
     """
 
     name: str = ""
@@ -43,9 +43,9 @@ class Outcome:
 
     @property
     def heading(self) -> str:
-        return (
-            self.name + " (quick form: too small to compare with what was published)" * self.quick
-        )
+        if self.quick:
+            return f"{self.name} (quick form: too small to compare with what was published)"
+        return self.name
 
     def panels(self, name: str, rows: int, columns: int, height: float = 2.5) -> Any:
         """The axes of a new figure, as a ``(rows, columns)`` array."""
@@ -67,7 +67,8 @@ class Outcome:
 
     def save(self, folder: Path) -> None:
         """A PNG for each figure, a CSV for each table, and all of it as Markdown and as JSON."""
-        stem, page = self.name + "-quick" * self.quick, [f"# {self.heading}", *self.notes]
+        stem = f"{self.name}-quick" if self.quick else self.name
+        page = [f"# {self.heading}", *self.notes]
         for title, rows in self.tables.items():
             with replacing(folder / f"{stem}-{title.lower().replace(' ', '-')}.csv") as scratch:
                 write_csv(scratch, {key: np.array([r[key] for r in rows], "O") for key in rows[0]})

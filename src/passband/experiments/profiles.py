@@ -32,7 +32,7 @@ def run(setup: Setup, outcome: Outcome) -> None:
 
 
 def _bases(graph: pb.Graph, outcome: Outcome) -> list[Any]:
-    """Measured from the supports as matrices, and compared with their formulas."""
+    """Profile the supports as plain matrices, and compare the responses with their formulas."""
     rows, designs = [], {"ChebNet": pb.Chebyshev(5), "CayleyNet": pb.Cayley(1, 3)}
     for ax, (name, design) in zip(
         outcome.panels("bases", 1, 2, 3)[0], designs.items(), strict=True
@@ -54,7 +54,7 @@ def _gcn(graphs: dict[str, pb.Graph], method: str, outcome: Outcome) -> list[Any
         found.plot(axes[0], f"GCN on {name}")
         pb.full_profile(graph, "gcn", method, _BANDS).plot(axes[1])
         ours = f"{found.verdict[0]}, rms {_gap(found.theory_gap[0])} from it"
-        rows.append((f"GCN on {name}", "low-pass, 1 - λp/(p+1)", ours))
+        rows.append((f"GCN on {name}", "low-pass, 1 - frequency × p/(p+1)", ours))
     return rows
 
 
@@ -69,7 +69,11 @@ def _gin(graphs: dict[str, pb.Graph], method: str, outcome: Outcome) -> list[Any
         ax.set(title=f"GIN on {name} (dotted: theory)", xlabel="frequency λ", ylabel="response")
         ax.legend(ncols=2, fontsize="small")
         rows.append(
-            (f"GIN on {name}", "p + 1 + ε - pλ", f"rms {_gap(found.theory_gap.max())} from it")
+            (
+                f"GIN on {name}",
+                "p + 1 + eps - p × frequency",
+                f"rms {_gap(found.theory_gap.max())} from it",
+            )
         )
     return rows
 
@@ -119,13 +123,13 @@ def _labels(graphs: dict[str, pb.Graph], outcome: Outcome) -> list[Any]:
         ax.set(title=name, xlabel="frequency λ", ylabel="share of the energy", ylim=(0, None))
         ax.legend()
         own, noise = (share[found.frequencies < 0.5].sum() for share in shares.values())
-        ours = f"{own:.0%} below λ = 0.5; of noise, {noise:.0%}"
+        ours = f"{own:.0%} below frequency 0.5; of noise, {noise:.0%}"
         rows.append((f"Labels of {name}", "low frequencies", ours))
     return rows
 
 
 def _pubmed(setup: Setup) -> pb.Graph:
-    """Only its edges and labels are needed, which a small file may hold."""
+    """Only PubMed's edges and labels are needed, so a small file of those is used if present."""
     file = setup.data_dir / "PubMed-graph" / "pubmed_graph.npz"
     return pb.read_graph(file) if file.is_file() else pb.load_dataset("pubmed", setup.data_dir)
 

@@ -1,4 +1,4 @@
-"""The advisor's evidence, each part in one axes."""
+"""Plots of the advisor's evidence. Each function draws on one matplotlib ``Axes``."""
 
 import numpy as np
 from matplotlib.axes import Axes

@@ -15,7 +15,8 @@ from matplotlib.figure import Figure
 from passband.base.errors import PassbandError
 from passband.render import plots
 from passband.render.panels import Panel, design_panels, panels
-from passband.results.result import FullProfile, Profile, Result
+from passband.results.profiles import FullProfile, Profile
+from passband.results.result import Result
 
 STYLE: dict[Any, Any] = {
     "font.size": 8.5,
@@ -52,7 +53,7 @@ def draw(
 
 
 def draw_on(result: Result, ax: Axes, title: str | None) -> Axes:
-    """The whole result, or else its last panel, in the caller's axes and style."""
+    """Draw in the caller's axes and style: all of a profile, or any other result's last panel."""
     if isinstance(result, Profile):
         plots.curves(ax, result, range(len(result.names)), result.names)
     elif isinstance(result, FullProfile) and len(result.names) > 1:
@@ -94,7 +95,7 @@ def _grid_shape(panels: int, widest: int) -> tuple[int, int]:
 
 
 def _lay_out_profile(figure: Figure, profile: Profile) -> None:
-    """The designs over one strip of densities, which shares their frequency axis."""
+    """A panel for each design, above a strip that shows where the eigenvalues lie."""
     designs = design_panels(profile)
     rows, columns = _grid_shape(len(designs), 3)
     figure.set_size_inches(max(3.2 * columns, 4.4), 2.35 * rows + 1.2)

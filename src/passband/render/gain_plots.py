@@ -1,4 +1,4 @@
-"""The marks in one axes, for what a probe or a recorder finds."""
+"""Plots of what a probe or a recorder finds. Each function draws on one ``Axes``."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,7 +24,7 @@ _LOWEST_LOG = 1e-4
 def gains(
     ax: Axes, curves: Mapping[str, tuple[Probe, Gain]], log: bool = False, in_order: bool = False
 ) -> None:
-    """Each curve relative to its own peak, since their scales are the weights' business."""
+    """Each curve relative to its own peak, since its scale only reflects the weights' size."""
     count, entries = len(curves), {}
     named = set(np.linspace(0, count - 1, min(count, _MOST_NAMED)).round())
     for index, (name, (probe, curve)) in enumerate(curves.items()):
@@ -34,6 +34,7 @@ def gains(
         line = _relative(ax, probe, curve, colour)
         if index in named:
             short = name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"
+            # Trailing spaces keep two equal labels apart as keys, and do not show.
             entries[f"{short} (peak {curve.peak:.3g})" + " " * index] = line
     plots.frequency_axis(ax, max((probe for probe, _ in curves.values()), key=lambda p: p.top))
     ax.set_ylabel("gain / its peak")
@@ -46,7 +47,7 @@ def gains(
 
 
 def beside_signals(ax: Axes, probe: Probe) -> None:
-    """The whole model's gain, over where the eigenvalues and the signals' energy lie."""
+    """The whole model's gain, drawn over histograms of the eigenvalues and the signals' energy."""
     shares = probe.density / probe.density.sum()
     entries = {"eigenvalues": plots.bars(ax, probe, shares, color="0.86", fill=True)}
     colours = plots.COLOURS[2], plots.COLOURS[1], plots.COLOURS[5]

@@ -11,7 +11,7 @@ from passband.render.sections import sections
 
 
 def render(results: Sequence[tuple[str, Any]], title: str | None, whole: bool) -> str:
-    """A whole page, or a notebook's fragment, which leaves out what would take time."""
+    """A whole page, or a fragment for a notebook. The fragment omits supports, which are slow."""
     return _template().render(sections=sections(results, whole), title=title, whole=whole)
 
 

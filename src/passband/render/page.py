@@ -15,7 +15,7 @@ class Report:
     """A page of graphs and results. Several probes are also set side by side.
 
     Args:
-        results: One of those, a list of them, or a dict from headings to them.
+        results: A graph or a result, a list of them, or a dict from headings to them.
     """
 
     def __init__(self, results: Any, title: str | None = None) -> None:
@@ -43,9 +43,14 @@ class Report:
         output_format(target, ("html",))
         page = self.to_html()
         with replacing(target) as scratch:
-            scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
+            write_page(scratch, page)
 
     def _repr_html_(self) -> str:
         from passband.render.html import render
 
         return render(self.results, self.title, whole=False)
+
+
+def write_page(path: Path, page: str) -> None:
+    # A title taken from an undecodable file name holds surrogates, which UTF-8 cannot encode.
+    path.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -10,7 +10,8 @@ from passband.render import advice_plots, gain_plots, plots
 from passband.results.advice import Advice
 from passband.results.history import History
 from passband.results.probes import DEPTH, Probe, ResponseMap, curve_title
-from passband.results.result import FullProfile, Profile, Result
+from passband.results.profiles import FullProfile, Profile
+from passband.results.result import Result
 
 
 class Panel(NamedTuple):
@@ -57,17 +58,19 @@ def design_panels(profile: Profile) -> list[Panel]:
 
 def comparison_panels(probes: Mapping[str, Probe]) -> list[Panel]:
     wholes = {name: (probe, probe.overall) for name, probe in probes.items() if probe.overall}
+    if not wholes:
+        return []
     return [
         Panel("whole models", partial(gain_plots.gains, curves=wholes)),
         Panel("whole models, log scale", partial(gain_plots.gains, curves=wholes, log=True)),
-    ] * bool(wholes)
+    ]
 
 
 def _probe_panels(probe: Probe) -> list[Panel]:
     layers = {name: (probe, curve) for name, curve in probe.layers.items()}
     depths = {name: (probe, curve) for name, curve in probe.depths.items()}
     draw = partial(gain_plots.gains, in_order=True)
-    found = [Panel("each layer", partial(draw, curves=layers))] * bool(layers)
+    found = [Panel("each layer", partial(draw, curves=layers))] if layers else []
     if len(depths) > 1:
         found.append(Panel("the network up to each layer", partial(draw, curves=depths, log=True)))
     title = f"whole model: {probe.overall.verdict}" if probe.overall else "the signals"

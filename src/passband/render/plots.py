@@ -1,4 +1,4 @@
-"""The marks in one axes: curves, bars and heat maps."""
+"""Curves, bars and heat maps. Each function draws on one matplotlib ``Axes``."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,8 @@ from matplotlib.colors import PowerNorm
 from passband.base.arrays import Array
 from passband.results.error_bars import COVERAGE
 from passband.results.pooling import cell_means, cell_sums
-from passband.results.result import FullProfile, Profile, Result, SampledResult
+from passband.results.profiles import FullProfile, Profile
+from passband.results.result import Result, SampledResult
 
 FREQUENCY = "frequency λ"
 # Okabe and Ito's colours, which stay distinct with any kind of colour vision.
@@ -22,7 +23,7 @@ _CELLS = 41
 
 
 def literal(text: str) -> str:
-    """Users' text, kept from being read as mathematics."""
+    """A user's text, escaped so that matplotlib does not read a $ as the start of a formula."""
     return text.replace("$", r"\$")
 
 
@@ -100,7 +101,7 @@ def heat_map(ax: Axes, full: FullProfile, row: int) -> None:
 
 
 def line(profile: SampledResult, values: Array) -> tuple[Array, Array]:
-    """Points to join: the columns themselves or, where they are a cloud, their local means."""
+    """The points of a curve. Many single eigenvalues would zigzag, so they give local means."""
     if profile.bands is not None or len(values) <= _MOST_LINE_POINTS:
         return profile.frequencies, values
     pool = profile.frequencies, profile.density

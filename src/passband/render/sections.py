@@ -9,12 +9,12 @@ import numpy as np
 from passband.graph.graph import Graph
 from passband.render import tables
 from passband.render.panels import Panel, comparison_panels, design_panels, panels
-from passband.render.tables import TextTable
 from passband.results import findings
 from passband.results.advice import Advice
 from passband.results.history import History
 from passband.results.probes import Probe, Supports
-from passband.results.result import FullProfile, Profile
+from passband.results.profiles import FullProfile, Profile
+from passband.results.text_table import TextTable
 
 _HUBS = 5
 _READING_A_GAIN = (
@@ -47,7 +47,8 @@ def sections(results: Sequence[tuple[str, Any]], with_supports: bool) -> list[Se
         section = _section(result, with_supports)
         section.heading = heading or section.heading
         if isinstance(result, Probe):
-            section.heading += f" #{len(probes) + 1}" * (section.heading in probes)
+            if section.heading in probes:
+                section.heading += f" #{len(probes) + 1}"
             probes[section.heading] = result
         found.append(section)
     return [_comparison(probes), *found] if len(probes) > 1 else found
@@ -79,7 +80,8 @@ def _section(result: Any, with_supports: bool) -> Section:
 
 def _supports(name: str, supports: Supports) -> Section:
     summary = f"They give the layer's real output to within {max(supports.mismatch, 1e-16):.0e}."
-    summary += " Attention is held fixed at the probed input." * supports.attention_fixed
+    if supports.attention_fixed:
+        summary += " Attention is held fixed at the probed input."
     drawn = design_panels(supports.profile)
     drawn += panels(supports.heat_map) if supports.heat_map else []
     drawn += panels(supports.full_profile)
@@ -102,7 +104,7 @@ def _comparison(probes: Mapping[str, Probe]) -> Section:
             f"the spectrum, and {least} keeps {findings.percent(kept[least])}."
         )
     differ = any((p.graph, p.laplacian) != (first.graph, first.laplacian) for p in others)
-    notes = ["These models were probed on different graphs or Laplacians."] * differ
+    notes = ["These models were probed on different graphs or Laplacians."] if differ else []
     return Section("Side by side", "", told, comparison_panels(probes), table, notes=notes)
 
 
@@ -115,5 +117,5 @@ def _graph(graph: Graph) -> Section:
     hubs = np.argsort(-degrees, kind="stable")[:_HUBS]
     rows = [[str(graph.names[hub]), f"{degrees[hub]:.6g}"] for hub in hubs]
     table = TextTable(["node of highest degree", "degree"], rows, range(1, 2))
-    notes = [f"On reading: {graph.changes}."] * bool(graph.changes)
+    notes = [f"On reading: {graph.changes}."] if graph.changes else []
     return Section("Graph", graph.describe(), told, table=table, notes=notes)

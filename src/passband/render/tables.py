@@ -1,7 +1,7 @@
 """Results as rows of text, for the terminal and for pages."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,18 +9,13 @@ from passband.base.arrays import Array
 from passband.results.advice import Advice
 from passband.results.findings import kept_share, percent, upper_half
 from passband.results.probes import Gain, Probe
-from passband.results.result import FullProfile, Profile
+from passband.results.profiles import FullProfile, Profile
+from passband.results.text_table import TextTable
 
 READING_ADVICE = (
-    "A score is the share of the labels' variance that a regression in the design's image explains "
-    "on items left out, with its standard error. A trained network usually does better."
+    "A score is the share of the labels' variance that a regression modelled on the design "
+    "explains on held-out items, with its standard error. A trained network usually does better."
 )
-
-
-class TextTable(NamedTuple):
-    headings: list[str]
-    rows: list[list[str]]
-    numeric: range
 
 
 def of_profile(profile: Profile) -> TextTable:
@@ -31,7 +26,7 @@ def of_profile(profile: Profile) -> TextTable:
 
 def of_full_profile(full: FullProfile) -> TextTable:
     x, rows = full.frequencies, []
-    # Neighbouring windows overlap, so only a longer move is the support's doing.
+    # Neighbouring bands overlap, so energy only counts as moved if it goes more than three bands.
     rise = (x[:, None] - x) / (3 * full.top / (full.bands - 1) if full.bands else 1e-12)
     for name, matrix in zip(full.names, np.nan_to_num(full.matrix), strict=True):
         output, source = np.unravel_index(matrix.argmax(), matrix.shape)
@@ -60,7 +55,7 @@ def of_gains(probe: Probe, curves: Iterable[Gain]) -> TextTable:
         ]
         for curve in curves
     ]
-    headings = ["gain of", "peak", "at λ", f"kept above {probe.top / 2:.3g}", "verdict"]
+    headings = ["gain of", "peak", "at frequency", f"kept above {probe.top / 2:.3g}", "verdict"]
     return TextTable(headings, rows, range(1, 4))
 
 
@@ -71,7 +66,7 @@ def of_advice(advice: Advice) -> TextTable:
             f"{number(advice.score[row])} ± {advice.stderr[row]:.3f}",
             f"{advice.gap[row]:.3f} ± {advice.gap_stderr[row]:.3f}" if advice.gap[row] else "",
             number(advice.metric_score[row]).replace("nan", "–"),
-            "tied" * (name in advice.tied) if row else "pick",
+            _standing(advice, name),
         ]
         for row, name in enumerate(advice.ranking)
     ]
@@ -79,9 +74,17 @@ def of_advice(advice: Advice) -> TextTable:
     return TextTable(headings, rows, range(1, 4))
 
 
+def _standing(advice: Advice, name: str) -> str:
+    if name == advice.pick:
+        return "pick"
+    return "tied" if name in advice.tied else ""
+
+
 def ends(values: Array) -> list[str]:
+    """A curve's values at the lowest and the highest frequency that has one."""
     return [number(value) for value in values[np.isfinite(values)][[0, -1]]]
 
 
 def number(value: Any) -> str:
+    # Adding 0 turns a rounded -0.0 into 0.0.
     return f"{round(value, 3) + 0:.3f}" if abs(value) < 100 else f"{value:.4g}"

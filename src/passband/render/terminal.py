@@ -1,4 +1,4 @@
-"""Results as tables for a terminal. Every cell is ``Text``, so that no name is read as markup."""
+"""Results as tables for a terminal, whatever its encoding."""
 
 import numpy as np
 import rich.table
@@ -7,66 +7,73 @@ from rich.console import Console
 from rich.text import Text
 
 from passband.base.arrays import Array
+from passband.base.words import printable
 from passband.render import tables
-from passband.render.tables import TextTable, ends, number
+from passband.render.tables import ends, number
 from passband.results.advice import Advice
 from passband.results.pooling import cell_means, cell_sums
 from passband.results.probes import SIGNALS, Probe
-from passband.results.result import FullProfile, Profile, SampledResult
+from passband.results.profiles import FullProfile, Profile
+from passband.results.result import SampledResult
+from passband.results.text_table import TextTable
 
 _CELLS = 17
+# SIMPLE_HEAD with a rule of hyphens. Rich's own fallback would put bars between the columns.
+_ASCII_HEAD = box.Box(str(box.SIMPLE_HEAD).replace("─", "-"), ascii=True)
 
 
 def show_profile(console: Console, profile: Profile) -> None:
     marks, plain, gaps = _Marks(console, profile), tables.of_profile(profile), profile.theory_gap
-    table = _with_curves(plain, f"response, 0 to {profile.top:.3g}")
+    table = _with_curves(console, plain, f"response, 0 to {profile.top:.3g}")
     for row, (name, *cells) in enumerate(plain.rows):
         response, theory = marks.pooled(profile.response[row]), marks.pooled(profile.theory[row])
         span = min(np.nanmin([response, theory]), 0), max(np.nanmax([response, theory]), 0)
-        _add_row(table, [name, marks.curve(response, *span), *cells])
+        _add_row(console, table, [name, marks.curve(response, *span), *cells])
         if np.isfinite(gaps[row]):
             drawn = [marks.curve(theory, *span), *ends(profile.theory[row]), ""]
-            _add_row(table, ["  theory", *drawn, f"rms gap {number(gaps[row])}"], "dim")
+            _add_row(console, table, ["  theory", *drawn, f"rms gap {number(gaps[row])}"], "dim")
     marks.add_histograms(table, {"label energy": profile.label_energy})
     console.print(table)
     legend = "low, high: the response at the graph's lowest and highest frequency."
-    console.print(Text(legend, "dim"))
+    console.print(_text(console, legend, "dim"))
 
 
 def show_full_profile(console: Console, full: FullProfile) -> None:
     show_table(console, tables.of_full_profile(full))
-    console.print(Text(tables.moved(full), "dim"))
+    console.print(_text(console, tables.moved(full), "dim"))
 
 
 def show_probe(console: Console, probe: Probe) -> None:
     marks, plain = _Marks(console, probe), tables.of_gains(probe, probe.curves)
-    table = _with_curves(plain, f"0 to {probe.top:.3g}")
+    table = _with_curves(console, plain, f"0 to {probe.top:.3g}")
     for curve, (name, *cells) in zip(probe.curves, plain.rows, strict=True):
-        _add_row(table, [name, marks.curve(marks.pooled(curve.gain), 0, curve.peak), *cells])
+        _add_row(
+            console, table, [name, marks.curve(marks.pooled(curve.gain), 0, curve.peak), *cells]
+        )
     marks.add_histograms(table, {label: getattr(probe, name) for name, label in SIGNALS.items()})
     console.print(table, "")
     for text in (*probe.findings, *probe.notes):
-        console.print(Text(f"- {text}"), soft_wrap=True)
+        console.print(_text(console, f"- {text}"), soft_wrap=True)
 
 
 def show_advice(console: Console, advice: Advice) -> None:
     scores = ["–" if np.isnan(score) else f"{max(score, 0):.2f}" for score in advice.band_score]
     filter_there = np.interp(advice.frequencies, np.linspace(0, 2, len(advice.curve)), advice.curve)
     rows = [["score", *scores], ["best filter", *(f"{value:.2f}" for value in filter_there)]]
-    headings = ["band at λ", *(f"{x:g}" for x in advice.frequencies)]
+    headings = ["frequency", *(f"{x:g}" for x in advice.frequencies)]
     for table in (TextTable(headings, rows, range(1, len(headings))), tables.of_advice(advice)):
         show_table(console, table)
         console.print()
-    console.print(Text(tables.READING_ADVICE, "dim"))
+    console.print(_text(console, tables.READING_ADVICE, "dim"))
     for text in ("", *(f"- {told}" for told in advice.findings), "", advice.python, ""):
-        console.print(Text(text), soft_wrap=True)
-    console.print(Text(advice.command, "bold"), soft_wrap=True)
+        console.print(_text(console, text), soft_wrap=True)
+    console.print(_text(console, advice.command, "bold"), soft_wrap=True)
 
 
 def show_table(console: Console, plain: TextTable) -> None:
-    table = _table(plain.headings, plain.numeric)
+    table = _table(console, plain.headings, plain.numeric)
     for cells in plain.rows:
-        _add_row(table, cells)
+        _add_row(console, table, cells)
     console.print(table)
 
 
@@ -75,7 +82,7 @@ class _Marks:
 
     def __init__(self, console: Console, result: SampledResult) -> None:
         self._levels = "_.:-=+*#" if console.options.ascii_only else "▁▂▃▄▅▆▇█"
-        self._result = result
+        self._console, self._result = console, result
 
     def pooled(self, values: Array) -> Array:
         result = self._result
@@ -92,25 +99,36 @@ class _Marks:
             if weights is not None:
                 sums = cell_sums(self._result.frequencies, weights, self._result.top, _CELLS)
                 sums[sums <= 1e-9 * (peak := sums.max())] = np.nan
-                _add_row(table, [label, self.curve(sums, 0, peak)])
+                _add_row(self._console, table, [label, self.curve(sums, 0, peak)])
 
 
-def _with_curves(plain: TextTable, heading: str) -> rich.table.Table:
-    """An empty table with one more column, after the names."""
+def _with_curves(console: Console, plain: TextTable, heading: str) -> rich.table.Table:
+    """A table without rows yet, with a column for curves inserted after the names."""
     numeric = range(plain.numeric.start + 1, plain.numeric.stop + 1)
-    return _table([plain.headings[0], heading, *plain.headings[1:]], numeric)
+    return _table(console, [plain.headings[0], heading, *plain.headings[1:]], numeric)
 
 
-def _table(headings: list[str], numeric: range) -> rich.table.Table:
-    table = rich.table.Table(
-        box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False
-    )
+def _table(console: Console, headings: list[str], numeric: range) -> rich.table.Table:
+    rules = _ASCII_HEAD if console.options.ascii_only else box.SIMPLE_HEAD
+    table = rich.table.Table(box=rules, pad_edge=False, collapse_padding=True, show_edge=False)
     for index, heading in enumerate(headings):
         # Only the names may wrap, in a narrow terminal.
-        justify = "right" if index in numeric else "left"
-        table.add_column(Text(heading), justify=justify, no_wrap=index > 0, overflow="fold")  # type: ignore[arg-type]
+        table.add_column(
+            _text(console, heading),
+            justify="right" if index in numeric else "left",
+            no_wrap=index > 0,
+            overflow="fold",
+        )
     return table
 
 
-def _add_row(table: rich.table.Table, cells: list[str], style: str = "") -> None:
-    table.add_row(*map(Text, cells), style=style)
+def _add_row(console: Console, table: rich.table.Table, cells: list[str], style: str = "") -> None:
+    table.add_row(*(_text(console, cell) for cell in cells), style=style)
+
+
+def _text(console: Console, text: str, style: str = "") -> Text:
+    """Text that rich does not read as markup.
+
+    Characters that the stream lacks are replaced here, before rich measures the columns.
+    """
+    return Text(printable(text, console.encoding), style)

@@ -6,20 +6,22 @@ from typing import Any
 import numpy as np
 
 from passband.base.arrays import Array
+from passband.base.words import listed
 from passband.filters.synthesis import DesignedFilter, design_filter
-from passband.results.findings import listed
 from passband.results.result import Result
 
-# The evidence for a curve is never finer than this.
+# The advised curve is a rough estimate, so a basis need not match it more closely than this.
 _CURVE_TOLERANCE = 0.1
 # Standard errors by which two scores must differ to be told apart.
 _APART = 2
-# A regression says no more about a trained network than this, however many labels there are.
+# Scores this close count as tied however many labels there are, because the advisor's regressions
+# only approximate trained networks.
 _SLIGHT = 0.01
 _FEWEST_LABELS, _WIDEST_ERROR = 50, 0.08
 
 
 def is_behind(gap: Any, stderr: Any, errors: float = _APART, least: float = _SLIGHT) -> Any:
+    """Whether a gap between two scores is both beyond their noise and large enough to matter."""
     return gap > np.maximum(errors * stderr, least)
 
 
@@ -34,20 +36,20 @@ class Advice(Result):
         ranking: Models' names: the pick, then the others by score. The pick is the simplest that
             is within a standard error of the best.
         score, stderr: In the order of ``ranking``.
-        gap_stderr: The standard error of each one's distance from the best, on the same items.
+        gap_stderr: The standard error of each score's distance from the best score.
         metric, metric_score: What training would report, such as accuracy, for each regression.
-        band_score, band_stderr: From each band of ``frequencies`` alone. NaN in an empty band.
+        band_score, band_stderr: The score from each band alone. NaN in an empty band.
         curve: The filter that predicts best, at even steps of λ from 0 to 2.
         labels: How many labelled items were used.
         homophily: The share of the edges between labelled nodes that stay within a class.
-        command, python: How to train the pick, from ``curve`` if it learns one.
+        command, python: How to train the pick. One that learns a filter starts from ``curve``.
     """
 
     kind = "advice"
 
     task: str
     labels: int
-    ranking: list[str] = field(metadata={"read": lambda names: list(map(str, names))})
+    ranking: list[str]
     score: Array = field(metadata={"axes": "d"})
     stderr: Array = field(metadata={"axes": "d"})
     gap_stderr: Array = field(metadata={"axes": "d"})
@@ -100,7 +102,7 @@ class Advice(Result):
             f"{self.labels:,} labels are too few to rank designs with confidence; label more, or "
             "train several and compare."
         )
-        told = [few] * self.too_few_labels
+        told = [few] if self.too_few_labels else []
         if not is_behind(self.score.max(), self.stderr[self.score.argmax()]):
             return [*told, "No design predicts these labels clearly better than chance."]
         pick, *others = self.tied
@@ -136,7 +138,9 @@ class Advice(Result):
             return [f"{subject} about equally at all frequencies."]
         starts, stops = np.flatnonzero(np.diff(np.r_[False, strong, False])).reshape(-1, 2).T
         ends = zip(self.frequencies[starts], self.frequencies[stops - 1], strict=True)
-        places = [f"near λ = {a:g}" if a == b else f"from λ = {a:g} to {b:g}" for a, b in ends]
+        places = [
+            f"near frequency {a:g}" if a == b else f"from frequency {a:g} to {b:g}" for a, b in ends
+        ]
         return [f"{subject} best {listed(places)}."]
 
     def _graph(self) -> str:

@@ -1,4 +1,4 @@
-"""The one width that estimates are calibrated for, figures draw and verdicts allow for."""
+"""The width of an error bar. Estimates, figures and verdicts all use the same one."""
 
 COVERAGE = 3
 """Error bars reach this many standard errors."""

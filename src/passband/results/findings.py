@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from passband.base.arrays import Array
+from passband.base.words import listed
 from passband.results.error_bars import COVERAGE
 
 # A frequency counts as blocked below this share of the peak gain.
@@ -14,12 +15,12 @@ _MOST_LAYERS_TOLD = 8
 
 
 def upper_half(result: Any) -> Array:
-    """The columns above the middle of the axis, which is λ = 1 for the normalized Laplacian."""
+    """A mask of the frequencies above the middle of the axis: 1, for the normalized Laplacian."""
     return result.frequencies > result.top / 2 * (1 + 1e-9)
 
 
 def kept_share(curve: Any, columns: Array) -> float:
-    """The root mean square gain over these columns' eigenvalues, as a share of the peak."""
+    """The root mean square gain at the frequencies in the mask, as a share of the peak gain."""
     columns = columns & np.isfinite(curve.gain)
     if not columns.any() or curve.peak == 0:
         return np.nan
@@ -31,12 +32,8 @@ def percent(share: float) -> str:
     return "–" if np.isnan(share) else "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
-def listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
 def findings(probe: Any) -> list[str]:
-    upper, cut = upper_half(probe), f"λ = {probe.top / 2:.3g}"
+    upper, cut = upper_half(probe), f"frequency {probe.top / 2:.3g}"
     told = []
     if probe.overall is not None:
         told += [_passes(probe, probe.overall, "The whole model", upper, cut), *_fit(probe)]
@@ -51,11 +48,11 @@ def findings(probe: Any) -> list[str]:
 def _passes(probe: Any, curve: Any, subject: str, upper: Array, cut: str) -> str:
     if curve.peak == 0:
         return f"{subject} passes nothing at this input: its units may be dead or saturated."
-    side, columns = ("below", ~upper) if curve.verdict == "high-pass" else ("above", upper)
+    side, columns = ("at and below", ~upper) if curve.verdict == "high-pass" else ("above", upper)
     kept = kept_share(curve, columns)
     if np.isnan(kept):
         return f"{subject} is {curve.verdict}."
-    where = f"{'at and ' * (side == 'below')}{side} {cut}"
+    where = f"{side} {cut}"
     text = f"{subject} is {curve.verdict}: it keeps {percent(kept)} of its peak gain {where}"
     if probe.label_energy is not None:
         text += f", where {percent(probe.label_energy[columns].sum())} of the label energy lies"
@@ -92,7 +89,7 @@ def _smoothing(probe: Any, upper: Array, cut: str) -> list[str]:
     steps = pairwise(kept.items())
     worst = min(steps, key=lambda step: step[1][1] / (step[0][1] or np.inf))[1][0]
     verb = "over-smooths" if late < 0.05 else "smooths with depth"
-    where = f" The steepest loss after {first} is in {worst}." * (len(kept) > 2)
+    where = f" The steepest loss after {first} is in {worst}." if len(kept) > 2 else ""
     return [f"The network {verb}: {change}.{where}"]
 
 

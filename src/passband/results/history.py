@@ -24,7 +24,7 @@ class History(SampledResult):
 
     @classmethod
     def of(cls, records: list[tuple[float, Probe]]) -> "History":
-        """A curve is NaN in the epochs where it could not be measured."""
+        """From each epoch and its probe. A curve is NaN in the epochs that did not measure it."""
         last = records[-1][1]
         records = [(epoch, p) for epoch, p in records if p.method == last.method]
         keys = [list(zip(probe.roles, probe.names, strict=True)) for _, probe in records]

@@ -1,4 +1,4 @@
-"""Many frequencies gathered into a few even cells, centred from 0 to ``top``."""
+"""Many frequencies gathered into a few cells, whose centres run evenly from 0 to ``top``."""
 
 import numpy as np
 
@@ -6,7 +6,11 @@ from passband.base.arrays import Array
 
 
 def cell_sums(frequencies: Array, values: Array, top: float, cells: int) -> Array:
-    """Each value is shared between the two nearest cells, so that even bands do not alias."""
+    """The sum of the values in each cell.
+
+    A value is split between its two nearest cells. Otherwise some cells would get one more of the
+    evenly spaced bands than others, and a flat curve would look jagged.
+    """
     position = np.round(frequencies / top * (cells - 1), 6).clip(0, cells - 1)
     cell = np.minimum(position.astype(int), cells - 2)
     filled, upper = np.nan_to_num(values), position - cell

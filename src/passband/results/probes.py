@@ -9,7 +9,8 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.results.findings import findings
-from passband.results.result import FullProfile, Profile, Result, SampledResult, long_table
+from passband.results.profiles import FullProfile, Profile
+from passband.results.result import Result, SampledResult, long_table
 from passband.results.verdict import verdict
 
 LAYER, DEPTH, OVERALL = "layer", "depth", "overall"
@@ -25,8 +26,8 @@ class ResponseMap(Result):
     """The responses of supports over the graphs of a collection.
 
     Attributes:
-        counts: ``counts[s, l, m]`` is how many eigenvalues near ``frequencies[m]`` support s
-            answers with a response near ``levels[l]``.
+        counts: ``counts[s, l, m]`` is the number of eigenvalues near ``frequencies[m]`` at which
+            the response of support s is near ``levels[l]``.
     """
 
     kind = "response_map"
@@ -47,11 +48,11 @@ class ResponseMap(Result):
 
 
 class Supports:
-    """A layer's explicit supports. Each analysis of them is done when it is first read.
+    """A layer's supports, found as matrices. Each analysis of them runs when it is first read.
 
     Attributes:
-        attention_fixed: Whether they are attention, held at its value for the probed input.
-        mismatch: How far the output that they give is from the real one, relative to its norm.
+        attention_fixed: Whether they are attention weights, frozen at the probed input.
+        mismatch: The relative difference between the output that they give and the layer's own.
     """
 
     ANALYSES = ("profile", "full_profile", "heat_map")
@@ -73,7 +74,10 @@ class Supports:
 
     @property
     def heat_map(self) -> ResponseMap | None:
-        """For sparse supports over several graphs of up to 2,000 nodes each."""
+        """The responses over a collection's graphs.
+
+        None unless the supports are sparse and there are several graphs of up to 2,000 nodes each.
+        """
         return self._get("heat_map")
 
     def to_dict(self) -> dict[str, Any]:
@@ -91,9 +95,8 @@ class Supports:
         return self._analyses[name]
 
     def __repr__(self) -> str:
-        return (
-            f"<Supports: {', '.join(self.names)}{'; attention held fixed' * self.attention_fixed}>"
-        )
+        remark = "; attention held fixed" if self.attention_fixed else ""
+        return f"<Supports: {', '.join(self.names)}{remark}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -127,10 +130,10 @@ class Probe(SampledResult):
         model: The name of the model's class.
         names, roles, gain, stderr: The curves as rows; ``layers``, ``depths`` and ``overall`` give
             them one at a time.
-        feature_energy, label_energy, error_energy: Each column's share of that signal's energy.
+        feature_energy, label_energy, error_energy: That signal's share of energy at each frequency.
         skipped: What could not be measured, and why.
         remarks: What to know in order to read the curves.
-        vectors: The most random backward passes that a curve took.
+        vectors: The largest number of random backward passes that any curve took.
     """
 
     kind = "probe"
@@ -143,8 +146,8 @@ class Probe(SampledResult):
     feature_energy: Array | None = field(default=None, metadata={"axes": "m"})
     label_energy: Array | None = field(default=None, metadata={"axes": "m"})
     error_energy: Array | None = field(default=None, metadata={"axes": "m"})
-    skipped: dict[str, str] = field(metadata={"read": lambda v: {k: str(v[k]) for k in dict(v)}})
-    remarks: tuple[str, ...] = field(metadata={"read": lambda texts: tuple(map(str, texts))})
+    skipped: dict[str, str]
+    remarks: tuple[str, ...]
     supports: dict[str, Supports]
 
     @cached_property

@@ -1,7 +1,12 @@
-"""What the analyses return. Drawing and pandas are imported on use, as each takes a while.
+"""The base classes of all results: how one becomes a table, JSON or a file.
 
-A field's metadata names its axes, which loading checks: s for supports or curves, m for
-frequencies, c for a signal's columns, l for levels, t for epochs, d for designs and v for values.
+A field's metadata tells ``load`` what to check:
+
+- "axes" names an array's axes by letter, and axes with the same letter must be equally long: s for
+  supports or curves, m for frequencies, c for a signal's columns, l for levels, t for epochs, d for
+  designs and v for a curve's values.
+- "labels" names the axis that a tuple of strings runs along, and "among" the strings it may hold.
+- "gaps" allows NaN. So does an s axis, because a curve has no value in an empty band.
 """
 
 import json
@@ -15,7 +20,7 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.files import output_format, replacing, write_csv
-from passband.results.verdict import verdict
+from passband.results.renderer import renderer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +36,7 @@ class Result(ABC):
     Attributes:
         graph: The graph's size, in words.
         method: "exact" or "estimate".
-        bands: The number of windows, or None for one column a distinct eigenvalue.
+        bands: The number of bands, or None if each frequency is a distinct eigenvalue.
         note: The method in a line, and why "auto" picked it.
     """
 
@@ -51,11 +56,11 @@ class Result(ABC):
 
     @abstractmethod
     def columns(self) -> dict[str, Array]:
-        """The result as a long table."""
+        """The columns of a table with a row for each measured value."""
 
     def to_frame(self) -> Any:
-        """The long table as a pandas ``DataFrame``."""
-        import pandas as pd
+        """A pandas ``DataFrame`` with a row for each measured value."""
+        import pandas as pd  # A slow import that most uses of a result do not need.
 
         return pd.DataFrame(self.columns())
 
@@ -69,34 +74,22 @@ class Result(ABC):
 
     def plot(self, ax: "Axes | None" = None, title: str | None = None) -> "Axes | Figure":
         """Draw on ``ax`` and return it, or draw a new pyplot figure and return that."""
-        from passband.render import figures
-
-        return figures.draw(self, title) if ax is None else figures.draw_on(self, ax, title)
+        return renderer().plot(self, ax, title)
 
     def save(self, path: str | PathLike[str], title: str | None = None) -> None:
         """Write a figure (.png, .svg, .pdf), a page (.html), a table (.csv) or all (.json)."""
         target = Path(path)
         file_format = output_format(target)
-        if file_format == "html":
-            return self._page(title).save(target)
         with replacing(target) as scratch:
             if file_format == "json":
                 scratch.write_text(self.to_json() + "\n", encoding="utf-8")
             elif file_format == "csv":
                 write_csv(scratch, self.columns())
             else:
-                from passband.render import figures
-
-                figures.write(self, scratch, file_format, title)
-        return None
+                renderer().write(self, scratch, file_format, title)
 
     def _repr_html_(self) -> str:
-        return self._page(None)._repr_html_()
-
-    def _page(self, title: str | None) -> Any:
-        from passband.render.page import Report
-
-        return Report(self, title)
+        return renderer().notebook_html(self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.graph}; {self.note}>"
@@ -107,7 +100,7 @@ class SampledResult(Result):
     """Curves that are exact or estimated.
 
     Attributes:
-        density: How many eigenvalues each column holds.
+        density: How many eigenvalues lie at each frequency, or in its band.
         vectors: How many random vectors an estimate used.
     """
 
@@ -116,144 +109,14 @@ class SampledResult(Result):
     seed: int
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SupportResult(SampledResult):
-    """A result with a row for each support.
-
-    Attributes:
-        names: One for each support.
-        designs: The design that each support belongs to.
-    """
-
-    names: tuple[str, ...] = field(metadata={"labels": "s"})
-    designs: tuple[str, ...] = field(metadata={"labels": "s"})
-
-    def by_design(self) -> dict[str, list[int]]:
-        """The rows that belong to each design."""
-        rows: dict[str, list[int]] = {}
-        for row, design in enumerate(self.designs):
-            rows.setdefault(design, []).append(row)
-        return rows
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Profile(SupportResult):
-    """What supports do to each frequency. Curves are ``(supports, m)``, NaN in empty bands.
-
-    With P the projector on an eigenspace, or a window on a band:
-
-    Attributes:
-        response: ``tr(PC) / tr P``: what stays at this frequency, with its sign.
-        gain: ``√(tr(PCᵀC) / tr P)``: what comes out, at any frequency.
-        stderr, gain_stderr, spread_stderr: Standard errors; zero for an exact profile.
-        deviation: The response's standard deviation over the draws of a random support.
-        theory: The response on a regular graph of the same mean degree, for GCN and GIN.
-        spread: ``‖LC - CL‖ / ‖C‖``: how far each support moves frequencies.
-        label_energy: Each column's share of the labels' energy, if that was asked for.
-    """
-
-    kind = "profile"
-
-    response: Array = field(metadata={"axes": "sm"})
-    gain: Array = field(metadata={"axes": "sm"})
-    stderr: Array = field(metadata={"axes": "sm"})
-    gain_stderr: Array = field(metadata={"axes": "sm"})
-    deviation: Array = field(metadata={"axes": "sm"})
-    theory: Array = field(metadata={"axes": "sm"})
-    spread: Array = field(metadata={"axes": "s"})
-    spread_stderr: Array = field(metadata={"axes": "s"})
-    label_energy: Array | None = field(default=None, metadata={"axes": "m"})
-
-    @property
-    def verdict(self) -> tuple[str, ...]:
-        """For each support: low-, high-, band- or all-pass, band-stop, or all-stop if zero."""
-        rows = zip(self.response, self.stderr, strict=True)
-        return tuple(verdict(self.frequencies, self.density, *row) for row in rows)
-
-    @property
-    def difference(self) -> Array:
-        """The response less the theory."""
-        return self.response - self.theory
-
-    @property
-    def theory_gap(self) -> Array:
-        """The root mean square of ``difference`` over the eigenvalues; NaN without a theory."""
-        squares = np.nansum(self.difference**2 * self.density, axis=1) / self.density.sum()
-        return np.where(np.isnan(self.theory).all(axis=1), np.nan, np.sqrt(squares))
-
-    def columns(self) -> dict[str, Array]:
-        curves = "response", "stderr", "gain", "gain_stderr", "deviation", "theory", "difference"
-        table = {
-            "support": np.array(self.names, object)[:, None],
-            "frequency": self.frequencies,
-            "density": self.density,
-            **{name: getattr(self, name) for name in curves},
-            "spread": self.spread[:, None],
-            "verdict": np.array(self.verdict, object)[:, None],
-        }
-        if self.label_energy is not None:
-            table["label_energy"] = self.label_energy
-        return long_table(table)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "verdict": list(self.verdict)}
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class FullProfile(SupportResult):
-    """How much supports carry between frequencies.
-
-    Attributes:
-        matrix: ``matrix[s, a, b]`` is ``‖P_a C_s P_b‖``, from input b to output a.
-        stderr: Its standard error.
-    """
-
-    kind = "full_profile"
-
-    matrix: Array = field(metadata={"axes": "smm"})
-    stderr: Array = field(metadata={"axes": "smm"})
-
-    def columns(self) -> dict[str, Array]:
-        return long_table(
-            {
-                "support": np.array(self.names, object)[:, None, None],
-                "output_frequency": self.frequencies[:, None],
-                "input_frequency": self.frequencies,
-                "value": self.matrix,
-                "stderr": self.stderr,
-            }
-        )
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class EnergySpectrum(Result):
-    """A signal's energy at each frequency: ``by_column`` is ``(columns, m)``."""
-
-    kind = "energy_spectrum"
-
-    by_column: Array = field(metadata={"axes": "cm"})
-
-    @property
-    def energy(self) -> Array:
-        """Summed over the signal's columns."""
-        return self.by_column.sum(axis=0)
-
-    @property
-    def share(self) -> Array:
-        """``energy`` as a share of the whole."""
-        return self.energy / (self.energy.sum() or 1)
-
-    def columns(self) -> dict[str, Array]:
-        return {"frequency": self.frequencies, "energy": self.energy, "share": self.share}
-
-
 def long_table(table: dict[str, Array]) -> dict[str, Array]:
+    """Arrays broadcast against each other and flattened into columns of one length."""
     columns = np.broadcast_arrays(*table.values())
     return {name: column.flatten() for name, column in zip(table, columns, strict=True)}
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no NaN, so an empty band is null."""
+    """A field's value in JSON's types. JSON has no NaN, so an empty band becomes null."""
     if isinstance(value, np.ndarray):
         return np.where(np.isnan(value), None, value).tolist()  # type: ignore[call-overload]
     if isinstance(value, dict):

@@ -12,8 +12,8 @@ from passband.data.features import node_features
 from passband.data.metrics import mean_and_interval
 from passband.data.task_sources import as_task
 from passband.probing.probe import probe
-from passband.render.tables import TextTable
 from passband.results.probes import Probe
+from passband.results.text_table import TextTable
 from passband.training.batches import Batches
 from passband.training.config import TrainConfig, to_settings
 from passband.training.folder import Folder, readable
