@@ -1,4 +1,4 @@
-"""An edge list in a table: which columns hold what, and from node names to positions."""
+"""An edge list in a table: finding what each column holds, and numbering the nodes."""
 
 import re
 from typing import Any
@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
+from passband.base.words import plural
 from passband.data.table import Table, plain, to_numpy
+from passband.data.table_attributes import attributes_from_table
 from passband.graph.edges import EdgeList, WeightError, check_weights
 from passband.kernels.threads import parallel_map
 
@@ -29,7 +31,7 @@ _SAY_WHICH = "; name the weight column, or read the graph as unweighted"
 def is_edge_header(cells: list[str], below: set[str]) -> bool:
     names = [_role(cell) for cell in cells]
     if set(names) & set(_SOURCES) and set(names) & set(_TARGETS):
-        # Nodes called "start" and "end" come up again below.
+        # If the words come up again below, they are nodes that are called "start" or "end".
         return below.isdisjoint(filter(None, cells)) or {"source", "target"} <= set(names)
     ends = [plain(cell) for cell in cells if plain(cell) not in _NOT_ENDS][:2]
     are_node_words = len(ends) == 2 and all(map(_NODE_WORD.fullmatch, ends))
@@ -65,16 +67,26 @@ def edges_from_table(
     if weight_column is not None:
         table.require_filled(weight_column, "weight")
         is_guess = weight is None and table.header is None
-        weights = table.numbers(weight_column, "weight", _SAY_WHICH * is_guess)
+        weights = table.numbers(weight_column, "weight", _SAY_WHICH if is_guess else "")
         if is_guess and _UNIX_SECONDS[0] < weights.min() and weights.max() < _UNIX_SECONDS[1]:
             raise table.error(0, f"column 3 looks like times ({weights[0]:.0f}){_SAY_WHICH}")
-    unused = [
-        table.title(column)
+    others = [
+        column
         for column, cells in enumerate(table.columns)
         if column not in (*ends, weight_column) and cells.null_count < len(cells)
     ]
-    notes = [f"ignored column{'s' * (len(unused) > 1)} {' and '.join(unused)}"] * bool(unused)
-    edges = EdgeList(sources, targets, len(names), weights, names, notes=(*table.notes, *notes))
+    # They are kept as attributes, but no model uses those.
+    ignored = f"ignored {plural('column', len(others))} {' and '.join(map(table.title, others))}"
+    edges = EdgeList(
+        sources,
+        targets,
+        len(names),
+        weights,
+        names,
+        notes=(*table.notes, ignored) if others else table.notes,
+        attributes=attributes_from_table(table, others),
+        owns_arrays=True,
+    )
     try:
         check_weights(edges)
     except WeightError as error:
@@ -159,7 +171,7 @@ def _refuse_matrix(table: Table) -> None:
 
 
 def _refuse_doubtful_header(table: Table, names: Array, sources: Array, targets: Array) -> None:
-    """A first row of two words that is the file's only stray edge may well be a header."""
+    """Two words in the first row may well be a header if they are the file's only lone edge."""
     records = np.bincount(sources, minlength=len(names)) + np.bincount(
         targets, minlength=len(names)
     )

@@ -56,7 +56,7 @@ def opened(path: Path) -> Iterator[None]:
 
 @contextmanager
 def parsing(what: str) -> Iterator[None]:
-    """Other libraries' parsers raise errors of many kinds on a damaged file."""
+    """Turn whatever another library's parser raises on a damaged file into a PassbandError."""
     try:
         yield
     except (PassbandError, PermissionError, MemoryError):
@@ -67,7 +67,7 @@ def parsing(what: str) -> Iterator[None]:
 
 
 def require_room(size: float) -> None:
-    """For a file's contents, before they are read or unpacked."""
+    """Refuse contents of this many bytes, before they are read, if memory would run out."""
     require_memory(_READING_FACTOR * size, f"reading {size / 1e9:,.1f} GB of contents")
 
 

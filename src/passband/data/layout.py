@@ -84,7 +84,9 @@ def sniff(data: bytes, is_header: IsHeader, has_header: bool | None) -> Layout:
             if len(lines) == _SAMPLE_ROWS:
                 break
     if not lines:
-        raise PassbandError("the file is empty" + " apart from comments" * bool(comments))
+        raise PassbandError(
+            "the file is empty apart from comments" if comments else "the file is empty"
+        )
 
     delimiter = _delimiter(lines)
     rows = [split(line, delimiter) for line in lines]
@@ -106,7 +108,7 @@ def sniff(data: bytes, is_header: IsHeader, has_header: bool | None) -> Layout:
 def _delimiter(lines: list[str]) -> str:
     numeric = [line for line in lines if _is_numeric(split(line, BLANKS))]
     if 2 * len(numeric) > len(lines):
-        # Under a header, tabs may part names that hold spaces, or enclose an empty cell.
+        # Under a header, tabs may separate names that hold spaces, or enclose an empty cell.
         is_tabbed = all("\t" in line and " " not in line.strip() for line in numeric)
         has_tabbed_text = any("\t" in line for line in lines if line not in numeric)
         return "\t" if is_tabbed and has_tabbed_text else BLANKS
@@ -132,13 +134,13 @@ def _is_numeric(cells: list[str]) -> bool:
 
 
 def _titles_and_header(rows: list[list[str]], width: int, is_header: IsHeader) -> tuple[int, bool]:
-    """How many rows are titles, and whether the next one is a header."""
+    """How many leading rows are titles to skip, and whether the row after them is a header."""
 
     def below(index: int) -> set[str]:
         return {cell for row in rows[index + 1 :] if row != rows[index] for cell in row}
 
     def could_be_data(index: int) -> bool:
-        """Names that are numbers, or that come up again, are nodes."""
+        """A row holds nodes if it starts with a number, or if its names come up again below."""
         return is_number(rows[index][0]) or not below(index).isdisjoint(
             filter(None, rows[index][:2])
         )

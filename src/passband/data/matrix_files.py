@@ -66,7 +66,7 @@ def _refuse_stray_characters(data: bytes) -> None:
 
 def read_numpy(path: Path, key: str | None) -> EdgeList:
     with parsing("NumPy arrays"):
-        # Mapping a lone array shows at once whether the file is as long as it declares.
+        # Memory-mapping an .npy file fails at once if it is shorter than its header declares.
         stored = np.load(path, "r", allow_pickle=False)
         if isinstance(stored, np.ndarray):
             return _from_stored_matrix(stored)
@@ -121,7 +121,7 @@ def _from_named_arrays(arrays: Mapping[str, Any], key: str | None) -> EdgeList:
     def per_node(values: Any) -> Any:
         return values if np.shape(values)[:1] == (edges.num_nodes,) else None
 
-    # MATLAB saves classes as doubles.
+    # MATLAB saves classes as doubles, so whole numbers become integers again.
     if isinstance(labels, np.ndarray) and labels.dtype.kind == "f":
         is_whole = (np.abs(labels) < 2**31).all() and (labels == labels.round()).all()
         labels = labels.astype(np.int64) if is_whole and labels.min(initial=0) >= 0 else labels

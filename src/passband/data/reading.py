@@ -9,6 +9,7 @@ from passband.data import markup_files, matrix_files
 from passband.data.edge_tables import edges_from_table, is_edge_header
 from passband.data.files import format_of, opened, read_table
 from passband.data.node_tables import is_node_header, join_node_table
+from passband.graph.attributes import EdgeAttributes
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
 
@@ -93,7 +94,13 @@ def _read_whole(file: Path, file_format: str, key: str | None, weighted: bool) -
         edges = matrix_files.read_matrix_market(file, weighted)
     if weighted or edges.weights is None:
         return edges
+    # A weight of 0 is no edge. The other weights become an attribute, as a table's column does.
     present = edges.weights != 0
+    columns = {"weight": edges.weights, **edges.attributes}
     return replace(
-        edges, sources=edges.sources[present], targets=edges.targets[present], weights=None
+        edges,
+        sources=edges.sources[present],
+        targets=edges.targets[present],
+        weights=None,
+        attributes=EdgeAttributes({name: values[present] for name, values in columns.items()}),
     )

@@ -29,7 +29,7 @@ def plain(name: str) -> str:
 
 
 def to_numpy(column: Any) -> Array:
-    """A column of numbers or booleans without nulls. Arrow's own method imports pandas."""
+    """Convert numbers or booleans without nulls. Arrow's own method would import pandas."""
     if pa.types.is_boolean(column.type):
         return to_numpy(column.cast(pa.uint8())).view(bool)
     return np.from_dlpack(column.combine_chunks() if hasattr(column, "chunks") else column)
@@ -41,7 +41,7 @@ class Table:
     """Arrow arrays. From a text file they hold trimmed strings, and an empty cell is null."""
     header: list[str] | None
     row_number: Callable[[int], int]
-    """From a record's position to its row in the file."""
+    """Gives a record's row in the file, for error messages, from its position in the columns."""
     delimiter: str = ""
     comments: Sequence[str] = ()
     notes: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class Table:
         return repr(self.header[column]) if self.header else str(column + 1)
 
     def find(self, names: Sequence[str]) -> int | None:
-        """The column that has the earliest of these names."""
+        """The column with one of these names. An earlier name is preferred."""
         header = [plain(name) for name in self.header or []]
         found = next((name for name in names if name in header), None)
         if found is not None and header.count(found) > 1:
@@ -114,7 +114,7 @@ class Table:
                 if _all(pc.match_like(cells.filter(pc.starts_with(cells, "0")), "0")):
                     return cells.cast("int64")
             elif _all(pc.match_substring_regex(cells, _WHOLE_AS_FLOAT)):
-                # Saving a column as floats does not rename its nodes.
+                # A column that was saved as floats names the same nodes: "7.0" is node 7.
                 values = cells.cast("float64")
                 if pc.max(pc.abs(values)).as_py() < 2**53:
                     return values.cast("int64")
@@ -122,7 +122,7 @@ class Table:
         return cells if _all(pc.string_is_ascii(cells)) else _composed(cells)
 
     def _with_points(self, cells: Any, what: str) -> Any:
-        """Decimal commas as points. A mark that may separate thousands is refused."""
+        """The cells with decimal commas made points. Refuses a mark that may group thousands."""
         has_comma = pc.match_substring(cells, ",")
         uses_commas = bool(pc.any(has_comma).as_py())
         # Semicolons go with decimal commas, and all other delimiters with points.
@@ -144,7 +144,7 @@ class Table:
 
 
 def _composed(cells: Any) -> Any:
-    """One system writes "ë" as one character and another as two.
+    """The names in Unicode's composed form, since "ë" can be written as one character or as two.
 
     Up to version 25, Arrow's own ``utf8_normalize`` decomposes whatever form it is asked for.
     """

@@ -1,4 +1,4 @@
-"""Delimited text as a table. Arrow reads a tidy file; any other goes row by row."""
+"""Delimited text as a table. Arrow reads a regular file, and Python reads any other row by row."""
 
 import codecs
 import csv
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from passband.base.errors import PassbandError
+from passband.base.words import counted
 from passband.data.layout import BLANKS, COMMENT_MARKS, IsHeader, Layout, sniff
 from passband.data.table import Table
 
@@ -34,14 +35,14 @@ def parse_text(data: bytes, is_header: IsHeader, has_header: bool | None = None)
         return _records(body, layout, len(data[: layout.start + 1].splitlines()))
 
     columns = _tidy_columns(body, layout, quoted=b'"' in data) or _columns(records(), layout.width)
-    notes = [f"skipped {layout.titles} title line{'s' * (layout.titles > 1)}"] * bool(layout.titles)
+    notes = (f"skipped {counted(layout.titles, 'title line')}",) if layout.titles else ()
     return Table(
         columns,
         layout.header,
         lambda record: next(islice(records(), record, None))[0],
         layout.delimiter,
         layout.comments,
-        tuple(notes),
+        notes,
     )
 
 
@@ -60,7 +61,7 @@ def _with_single_spaces(body: Any) -> Any:
     text = np.frombuffer(body, np.uint8)
     tabs = text == ord("\t")
     text = np.where(tabs, np.uint8(ord(" ")), text) if tabs.any() else text
-    # First the spaces that follow a space or a line's start, then those before a line's end.
+    # First drop the spaces that follow a space or a line's start, then those before a line's end.
     for neighbours, others in ((np.s_[:-1], np.s_[1:]), (np.s_[1:], np.s_[:-1])):
         needless = text == ord(" ")
         needless[others] &= text[neighbours] <= ord(" ")
@@ -69,7 +70,7 @@ def _with_single_spaces(body: Any) -> Any:
 
 
 def _tidy_columns(body: Any, layout: Layout, quoted: bool) -> list[Any] | None:
-    """The columns, unless some row needs the care of ``_records``."""
+    """The columns as Arrow reads them, or None if an irregular row needs ``_records``."""
     names = [str(column) for column in range(layout.width)]
     try:
         columns = arrow_csv.read_csv(
@@ -99,7 +100,7 @@ def _tidy_columns(body: Any, layout: Layout, quoted: bool) -> list[Any] | None:
 
 
 def _records(body: Any, layout: Layout, first_row: int) -> Iterator[tuple[int, list[str]]]:
-    """Each record, with its row number, at the table's width."""
+    """Each record's row number and cells, padded to the table's width."""
     lines = io.StringIO(body.to_pybytes().decode(), newline="")
     kept = ("\n" if layout.is_comment(line) else line for line in lines)
     reader = csv.reader(kept, delimiter=layout.delimiter, skipinitialspace=True, strict=True)

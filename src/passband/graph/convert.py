@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -10,7 +11,11 @@ import scipy.sparse as sp
 
 from passband.base.arrays import Array, check_square, to_array, to_real
 from passband.base.errors import PassbandError, check_count
+from passband.graph.attributes import EdgeAttributes, concatenated, copied_attributes, from_values
 from passband.graph.edges import EdgeList, check_size
+
+# PyG's tensors that are no attribute of the edges, even if they happen to have a row for each.
+_NOT_ATTRIBUTES = ("edge_index", "adj_t", "edge_label_index", "x", "y", "pos", "batch", "ptr")
 
 
 def to_edge_list(source: Any) -> EdgeList:
@@ -20,8 +25,8 @@ def to_edge_list(source: Any) -> EdgeList:
         raise PassbandError(
             f"expected a graph, not a name; read a file with read_graph({source!r})"
         )
-    if hasattr(source, "edge_list"):
-        return source.edge_list()
+    if hasattr(source, "listed_edge_list"):
+        return source.listed_edge_list()
     if hasattr(source, "is_multigraph"):
         return _from_networkx(source)
     if hasattr(source, "num_nodes") and hasattr(source, "to_dict"):
@@ -31,7 +36,9 @@ def to_edge_list(source: Any) -> EdgeList:
     return from_matrix(source)
 
 
-def from_edge_index(edge_index: Any, weights: Any = None, num_nodes: int | None = None) -> EdgeList:
+def from_edge_index(
+    edge_index: Any, weights: Any = None, num_nodes: int | None = None, attributes: Any = None
+) -> EdgeList:
     ends = to_array(edge_index)
     if ends.size == 0:
         ends = np.empty((2, 0), np.int64)
@@ -53,39 +60,46 @@ def from_edge_index(edge_index: Any, weights: Any = None, num_nodes: int | None 
             raise PassbandError(
                 f"there are {ends.shape[1]} edges, but the weights have shape {weights.shape}"
             )
-    return EdgeList(ends[0], ends[1], int(num_nodes), weights)
+    copied = copied_attributes({} if attributes is None else attributes, ends.shape[1])
+    return EdgeList(ends[0], ends[1], int(num_nodes), weights, attributes=copied)
 
 
 def from_matrix(adjacency: Any) -> EdgeList:
+    """The entry in row s and column t is an edge from s to t, as in SciPy and NetworkX."""
     matrix = to_real(adjacency, "an adjacency matrix")
     check_square(matrix.shape, "an adjacency matrix")
     check_size(matrix.shape[0], 0)
     if sp.issparse(matrix):
-        entries = matrix.tocoo()
+        entries = matrix.tocoo(copy=True)
         rows, columns, values = entries.row, entries.col, entries.data
     else:
         rows, columns = np.nonzero(matrix)
         values = matrix[rows, columns]
     if values.dtype == bool:
-        return EdgeList(rows[values], columns[values], matrix.shape[0])
-    return EdgeList(rows, columns, matrix.shape[0], values.astype(np.float64, copy=False))
+        return EdgeList(rows[values], columns[values], matrix.shape[0], owns_arrays=True)
+    weights = values.astype(np.float64, copy=False)
+    return EdgeList(rows, columns, matrix.shape[0], weights, owns_arrays=True)
 
 
 def union(members: Sequence[EdgeList]) -> EdgeList:
-    """Graphs side by side. Features and labels stay where every graph has them."""
+    """Graphs side by side. Features and labels are kept only if every graph has them."""
     offsets = np.cumsum([0, *(member.num_nodes for member in members)])
-    shifts = np.repeat(offsets[:-1], [len(member.sources) for member in members])
+    sizes = [len(member.sources) for member in members]
+    check_size(int(offsets[-1]), sum(sizes))
+    shifts = np.repeat(offsets[:-1].astype(np.int32), sizes)
     weights = None
     if any(member.weights is not None for member in members):
         weights = np.concatenate([_explicit_weights(member) for member in members])
     return EdgeList(
-        sources=np.concatenate([member.sources for member in members], dtype=np.int64) + shifts,
-        targets=np.concatenate([member.targets for member in members], dtype=np.int64) + shifts,
+        sources=np.concatenate([member.sources for member in members], dtype=np.int32) + shifts,
+        targets=np.concatenate([member.targets for member in members], dtype=np.int32) + shifts,
         num_nodes=int(offsets[-1]),
         weights=weights,
         features=_stacked([member.features for member in members]),
         labels=_stacked([member.labels for member in members]),
         offsets=np.unique(offsets),
+        attributes=concatenated([member.attributes for member in members], sizes),
+        owns_arrays=True,
     )
 
 
@@ -115,26 +129,38 @@ def _is_collection(source: Any) -> bool:
 
 def _from_networkx(graph: Any) -> EdgeList:
     position = {node: index for index, node in enumerate(graph)}
-    records = list(graph.edges(data="weight"))
+    # Not list(...), which would first walk all the edges to count them.
+    records = [record for record in graph.edges(data=True)]  # noqa: C416
     sources, targets = (
         np.fromiter((position[record[end]] for record in records), np.int64, len(records))
         for end in (0, 1)
     )
-    weights = None
-    if any(weight is not None for *_, weight in records):
-        listed = [1 if weight is None else weight for *_, weight in records]
-        weights = to_real(listed, "the edges' weights").astype(np.float64)
+    data = [record[2] for record in records]
+    keys = dict.fromkeys(chain.from_iterable(data))
+    columns = {key: [each.get(key) for each in data] for key in keys}
+    given, weights = columns.pop("weight", []), None
+    if any(weight is not None for weight in given):
+        filled = [1 if weight is None else weight for weight in given]
+        weights = to_real(filled, "the edges' weights").astype(np.float64)
     names = np.fromiter(position, object, len(position))
-    return EdgeList(sources, targets, len(position), weights, names)
+    attributes = EdgeAttributes({str(key): from_values(values) for key, values in columns.items()})
+    return EdgeList(
+        sources, targets, len(position), weights, names, attributes=attributes, owns_arrays=True
+    )
 
 
 def _from_pyg(data: Any) -> EdgeList:
     if hasattr(data, "node_types"):
         raise PassbandError("a heterogeneous graph has no single spectrum; use to_homogeneous()")
-    if data.edge_index is not None:
-        edges = from_edge_index(data.edge_index, data.edge_weight, data.num_nodes)
-    elif "adj_t" in data:
-        edges = from_matrix(data.adj_t)
+    stored = data.to_dict()
+    if stored.get("edge_index") is not None:
+        edges = from_edge_index(
+            stored["edge_index"], stored.pop("edge_weight", None), data.num_nodes
+        )
+    elif "adj_t" in stored:
+        # The rows of adj_t are the targets.
+        edges = from_matrix(stored["adj_t"])
+        edges = replace(edges, sources=edges.targets, targets=edges.sources)
     else:
         raise PassbandError("this Data object has neither edge_index nor adj_t")
 
@@ -142,5 +168,27 @@ def _from_pyg(data: Any) -> EdgeList:
         has_rows = getattr(values, "shape", ())[:1] == (edges.num_nodes,)
         return to_array(values) if has_rows else None
 
-    offsets = np.unique(to_array(data.ptr)) if "ptr" in data else None
-    return replace(edges, features=per_node(data.x), labels=per_node(data.y), offsets=offsets)
+    return replace(
+        edges,
+        features=per_node(stored.get("x")),
+        labels=per_node(stored.get("y")),
+        offsets=np.unique(to_array(stored["ptr"])) if "ptr" in stored else None,
+        attributes=_pyg_attributes(stored, edges),
+    )
+
+
+def _pyg_attributes(stored: dict[str, Any], edges: EdgeList) -> EdgeAttributes:
+    """The tensors with a row for each edge."""
+    count, graphs = len(edges.sources), len(stored["ptr"]) - 1 if "ptr" in stored else 1
+    # With as many edges as nodes or graphs, only a name with "edge" in it shows what the rows are.
+    is_ambiguous = count in (edges.num_nodes, graphs)
+    found = {
+        name: values
+        for name, values in stored.items()
+        if name not in _NOT_ATTRIBUTES
+        and getattr(values, "shape", ())[:1] == (count,)
+        and ("edge" in name or not is_ambiguous)
+    }
+    if "edge_label_index" in stored:
+        found.pop("edge_label", None)  # It labels the pairs to predict, and not these edges.
+    return copied_attributes(found, count)

@@ -1,6 +1,6 @@
 """Edge records as they were listed, and the rules that turn them into an undirected graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,9 @@ import scipy.sparse as sp
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, TooLargeError
 from passband.base.memory import require_memory
+from passband.base.words import counted
+from passband.graph.attributes import EdgeAttributes, read_only
+from passband.graph.listed import ListedEdges
 from passband.kernels.threads import parallel_map
 
 # The kernels index with int32, and store each edge both ways.
@@ -20,7 +23,10 @@ _FEW_RECORDS = 2**12
 
 @dataclass(frozen=True)
 class EdgeList:
-    """Records between nodes ``0 .. num_nodes - 1``, and what is known about those nodes."""
+    """The input of a ``Graph``: edges between nodes ``0 .. num_nodes - 1``, and the nodes' data.
+
+    A record is one listing of an edge. Records may repeat, and may be loops.
+    """
 
     sources: Array
     targets: Array
@@ -33,6 +39,9 @@ class EdgeList:
     """For a collection, the first node of each graph, then the number of nodes."""
     notes: tuple[str, ...] = ()
     """What a reader did that the user should hear about."""
+    attributes: EdgeAttributes = field(default_factory=EdgeAttributes)
+    owns_arrays: bool = False
+    """Whether no user can reach the ends and weights, so that a ``Graph`` need not copy them."""
 
 
 class WeightError(PassbandError):
@@ -68,27 +77,39 @@ def check_weights(edges: EdgeList) -> None:
         raise error
 
 
-def symmetrize(edges: EdgeList) -> tuple[Array, Array, Array | None, list[str]]:
-    """The graph's CSR ``indptr``, ``indices`` and weights (None if all are 1), and what changed."""
+def to_listed(edges: EdgeList) -> ListedEdges:
+    """The checked records, in arrays that a later change to the user's own cannot reach."""
     check_size(edges.num_nodes, len(edges.sources))
     check_weights(edges)
-    sources, targets, weights = edges.sources, edges.targets, edges.weights
+
+    def kept(values: Array, dtype: type) -> Array:
+        copy = None if edges.owns_arrays else True
+        return read_only(np.array(values, dtype, copy=copy, order="C"))
+
+    weights = None if edges.weights is None else kept(edges.weights, np.float64)
+    ends = kept(edges.sources, np.int32), kept(edges.targets, np.int32)
+    return ListedEdges(*ends, weights, edges.attributes)
+
+
+def symmetrize(listed: ListedEdges, nodes: int) -> tuple[Array, Array, Array | None, list[str]]:
+    """The graph's CSR ``indptr``, ``indices`` and weights (None if all are 1), and what changed."""
+    sources, targets, weights = listed.sources, listed.targets, listed.weights
+    # The result is the same for reversed edges, and is built faster from ordered sources.
+    if _is_mostly_ordered(targets) and not _is_mostly_ordered(sources):
+        sources, targets = targets, sources
     keep = sources != targets
     loops = len(keep) - np.count_nonzero(keep)
     if weights is not None:
         keep &= weights > 0
     kept = np.count_nonzero(keep)
-    if kept < len(keep):
-        sources, targets = sources[keep], targets[keep]
-        weights = None if weights is None else weights[keep]
 
     if weights is None:
-        indptr, indices = _distinct_pairs(sources, targets, edges.num_nodes)
+        indptr, indices = _distinct_pairs(sources, targets, keep, nodes)
         summed = unequal = 0
     else:
-        shape = (edges.num_nodes, edges.num_nodes)
-        ends = sources.astype(np.int32, copy=False), targets.astype(np.int32, copy=False)
-        directed = sp.csr_array((weights, ends), shape, dtype=np.float64)
+        if kept < len(keep):
+            sources, targets, weights = sources[keep], targets[keep], weights[keep]
+        directed = sp.csr_array((weights, (sources, targets)), (nodes, nodes))
         reverse = directed.T.tocsr()
         both = directed.maximum(reverse)
         indptr, indices, weights = both.indptr, both.indices, both.data
@@ -100,27 +121,33 @@ def symmetrize(edges: EdgeList) -> tuple[Array, Array, Array | None, list[str]]:
                 raise PassbandError("the weights add up to more than a float64 holds; rescale them")
         weights = None if (weights == 1).all() else weights
 
-    counts: list[tuple[str, Any]] = [
-        ("dropped {} self-loop{}", loops),
-        ("dropped {} record{} of weight 0", len(keep) - kept - loops),
-        ("added up {} repeated record{}", summed),
-        ("merged {} repeated or reversed record{}", kept - summed - len(indices) // 2),
-        ("kept the larger weight of two directions on {} edge{}", unequal),
+    counts: list[tuple[str, Any, str]] = [
+        ("dropped {}", loops, "self-loop"),
+        ("dropped {} of weight 0", len(keep) - kept - loops, "record"),
+        ("added up {}", summed, "repeated record"),
+        ("merged {}", kept - summed - len(indices) // 2, "repeated or reversed record"),
+        ("kept the larger weight of two directions on {}", unequal, "edge"),
     ]
-    changes = [text.format(f"{n:,}", "s" * int(n > 1)) for text, n in counts if n]
+    changes = [text.format(counted(count, noun)) for text, count, noun in counts if count]
     return indptr.astype(np.int32), indices.astype(np.int32, copy=False), weights, changes
 
 
 def _is_mostly_ordered(nodes: Array) -> bool:
-    return bool((np.diff(nodes[:: len(nodes) // 256].astype(np.int64)) >= 0).mean() > 0.9)
+    """Judged from a sample. False for a short list, whose order does not affect the speed."""
+    if len(nodes) <= _FEW_RECORDS:
+        return False
+    return bool((np.diff(nodes[:: len(nodes) // 256]) >= 0).mean() > 0.9)
 
 
-def _distinct_pairs(sources: Array, targets: Array, nodes: int) -> tuple[Array, Array]:
-    if len(sources) > _FEW_RECORDS and _is_mostly_ordered(sources):
-        ends = sources.astype(np.int32, copy=False), targets.astype(np.int32, copy=False)
-        directed = sp.csr_array((np.ones(len(sources), bool), ends), (nodes, nodes))
+def _distinct_pairs(sources: Array, targets: Array, keep: Array, nodes: int) -> tuple[Array, Array]:
+    """The CSR ``indptr`` and ``indices`` that hold each pair to ``keep`` once in each direction."""
+    if _is_mostly_ordered(sources):
+        # The sum leaves out the entries that are False.
+        directed = sp.csr_array((keep, (sources, targets)), (nodes, nodes))
         both = directed + directed.T
         return both.indptr, both.indices
+    if not keep.all():
+        sources, targets = sources[keep], targets[keep]
     # On shuffled records, one vectorized sort of packed pairs beats SciPy's scattered writes.
     pairs = np.empty((2, len(sources), 2), "<i4")
     pairs[0, :, 0] = pairs[1, :, 1] = targets
@@ -135,6 +162,8 @@ def _distinct_pairs(sources: Array, targets: Array, nodes: int) -> tuple[Array, 
     np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
     if not is_new.all():
         keys = keys[is_new]
-    indptr = np.zeros(nodes + 1, np.int64)
-    np.cumsum(np.bincount(keys >> 32, minlength=nodes), out=indptr[1:])
-    return indptr, keys.astype(np.int32)
+    # A key has its row in the upper 32 bits, and its column in the lower ones.
+    indices, indptr = keys.astype(np.int32), np.zeros(nodes + 1, np.int64)
+    keys >>= 32
+    np.cumsum(np.bincount(keys, minlength=nodes), out=indptr[1:])
+    return indptr, indices

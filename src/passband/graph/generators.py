@@ -56,7 +56,7 @@ def communities(
     random = np.random.default_rng(seed)
 
     def draw(partners: int, probability: float) -> tuple[Array, Array]:
-        """Each of ``nodes × partners`` pairs with the probability, without visiting them all."""
+        """Pick each of ``nodes × partners`` pairs with this probability, without listing all."""
         pairs = nodes * partners
         chosen = random.choice(pairs, random.binomial(pairs, probability), replace=False)
         return np.divmod(chosen, partners)
@@ -85,5 +85,6 @@ def _lattice(rows: int, columns: int, closed: bool = False) -> Array:
     check_size(rows * columns, 2 * rows * columns)
     node = np.arange(rows * columns).reshape(rows, columns)
     pairs = [(node[:, :-1], node[:, 1:]), (node[:-1], node[1:])]
-    pairs += [(node[:, -1], node[:, 0])] * closed
+    if closed:
+        pairs.append((node[:, -1], node[:, 0]))
     return np.hstack([[source.ravel(), target.ravel()] for source, target in pairs])

@@ -1,7 +1,7 @@
 """The Graph."""
 
 import logging
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -10,8 +10,10 @@ import scipy.sparse as sp
 
 from passband.base.arrays import Array, to_array, to_real
 from passband.base.errors import PassbandError
+from passband.base.words import counted
 from passband.graph.convert import from_edge_index, to_edge_list
-from passband.graph.edges import EdgeList, symmetrize
+from passband.graph.edges import EdgeList, symmetrize, to_listed
+from passband.graph.listed import ListedEdges
 
 Value = TypeVar("Value")
 
@@ -21,18 +23,20 @@ _log = logging.getLogger("passband")
 class Graph:
     """An undirected graph without self-loops, with finite weights ≥ 0. Treat it as read-only.
 
-    An unweighted edge counts once, however it is listed. Weighted records of one direction add up,
-    and of the two directions the larger stands.
+    An unweighted edge counts once, however it is listed. The weights of an edge that is listed
+    several times in one direction add up, and the larger of the two directions' sums is kept.
 
     Args:
         adjacency: A SciPy sparse matrix, an array, a tensor, a NetworkX graph or a PyG ``Data``.
             A list of these, a PyG data set or a ``Batch`` makes a collection, which is profiled
             as one.
-        features: One row a node. By default a ``Data``'s ``x``.
-        labels: One a node: a class (text or integer), or a float to regress on. None, NaN and
+        features: A row for each node. By default a ``Data``'s ``x``.
+        labels: For each node, a class (text or integer) or a float to regress on. None, NaN and
             negative integers mark unlabelled nodes. By default a ``Data``'s ``y``.
 
     Attributes:
+        listed: The edges as they were listed, with loops, repeats and direction: their ``sources``,
+            ``targets``, ``weights`` and ``attributes``.
         changes: One line on what building the graph changed; empty if nothing.
         offsets: The first node of each graph in the collection, then the number of nodes.
 
@@ -44,7 +48,18 @@ class Graph:
         edges = to_edge_list(adjacency)
         if edges.num_nodes == 0:
             raise PassbandError("the graph has no nodes")
-        self.indptr, self.indices, self.weights, changes = symmetrize(edges)
+        self.listed: ListedEdges = to_listed(edges)
+        self.indptr: Array
+        self.indices: Array
+        self.weights: Array | None
+        changes: list[str] = []
+        if isinstance(adjacency, Graph):
+            self.indptr, self.indices = adjacency.indptr, adjacency.indices
+            self.weights = adjacency.weights
+        else:
+            self.indptr, self.indices, self.weights, changes = symmetrize(
+                self.listed, edges.num_nodes
+            )
         self.num_nodes = int(edges.num_nodes)
         self.num_edges = len(self.indices) // 2
         self.offsets = np.array([0, self.num_nodes]) if edges.offsets is None else edges.offsets
@@ -70,9 +85,14 @@ class Graph:
         *,
         features: Any = None,
         labels: Any = None,
+        attributes: Mapping[str, Any] | None = None,
     ) -> "Graph":
-        """A graph from a ``(2, edges)`` array of node positions."""
-        return cls(from_edge_index(edge_index, weights, num_nodes), features, labels)
+        """A graph from a ``(2, edges)`` array of node positions: the sources, then the targets.
+
+        Args:
+            attributes: For each name, values with a row for each edge. They are kept in ``listed``.
+        """
+        return cls(from_edge_index(edge_index, weights, num_nodes, attributes), features, labels)
 
     @property
     def names(self) -> Array:
@@ -94,12 +114,25 @@ class Graph:
         return self.adjacency @ np.ones(self.num_nodes)
 
     def edge_list(self) -> EdgeList:
-        """Each edge once, with the nodes' names, features and labels."""
+        """Each undirected edge once, with the nodes' names, features and labels."""
         sources = np.repeat(np.arange(self.num_nodes), np.diff(self.indptr))
         once = sources < self.indices
         weights = None if self.weights is None else self.weights[once]
         nodes = self._names, self.features, self.labels, self.offsets
         return EdgeList(sources[once], self.indices[once], self.num_nodes, weights, *nodes)
+
+    def listed_edge_list(self) -> EdgeList:
+        """The edges as they were listed, with the nodes' names, features and labels."""
+        listed, nodes = self.listed, (self._names, self.features, self.labels, self.offsets)
+        return EdgeList(
+            listed.sources,
+            listed.targets,
+            self.num_nodes,
+            listed.weights,
+            *nodes,
+            attributes=listed.attributes,
+            owns_arrays=True,
+        )
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """``compute()``, worked out once for this graph."""
@@ -109,13 +142,14 @@ class Graph:
 
     def describe(self) -> str:
         """The graph's size, in words."""
-        counts = [(self.num_graphs, "graph")] * (self.num_graphs > 1)
+        counts = [(self.num_graphs, "graph")] if self.num_graphs > 1 else []
         kind = "edge" if self.weights is None else "weighted edge"
         counts += [(self.num_nodes, "node"), (self.num_edges, kind)]
-        return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
+        return ", ".join(counted(count, noun) for count, noun in counts)
 
     def __repr__(self) -> str:
-        return f"<Graph: {self.describe()}{'; ' * bool(self.changes)}{self.changes}>"
+        changes = f"; {self.changes}" if self.changes else ""
+        return f"<Graph: {self.describe()}{changes}>"
 
 
 def as_graph(graph: Any) -> Graph:
