@@ -18,7 +18,7 @@ from passband.graph.labels import read_labels
 from passband.graph.lambda_max import upper_bound
 from passband.graph.series import chebyshev_steps
 from passband.kernels.devices import on_device
-from passband.results.result import EnergySpectrum
+from passband.results.energy import EnergySpectrum
 
 _MASK_VECTORS = 16
 
