@@ -18,10 +18,10 @@ from passband.analysis.ratios import THICKNESSES, shortfall
 from passband.analysis.request import Request
 from passband.base.arrays import Array
 from passband.base.progress import Progress
+from passband.probing.model_calls import ModelCall
 from passband.probing.passes import Passes, by_output
-from passband.probing.pieces import Piece
+from passband.probing.probed_model import ProbedModel
 from passband.probing.sketching import Sketch, signs
-from passband.probing.subject import Subject
 from passband.probing.survey import Survey
 from passband.probing.tapping import Route, tapped
 
@@ -37,13 +37,13 @@ _WAITING_SIZE = 2**23
 _ROUNDING = 3e-8
 
 
-class Estimate:
+class GainEstimate:
     """Attributes: ``gains`` and ``errors`` by route, the most ``passes``, and any ``misses``."""
 
     def __init__(
         self,
-        subject: Subject,
-        surveyed: list[tuple[Piece, Survey]],
+        probed: ProbedModel,
+        surveyed: list[tuple[ModelCall, Survey]],
         routes: list[Route],
         request: Request,
         density: Density,
@@ -51,7 +51,7 @@ class Estimate:
         is_random: bool,
         progress: Progress,
     ) -> None:
-        self._subject, self._surveyed, self._request = subject, surveyed, request
+        self._probed, self._surveyed, self._request = probed, surveyed, request
         self._density, self._is_random, self._progress = density, is_random, progress
         self._random = torch.Generator().manual_seed(request.seed)
         nodes = request.graph.num_nodes
@@ -83,12 +83,12 @@ class Estimate:
     def _add_samples(self, counts: dict[Route, int]) -> None:
         self._runs += 1
         self._progress.stage(f"Backward passes, round {self._runs}", len(self._surveyed))
-        by_piece = []
-        for piece, survey in self._surveyed:
-            by_piece.append(self._gradients(piece, survey, counts))
+        by_call = []
+        for call, survey in self._surveyed:
+            by_call.append(self._gradients(call, survey, counts))
             self._progress.advance()
         for route, count in counts.items():
-            parts = [found.pop(route) for found in by_piece]
+            parts = [found.pop(route) for found in by_call]
             columns = parts[0] if len(parts) == 1 else _stacked(parts)
             self._samples[route] += list(
                 self._energies(columns.flatten(1))
@@ -97,12 +97,12 @@ class Estimate:
             )
 
     def _gradients(
-        self, piece: Piece, survey: Survey, counts: dict[Route, int]
+        self, call: ModelCall, survey: Survey, counts: dict[Route, int]
     ) -> dict[Route, Tensor]:
         """For each route: ``(nodes, samples, columns)``."""
         found: dict[Route, Tensor] = {}
-        with tapped(self._subject, piece, survey, self._runs) as run:
-            for passes in by_output(run, list(counts), piece.nodes):
+        with tapped(self._probed, call, survey, self._runs) as run:
+            for passes in by_output(run, list(counts), call.nodes):
                 found |= self._sketched(passes, counts)
         return found
 
@@ -155,6 +155,6 @@ class Estimate:
 
 
 def _stacked(parts: list[Tensor]) -> Tensor:
-    """The pieces' rows, one below the other. A dense batch's padding can change its width."""
+    """The calls' rows, one below the other. A dense batch's padding can change its width."""
     width = max(part.shape[2] for part in parts)
     return torch.cat([torch.nn.functional.pad(p, (0, width - p.shape[2])) for p in parts])

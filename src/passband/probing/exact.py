@@ -14,9 +14,9 @@ from passband.analysis.exact import Exact
 from passband.base.arrays import Array
 from passband.base.progress import Progress
 from passband.graph.spectrum import Eigenbasis
+from passband.probing.model_calls import ModelCall
 from passband.probing.passes import Passes, by_output
-from passband.probing.pieces import Piece
-from passband.probing.subject import Subject
+from passband.probing.probed_model import ProbedModel
 from passband.probing.survey import Survey
 from passband.probing.tapping import Route, tapped
 
@@ -24,20 +24,20 @@ _HELD_NUMBERS = 2**22
 
 
 def exact_gains(
-    subject: Subject,
-    surveyed: list[tuple[Piece, Survey]],
+    probed: ProbedModel,
+    surveyed: list[tuple[ModelCall, Survey]],
     routes: list[Route],
     exact: Exact,
     progress: Progress,
 ) -> dict[Route, Array]:
     energies = {route: np.zeros(len(exact.basis.values)) for route in routes}
     first_node = 0
-    for piece, survey in surveyed:
-        with tapped(subject, piece, survey) as run:
-            for passes in by_output(run, routes, piece.nodes):
+    for call, survey in surveyed:
+        with tapped(probed, call, survey) as run:
+            for passes in by_output(run, routes, call.nodes):
                 totals = [energies[route] for route in passes.routes]
                 _add_energies(passes, exact.basis, first_node, totals, progress)
-        first_node += piece.edges.num_nodes
+        first_node += call.edges.num_nodes
     return {route: np.sqrt(exact.pool @ e / exact.axis.density) for route, e in energies.items()}
 
 

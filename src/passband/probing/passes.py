@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from torch import Tensor
 
 from passband.nn.inputs.features import widened
-from passband.probing.pieces import Nodes
+from passband.probing.model_calls import Nodes
 from passband.probing.pullback import Pullback
-from passband.probing.tapping import Route, Run
+from passband.probing.tapping import Route, TappedRun
 
 
 class Passes:
-    def __init__(self, run: Run, routes: list[Route], nodes: Nodes) -> None:
+    def __init__(self, run: TappedRun, routes: list[Route], nodes: Nodes) -> None:
         self.routes, self.output, self._nodes = routes, run.outputs[routes[0].end], nodes
         self._taps = [run.taps[route.start] for route in routes]
         self._pullback = Pullback(self.output, self._taps)
@@ -26,7 +26,7 @@ class Passes:
         return [widened(self._nodes.rows(gradient)) for gradient in whole]  # type: ignore[arg-type]
 
 
-def by_output(run: Run, routes: list[Route], nodes: Nodes) -> Iterator[Passes]:
+def by_output(run: TappedRun, routes: list[Route], nodes: Nodes) -> Iterator[Passes]:
     groups: dict[int, list[Route]] = {}
     for route in routes:
         groups.setdefault(id(run.outputs[route.end]), []).append(route)

@@ -7,7 +7,7 @@ import torch
 
 from passband.graph.laplacians import NORMALIZED
 from passband.probing.arguments import Arguments
-from passband.probing.bench import Bench, Options
+from passband.probing.prober import ProbeOptions, Prober
 from passband.results.probes import Probe
 
 
@@ -51,7 +51,7 @@ def probe(
         progress: Show a bar on a terminal if the work takes long.
         device: Run copies of the weights and the arguments there. By default they stay put.
     """
-    options = Options(
+    options = ProbeOptions(
         method, bands, seed, laplacian, tolerance, labels, graph, layers, forward, device
     )
-    return Bench(model, Arguments(arguments, keywords), options).measure(progress, thorough=True)
+    return Prober(model, Arguments(arguments, keywords), options).measure(progress, thorough=True)

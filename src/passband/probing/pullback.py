@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd.graph import GradientEdge
 
-from passband.probing.narrowing import Narrowing, Use
+from passband.probing.low_rank import LowRankGradient, Use
 from passband.probing.tapping import Tap
 
 
@@ -22,7 +22,7 @@ class Pullback:
 
     def __init__(self, output: Tensor, taps: list[Tap]) -> None:
         self._output, users = output, _users(output)
-        self._ways = [Narrowing(tap.edge.node, users, tap.shape) for tap in taps]
+        self._ways = [LowRankGradient(tap.edge.node, users, tap.shape) for tap in taps]
         self.bases = [way.basis for way in self._ways]
         self._edges: list[GradientEdge] = []
         for tap, way in zip(taps, self._ways, strict=True):

@@ -4,7 +4,7 @@ import torch
 
 from passband.base.errors import PassbandError, check_count
 from passband.probing.arguments import Arguments
-from passband.probing.bench import Bench, Options
+from passband.probing.prober import ProbeOptions, Prober
 from passband.results.history import History
 from passband.results.probes import Probe
 
@@ -23,9 +23,9 @@ class Recorder:
         self, model: torch.nn.Module, /, *arguments: Any, every: int = 1, **keywords: Any
     ) -> None:
         check_count("every", every, 1)
-        own = {name: keywords.pop(name) for name in Options._fields if name in keywords}
+        own = {name: keywords.pop(name) for name in ProbeOptions._fields if name in keywords}
         self._progress = keywords.pop("progress", False)
-        self._bench = Bench(model, Arguments(arguments, keywords), Options(**own))
+        self._prober = Prober(model, Arguments(arguments, keywords), ProbeOptions(**own))
         self._every, self._calls = every, 0
         self._records: list[tuple[float, Probe]] = []
 
@@ -34,7 +34,7 @@ class Recorder:
         call, self._calls = self._calls, self._calls + 1
         if call % self._every:
             return None
-        found = self._bench.measure(self._progress, thorough=False)
+        found = self._prober.measure(self._progress, thorough=False)
         self._records.append((call if epoch is None else epoch, found))
         return found
 

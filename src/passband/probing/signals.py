@@ -11,7 +11,7 @@ from passband.analysis.request import Request
 from passband.base.arrays import Array, to_array
 from passband.base.errors import PassbandError
 from passband.nn.inputs.features import widened
-from passband.probing.pieces import Piece
+from passband.probing.model_calls import ModelCall
 from passband.probing.sketching import Sketch
 from passband.probing.survey import Survey
 
@@ -19,9 +19,9 @@ from passband.probing.survey import Survey
 _SKETCH_SIZE = 2**18
 
 
-def node_labels(pieces: list[Piece], given: Any) -> Array | None:
+def node_labels(calls: list[ModelCall], given: Any) -> Array | None:
     """Those given, or else the data's ``y`` if it has a row for each node."""
-    nodes = sum(piece.edges.num_nodes for piece in pieces)
+    nodes = sum(call.edges.num_nodes for call in calls)
     if given is not None:
         labels = to_array(given)
         if labels.shape[:1] != (nodes,):
@@ -29,17 +29,17 @@ def node_labels(pieces: list[Piece], given: Any) -> Array | None:
                 f"there are {nodes} nodes, but the labels have shape {labels.shape}"
             )
         return labels
-    own: list[Any] = [piece.labels for piece in pieces]
+    own: list[Any] = [call.labels for call in calls]
     if all(
         y is not None and y.shape[:1] == (p.edges.num_nodes,)
-        for y, p in zip(own, pieces, strict=True)
+        for y, p in zip(own, calls, strict=True)
     ):
         return np.concatenate(own)
     return None
 
 
 def signal_spectra(
-    request: Request, surveyed: list[tuple[Piece, Survey]], labels: Array | None
+    request: Request, surveyed: list[tuple[ModelCall, Survey]], labels: Array | None
 ) -> dict[str, Any]:
     """Each column's share of each signal's energy, under the names of ``Probe``'s fields."""
     spectra = {"feature_energy": _feature_shares(request, [s.features for _, s in surveyed])}

@@ -22,7 +22,7 @@ from passband.nn.ops.pattern import Matrix
 from passband.nn.parts.part import Call
 from passband.nn.spectral import SpectralConv
 from passband.probing.arguments import main_output
-from passband.probing.subject import Visit
+from passband.probing.probed_model import Visit
 
 Apply = Callable[[str, Tensor], Tensor]
 Reading = tuple[dict[str, Any], Callable[[Apply], Tensor]]

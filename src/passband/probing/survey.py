@@ -23,15 +23,15 @@ from passband.probing.arguments import (
     main_output,
     tensors_in,
 )
-from passband.probing.pieces import Piece, held_by
-from passband.probing.subject import Subject, Visit
+from passband.probing.model_calls import ModelCall, held_by
+from passband.probing.probed_model import ProbedModel, Visit
 from passband.probing.supports import Extracted, extract
 
 _KNOWN = (MessagePassing, SpectralConv, FreeSpectralConv)
 
 
 @dataclass
-class Layer:
+class LayerCall:
     """One call of a graph layer."""
 
     name: str
@@ -46,7 +46,7 @@ class Layer:
 
 @dataclass
 class Survey:
-    layers: dict[str, Layer] = field(default_factory=dict)
+    layers: dict[str, LayerCall] = field(default_factory=dict)
     embedding: tuple[str, str] | None = None
     """The label and name of the module that turns integers into features."""
     features: Tensor | None = None
@@ -60,27 +60,25 @@ class Survey:
 
 
 def survey(
-    subject: Subject, piece: Piece, chosen: Collection[str] | None, with_supports: bool
+    probed: ProbedModel, call: ModelCall, chosen: Collection[str] | None, with_supports: bool
 ) -> Survey:
-    surveyor = _Surveyor(piece, chosen, with_supports)
+    surveyor = _Surveyor(call, chosen, with_supports)
     for name in chosen or ():
-        if name not in subject.modules:
-            raise unknown_name("module", name, subject.modules)
-    for name, module in subject.modules.items():
+        if name not in probed.modules:
+            raise unknown_name("module", name, probed.modules)
+    for name, module in probed.modules.items():
         if any(map(torch.nn.parameter.is_lazy, module.parameters(recurse=False))):
             # Its first call would set its weights, before any forward of ours could stop it.
             raise PassbandError(f"{name} has no weights yet; run the model once before probing it")
-    inside = {id(m) for k in subject.modules.values() if isinstance(k, _KNOWN) for m in _below(k)}
-    names = [n for n, m in subject.modules.items() if id(m) not in inside or n in (chosen or ())]
-    surveyor.root = next(iter(subject.modules), "")
-    with subject.called(
-        piece, names, surveyor.visit, lambda x: dense(x.detach()).clone()
-    ) as output:
+    inside = {id(m) for k in probed.modules.values() if isinstance(k, _KNOWN) for m in _below(k)}
+    names = [n for n, m in probed.modules.items() if id(m) not in inside or n in (chosen or ())]
+    surveyor.root = next(iter(probed.modules), "")
+    with probed.called(call, names, surveyor.visit, lambda x: dense(x.detach()).clone()) as output:
         surveyor.found.output = main_output(output)
     if surveyor.found.output is not None:
         surveyor.found.count(surveyor.found.output)
-    if is_float(piece.x):
-        surveyor.found.features = piece.nodes.rows(dense(piece.x.detach()))
+    if is_float(call.x):
+        surveyor.found.features = call.nodes.rows(dense(call.x.detach()))
     return surveyor.found
 
 
@@ -91,8 +89,10 @@ def _below(module: torch.nn.Module) -> list[torch.nn.Module]:
 class _Surveyor:
     root = ""
 
-    def __init__(self, piece: Piece, chosen: Collection[str] | None, with_supports: bool) -> None:
-        self.piece, self.chosen, self.with_supports = piece, chosen, with_supports
+    def __init__(
+        self, call: ModelCall, chosen: Collection[str] | None, with_supports: bool
+    ) -> None:
+        self.call, self.chosen, self.with_supports = call, chosen, with_supports
         self.found = Survey()
         self._has_pooled = False
 
@@ -108,13 +108,13 @@ class _Surveyor:
             return output
         is_innermost = len(layers) == before
         if self._is_layer(visit, visit.named.get(graph or ""), given[0], is_innermost):
-            layer = layers[visit.label] = Layer(visit.name, list(visit.named).index(key or ""))
+            layer = layers[visit.label] = LayerCall(visit.name, list(visit.named).index(key or ""))
             self.found.count(result)
             self._examine(layer, given, visit.named.get(graph or ""), had_pooled)
-            if self.with_supports and not layer.obstacle and self.piece.nodes.real is None:
+            if self.with_supports and not layer.obstacle and self.call.nodes.real is None:
                 layer.supports = extract(visit, layer.position, given[0], result)
-        elif not (layers or embedding or is_float(self.piece.x) or is_float(given[0])):
-            rows = self.piece.nodes.rows(result)
+        elif not (layers or embedding or is_float(self.call.x) or is_float(given[0])):
+            rows = self.call.nodes.rows(result)
             if rows is not None and graph is None:
                 self.found.embedding, self.found.features = (visit.label, visit.name), rows.clone()
         return output
@@ -128,26 +128,26 @@ class _Surveyor:
         has_graph = has_graph or held_by(visit.module, x.shape[:2]) is not None
         return has_graph and is_innermost and is_float(x) and visit.name != self.root
 
-    def _examine(self, layer: Layer, given: list[Tensor], graph: Any, had_pooled: bool) -> None:
-        x, nodes = given[0], self.piece.edges.num_nodes
+    def _examine(self, layer: LayerCall, given: list[Tensor], graph: Any, had_pooled: bool) -> None:
+        x, nodes = given[0], self.call.edges.num_nodes
         if not is_float(x):
             layer.obstacle = "its input is integers, which have no derivative"
-        elif self.piece.nodes.axis(x.shape) is None:
+        elif self.call.nodes.axis(x.shape) is None:
             layer.obstacle = (
                 f"the node set has changed: its input has shape {tuple(x.shape)}, "
                 f"and the graph has {nodes:,} nodes"
             )
         elif any(other is not x for other in given):
             layer.obstacle = "it takes a pair of node sets, which share no frequencies"
-        elif graph is not None and not _is_same(graph, self.piece.graph):
+        elif graph is not None and not _is_same(graph, self.call.graph):
             layer.is_rewired, may_be_renumbered = self._compare(graph)
             if layer.is_rewired and (had_pooled or may_be_renumbered):
                 layer.obstacle = "the node set has changed: its nodes are pooled or renumbered"
 
     def _compare(self, given: Any) -> tuple[bool, bool]:
         """Whether these edges join other pairs than the graph's, and if so with like degrees."""
-        edges = self.piece.edges
-        if len(self.piece.nodes.shape) > 1 or not isinstance(given, Tensor) or given.ndim > 2:
+        edges = self.call.edges
+        if len(self.call.nodes.shape) > 1 or not isinstance(given, Tensor) or given.ndim > 2:
             return False, False
         ends = given if is_edge_index(given) else given.to_sparse_coo().coalesce().indices()
         if ends.numel() and int(ends.max()) >= edges.num_nodes:

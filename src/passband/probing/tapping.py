@@ -11,9 +11,9 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from passband.nn.inputs.features import dense
 from passband.probing.arguments import is_float, main_output, tensors_in
-from passband.probing.borrowing import copied
-from passband.probing.pieces import Piece
-from passband.probing.subject import Subject, Visit
+from passband.probing.isolation import copied
+from passband.probing.model_calls import ModelCall
+from passband.probing.probed_model import ProbedModel, Visit
 from passband.probing.survey import Survey
 
 MODEL = ""
@@ -39,7 +39,7 @@ Nudge = tuple[str, Callable[[Tensor], Tensor]]
 
 
 @dataclass
-class Run:
+class TappedRun:
     """Inputs and outputs by label. Those that are one and the same are the same object."""
 
     taps: dict[str, Tap] = field(default_factory=dict)
@@ -48,8 +48,8 @@ class Run:
 
 @contextmanager
 def tapped(
-    subject: Subject, piece: Piece, survey: Survey, draw: int = 0, nudge: Nudge | None = None
-) -> Iterator[Run]:
+    probed: ProbedModel, call: ModelCall, survey: Survey, draw: int = 0, nudge: Nudge | None = None
+) -> Iterator[TappedRun]:
     tapper = _Tapper(survey, nudge)
     names = {layer.name for layer in survey.layers.values()}
     names |= {survey.embedding[1]} if survey.embedding else set()
@@ -57,7 +57,7 @@ def tapped(
     def make_x(x: Tensor) -> Tensor:
         return tapper.tap(MODEL, x.detach()) if is_float(x) else x.clone()
 
-    with subject.called(piece, names, tapper.visit, make_x, draw) as output:
+    with probed.called(call, names, tapper.visit, make_x, draw) as output:
         if (result := main_output(output)) is not None:
             tapper.run.outputs[MODEL] = tapper.unchanged(result, "output", result)
         tapper.handed_out.clear()
@@ -66,7 +66,7 @@ def tapped(
 
 class _Tapper:
     def __init__(self, survey: Survey, nudge: Nudge | None) -> None:
-        self.survey, self.nudge, self.run = survey, nudge, Run()
+        self.survey, self.nudge, self.run = survey, nudge, TappedRun()
         # The model's tapped input and the latest layer's output, each with what stands for it.
         self.handed_out: dict[str, tuple[Tensor, Any]] = {}
 

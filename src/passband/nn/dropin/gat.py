@@ -14,7 +14,7 @@ from passband.nn.inputs.attended import Attended, attended
 from passband.nn.inputs.checks import check_floats
 from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import is_sparse, project, restored, widened
-from passband.nn.ops.attention import Inputs, attend, head_scores
+from passband.nn.ops.attention import AttentionInputs, attend, head_scores
 
 
 class GATConv(torch_geometric.nn.GATConv, DropIn):
@@ -56,7 +56,9 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
         dtype, bias = output_dtype(pair[0], self.att_src), self.bias
         bias = None if bias is None else widened(bias)
         is_averaged = heads > 1 and not self.concat
-        inputs = Inputs(h, vectors, of_target, of_edge, mask, None if is_averaged else bias)
+        inputs = AttentionInputs(
+            h, vectors, of_target, of_edge, mask, None if is_averaged else bias
+        )
         out, weights = attend(edges.pattern, self.negative_slope, inputs)
         if is_averaged:
             out = out.view(-1, heads, self.out_channels).mean(1)

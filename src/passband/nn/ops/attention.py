@@ -13,7 +13,7 @@ from passband.nn.ops.pattern import Matrix, Pattern, Rows
 from passband.nn.ops.sparse import edge_dots, step, sum_rows
 
 
-class Inputs(NamedTuple):
+class AttentionInputs(NamedTuple):
     h: Tensor
     """``(sources, heads · channels)``."""
     vectors: Tensor
@@ -26,7 +26,7 @@ class Inputs(NamedTuple):
     bias: Tensor | None
 
 
-def attend(pattern: Pattern, slope: float, inputs: Inputs) -> tuple[Tensor, Tensor]:
+def attend(pattern: Pattern, slope: float, inputs: AttentionInputs) -> tuple[Tensor, Tensor]:
     """The sums, and the ``(edges, heads)`` weights. On the CPU, edges must be sorted by target."""
     if launch.has_kernels(inputs.h):
         return _Attend.apply(pattern, float(slope), *inputs)
@@ -38,7 +38,7 @@ def head_scores(h: Tensor, vectors: Tensor) -> Tensor:
     return (h.unflatten(1, vectors.shape[1:]) * vectors[:, None]).sum(-1)
 
 
-def _in_torch(pattern: Pattern, slope: float, inputs: Inputs) -> tuple[Tensor, Tensor]:
+def _in_torch(pattern: Pattern, slope: float, inputs: AttentionInputs) -> tuple[Tensor, Tensor]:
     h, vectors, of_target, of_edge, mask, bias = inputs
     own, targets = head_scores(h, vectors), pattern.targets.long()
     of_target = own[1] if of_target is None else of_target
@@ -68,7 +68,7 @@ class _Attend(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, slope: float, *tensors: Any) -> tuple[Tensor, Tensor]:
-        inputs = Inputs(*tensors)
+        inputs = AttentionInputs(*tensors)
         h, (count, heads, channels) = inputs.h, inputs.vectors.shape
         own = buffers.empty((count, h.shape[0], heads), h)
         weights = buffers.empty((pattern.size, heads), h)
@@ -96,7 +96,7 @@ class _Attend(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, of_out: Any, of_kept: Tensor | None) -> tuple[Tensor | None, ...]:
         pattern, slope, (own, weights, *tensors) = ctx.pattern, ctx.slope, ctx.saved_tensors
-        inputs = Inputs(*tensors)
+        inputs = AttentionInputs(*tensors)
         if of_out is None:
             of_out = own.new_zeros(pattern.shape[0], inputs.h.shape[1])
         if torch.is_grad_enabled():
@@ -112,7 +112,9 @@ class _Attend(torch.autograd.Function):
         return None, None, of_h, of_vectors, of_target, of_edge, None, of_bias
 
 
-def _pull_back_scoring(pattern: Pattern, inputs: Inputs, of_own: Tensor, of_h: Tensor) -> Tensor:
+def _pull_back_scoring(
+    pattern: Pattern, inputs: AttentionInputs, of_own: Tensor, of_h: Tensor
+) -> Tensor:
     """Add the scores' share to the gradient of h, and return that of the vectors."""
     count, heads, channels = inputs.vectors.shape
     total, vectors = of_h.numpy(), launch.array(inputs.vectors).reshape(count, -1)
@@ -127,7 +129,12 @@ def _pull_back_scoring(pattern: Pattern, inputs: Inputs, of_own: Tensor, of_h: T
 
 
 def _pull_back_sum(
-    ctx: Any, own: Tensor, weights: Tensor, inputs: Inputs, of_out: Tensor, of_kept: Tensor | None
+    ctx: Any,
+    own: Tensor,
+    weights: Tensor,
+    inputs: AttentionInputs,
+    of_out: Tensor,
+    of_kept: Tensor | None,
 ) -> tuple[Tensor, Any, Tensor | None]:
     """The gradients of the scores of the sources, the targets, and the edges if they have any."""
     pattern, heads = ctx.pattern, weights.shape[1]
@@ -144,7 +151,7 @@ def _pull_back_sum(
     return of_source, of_target, None if inputs.of_edge is None else of_edge
 
 
-def _scores(own: Tensor, inputs: Inputs) -> softmax.Scores:
+def _scores(own: Tensor, inputs: AttentionInputs) -> softmax.Scores:
     arrays = own.numpy()
     of_target = arrays[1] if inputs.of_target is None else launch.array(inputs.of_target)
     of_edge = arrays[0, :0] if inputs.of_edge is None else launch.array(inputs.of_edge)
@@ -158,13 +165,13 @@ def _masked(weights: Tensor, mask: Tensor | None) -> Tensor:
 
 
 def _replayed(
-    pattern: Pattern, slope: float, inputs: Inputs, of_out: Tensor, of_kept: Tensor | None
+    pattern: Pattern, slope: float, inputs: AttentionInputs, of_out: Tensor, of_kept: Tensor | None
 ) -> list[Tensor | None]:
     """The gradients with a graph of their own, for second derivatives."""
     # Aliases keep an input that was computed from another from being counted in both.
     aliases: Any = [t.view_as(t) if t is not None and t.requires_grad else t for t in inputs]
     wanted = [alias is not None and alias.requires_grad for alias in aliases]
-    outputs = _in_torch(pattern, slope, Inputs(*aliases))
+    outputs = _in_torch(pattern, slope, AttentionInputs(*aliases))
     given = [of_out] if of_kept is None or not outputs[1].requires_grad else [of_out, of_kept]
     leaves = [*compress(aliases, wanted)]
     found = iter(torch.autograd.grad(outputs[: len(given)], leaves, given, create_graph=True))

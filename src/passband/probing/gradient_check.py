@@ -12,9 +12,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from passband.probing.pieces import Piece
+from passband.probing.model_calls import ModelCall
+from passband.probing.probed_model import ProbedModel
 from passband.probing.pullback import Pullback
-from passband.probing.subject import Subject
 from passband.probing.survey import Survey
 from passband.probing.tapping import MODEL, Route, tapped
 
@@ -26,7 +26,7 @@ _HIDDEN_PATH = "autograd misses part of it, as it does after detach(), .data or 
 
 
 @dataclass
-class Soundness:
+class GradientCheck:
     faults: dict[Route, str] = field(default_factory=dict)
     first_random: str | None = None
     """The earliest output that changes from run to run."""
@@ -34,26 +34,28 @@ class Soundness:
     """Routes that have the same two ends as an earlier one."""
 
 
-def check(subject: Subject, piece: Piece, survey: Survey, routes: list[Route]) -> Soundness:
-    found = Soundness()
+def check(
+    probed: ProbedModel, call: ModelCall, survey: Survey, routes: list[Route]
+) -> GradientCheck:
+    found = GradientCheck()
     whole = [route for route in routes if route.start == MODEL]
-    _Difference(subject, piece, survey, MODEL).check(whole, routes, found)
+    _Difference(probed, call, survey, MODEL).check(whole, routes, found)
     for route in routes:
         # Where all is well from the model's input up to a layer, all is well within the layer.
         depth = Route(MODEL, route.end)
         if route.start != MODEL and (depth not in whole or depth in found.faults):
-            _Difference(subject, piece, survey, route.start).check([route], [], found)
+            _Difference(probed, call, survey, route.start).check([route], [], found)
     return found
 
 
 class _Difference:
     """The outputs at ``x + offset + t·step``, where both are of low rank, and so cheap."""
 
-    def __init__(self, subject: Subject, piece: Piece, survey: Survey, start: str) -> None:
-        self._model, self._start = (subject, piece, survey), start
+    def __init__(self, probed: ProbedModel, call: ModelCall, survey: Survey, start: str) -> None:
+        self._model, self._start = (probed, call, survey), start
         self._step: tuple[Tensor, Tensor]
 
-    def check(self, routes: list[Route], all_routes: list[Route], found: Soundness) -> None:
+    def check(self, routes: list[Route], all_routes: list[Route], found: GradientCheck) -> None:
         if not routes:
             return
         moved = self._outputs(1, draw=1)
@@ -77,7 +79,7 @@ class _Difference:
         moved: dict[str, Tensor],
         trusted: dict[str, Tensor],
         all_routes: list[Route],
-        found: Soundness,
+        found: GradientCheck,
     ) -> list[Route]:
         """Those for which ``⟨Δ, Δ⟩`` differs from ``⟨JᵀΔ, step⟩``, over the trusted entries."""
         doubted = []

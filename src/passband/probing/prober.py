@@ -20,13 +20,13 @@ from passband.graph.graph import Graph
 from passband.graph.laplacians import NORMALIZED
 from passband.graph.spectrum import component_sizes
 from passband.kernels.devices import check_device
-from passband.probing import soundness
+from passband.probing import gradient_check
 from passband.probing.arguments import Arguments, is_edge_index, is_float
-from passband.probing.estimate import DEFAULT_TOLERANCE, Estimate
+from passband.probing.estimate import DEFAULT_TOLERANCE, GainEstimate
 from passband.probing.exact import exact_gains
-from passband.probing.pieces import joined, read_pieces
+from passband.probing.model_calls import joined, read_calls
+from passband.probing.probed_model import ProbedModel
 from passband.probing.signals import node_labels, signal_spectra
-from passband.probing.subject import Subject
 from passband.probing.supports import Extracted
 from passband.probing.survey import Survey, survey
 from passband.probing.tapping import MODEL, Route
@@ -40,7 +40,7 @@ Curve = tuple[str, str]
 """A role and a name."""
 
 
-class Options(NamedTuple):
+class ProbeOptions(NamedTuple):
     """The arguments of ``probe`` that are not the model's."""
 
     method: str = "auto"
@@ -55,8 +55,8 @@ class Options(NamedTuple):
     device: Any = None
 
 
-class Bench:
-    def __init__(self, model: torch.nn.Module, arguments: Arguments, options: Options) -> None:
+class Prober:
+    def __init__(self, model: torch.nn.Module, arguments: Arguments, options: ProbeOptions) -> None:
         if not isinstance(model, torch.nn.Module):
             raise PassbandError(f"the model must be a torch module, not {type(model).__name__}")
         if options.tolerance is not None:
@@ -65,13 +65,16 @@ class Bench:
         place = None if options.device is None else device or "cpu"
         # A shuffling loader draws from the global generator.
         with own_randomness(0):
-            self._pieces = read_pieces(model, forward, arguments, options.graph, place)
+            self._calls = read_calls(model, forward, arguments, options.graph, place)
         method, bands, seed, laplacian = options[:4]
         self._request = make_request(
-            Graph(joined(self._pieces)), {}, method, bands, seed, laplacian, device
+            Graph(joined(self._calls)), {}, method, bands, seed, laplacian, device
         )
-        self._subject, self._options = Subject(model, forward, self._request.seed, place), options
-        self._labels = node_labels(self._pieces, options.labels)
+        self._probed, self._options = (
+            ProbedModel(model, forward, self._request.seed, place),
+            options,
+        )
+        self._labels = node_labels(self._calls, options.labels)
 
     def measure(self, progress: bool, thorough: bool) -> Probe:
         """``thorough`` adds the supports and the signals' spectra."""
@@ -82,10 +85,10 @@ class Bench:
         chosen = self._options.layers
         chosen = [chosen] if isinstance(chosen, str) else chosen
         bar.stage("Finding the layers")
-        surveyed = [(p, survey(self._subject, p, chosen, thorough)) for p in self._pieces]
+        surveyed = [(call, survey(self._probed, call, chosen, thorough)) for call in self._calls]
         surveys = [found for _, found in surveyed]
         routes, skipped = self._routes(surveys)
-        checked = soundness.check(self._subject, *surveyed[0], list(routes.values()))
+        checked = gradient_check.check(self._probed, *surveyed[0], list(routes.values()))
         skipped |= {curve: checked.faults[r] for curve, r in routes.items() if r in checked.faults}
         routes = {c: checked.twins.get(r, r) for c, r in routes.items() if c not in skipped}
         _require_some(routes, skipped)
@@ -95,14 +98,14 @@ class Bench:
         distinct, passes = list(dict.fromkeys(routes.values())), 0
         if request.exact:
             exact = Exact(request, bar)
-            gains = exact_gains(self._subject, surveyed, distinct, exact, bar)
+            gains = exact_gains(self._probed, surveyed, distinct, exact, bar)
             axis, detail = exact.axis, exact.detail
             errors = {route: np.zeros_like(gain) for route, gain in gains.items()}
         else:
             tolerance = self._options.tolerance
             density = estimated_density(request, tolerance or DEFAULT_TOLERANCE)
-            run = Estimate(
-                self._subject, surveyed, distinct, request, density, tolerance, is_random, bar
+            run = GainEstimate(
+                self._probed, surveyed, distinct, request, density, tolerance, is_random, bar
             )
             axis, gains, errors, passes = density.axis, run.gains, run.errors, run.passes
             detail = f"{request.bands} bands, up to {passes} backward passes for a curve"
@@ -126,7 +129,7 @@ class Bench:
             for values in (gains, errors)
         )
         return Probe(
-            model=type(getattr(self._subject.model, "_orig_mod", self._subject.model)).__name__,
+            model=type(getattr(self._probed.model, "_orig_mod", self._probed.model)).__name__,
             names=names,
             roles=roles,
             gain=gain,
@@ -145,9 +148,9 @@ class Bench:
     def _routes(self, surveys: list[Survey]) -> tuple[dict[Curve, Route], dict[Curve, str]]:
         """Every curve that may be measured, and the reason for each other one."""
         first, no_input = surveys[0], ""
-        if not (is_float(self._pieces[0].x) or first.embedding):
+        if not (is_float(self._calls[0].x) or first.embedding):
             no_input = "the model has no features to vary"
-            if self._pieces[0].x is not None:
+            if self._calls[0].x is not None:
                 no_input = "the input is integers, and no embedding module turns it into features"
         every: dict[Curve, tuple[Route, str]] = {}
         for role in (LAYER, DEPTH):
@@ -180,7 +183,7 @@ class Bench:
         return self._request
 
     def _remarks(self, found: Survey, first_random: str | None) -> list[str]:
-        remarks, piece = [], self._pieces[0]
+        remarks, call = [], self._calls[0]
         if first_random is not None:
             where = f"from {first_random} on" if first_random else "after its last graph layer"
             remarks.append(
@@ -202,7 +205,7 @@ class Bench:
                 f"Other edges are given to {', '.join(names)}; the frequencies are still those of "
                 "the input graph."
             )
-        is_matrix = self._options.graph is None and not is_edge_index(piece.graph)
+        is_matrix = self._options.graph is None and not is_edge_index(call.graph)
         if is_matrix and self._request.graph.weights is not None:
             remarks.append(
                 "The matrix's entries count as edge weights. If they are normalized, give the "

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from passband.probing.arguments import Arguments
-from passband.probing.borrowing import borrowed, copied
-from passband.probing.pieces import Piece
+from passband.probing.isolation import copied, isolated
+from passband.probing.model_calls import ModelCall
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Visit:
 
 
 @dataclass(frozen=True)
-class Subject:
+class ProbedModel:
     model: torch.nn.Module
     forward: Callable[..., Any]
     seed: int
@@ -51,7 +51,7 @@ class Subject:
     @contextmanager
     def called(
         self,
-        piece: Piece,
+        call: ModelCall,
         names: Iterable[str],
         intercept: Callable[[Visit], Any],
         make_x: Callable[[Tensor], Tensor] = lambda x: x.detach().clone(),
@@ -59,7 +59,7 @@ class Subject:
     ) -> Iterator[Any]:
         """The model's output, with ``intercept`` in place of each named module's ``forward``.
 
-        The model stays borrowed for the block, since a backward pass may run parts of it again.
+        The model stays isolated for the block, since a backward pass may run parts of it again.
         """
         counts: Counter[str] = Counter()
         is_forward_pass = True
@@ -79,10 +79,10 @@ class Subject:
 
             vars(module)["forward"] = run
 
-        with borrowed(self.model, self.seed * 2**20 + draw, self.device):
+        with isolated(self.model, self.seed * 2**20 + draw, self.device):
             for name in names:
                 wrap(name, self.modules[name])
-            memo = {} if piece.x is None else {id(piece.x): make_x(piece.x)}
-            output = Arguments(*copied(tuple(piece.arguments), memo)).call(self.forward)
+            memo = {} if call.x is None else {id(call.x): make_x(call.x)}
+            output = Arguments(*copied(tuple(call.arguments), memo)).call(self.forward)
             is_forward_pass = False
             yield output

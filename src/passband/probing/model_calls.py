@@ -25,7 +25,7 @@ from passband.probing.arguments import (
     is_square,
     parameters,
 )
-from passband.probing.borrowing import copied
+from passband.probing.isolation import copied
 
 _ASK_FOR_GRAPH = "give the graph whose frequencies you want as graph="
 
@@ -54,7 +54,7 @@ class Nodes:
 
 
 @dataclass(frozen=True)
-class Piece:
+class ModelCall:
     """One call of the model. ``x`` and ``graph`` are the very objects among its arguments."""
 
     arguments: Arguments
@@ -65,40 +65,41 @@ class Piece:
     labels: Array | None
 
 
-def read_pieces(
+def read_calls(
     model: torch.nn.Module,
     forward: Callable[..., Any],
     given: Arguments,
     graph: Any,
     device: str | None,
-) -> list[Piece]:
-    """One piece for the model's own arguments, or one for each batch of a loader."""
+) -> list[ModelCall]:
+    """One call for the model's own arguments, or one for each batch of a loader."""
     signature = _signature_of(forward)
     first: Any = given.positional[0] if len(given.positional) == 1 else None
 
-    def piece(call: Arguments) -> Piece:
-        moved = call if device is None else Arguments(*copied(tuple(call), {}, device))
-        return _piece(model, signature, moved, graph)
+    def read(arguments: Arguments) -> ModelCall:
+        if device is not None:
+            arguments = Arguments(*copied(tuple(arguments), {}, device))
+        return _read_call(model, signature, arguments, graph)
 
     if not _is_loader(first):
-        return [piece(given)]
+        return [read(given)]
     if graph is not None:
         raise PassbandError("each batch of a loader has its own graph; leave graph= out")
-    calls = (tuple(item) if isinstance(item, tuple | list) else (item,) for item in first)
-    pieces = [piece(Arguments(call, given.keywords)) for call in calls]
-    if not pieces:
+    batches = (tuple(item) if isinstance(item, tuple | list) else (item,) for item in first)
+    calls = [read(Arguments(batch, given.keywords)) for batch in batches]
+    if not calls:
         raise PassbandError("the loader is empty")
-    return pieces
+    return calls
 
 
-def joined(pieces: list[Piece]) -> EdgeList:
-    """All the pieces' graphs, side by side."""
-    if len(pieces) == 1:
-        return pieces[0].edges
-    starts = np.cumsum([0, *(piece.edges.num_nodes for piece in pieces)])
-    within = [[0] if p.edges.offsets is None else p.edges.offsets for p in pieces]
+def joined(calls: list[ModelCall]) -> EdgeList:
+    """All the calls' graphs, side by side."""
+    if len(calls) == 1:
+        return calls[0].edges
+    starts = np.cumsum([0, *(call.edges.num_nodes for call in calls)])
+    within = [[0] if p.edges.offsets is None else p.edges.offsets for p in calls]
     offsets = np.unique(np.concatenate([starts, *map(np.add, starts, within)]))
-    return replace(union([piece.edges for piece in pieces]), offsets=offsets)
+    return replace(union([call.edges for call in calls]), offsets=offsets)
 
 
 def _is_loader(value: Any) -> bool:
@@ -113,7 +114,7 @@ def _signature_of(forward: Any) -> Any:
     return module.forward if isinstance(module, torch.nn.Module) else module
 
 
-def _piece(model: torch.nn.Module, signature: Any, given: Arguments, graph: Any) -> Piece:
+def _read_call(model: torch.nn.Module, signature: Any, given: Arguments, graph: Any) -> ModelCall:
     named = given.named(signature)
     if any(isinstance(v, HeteroData) or key.endswith("_dict") for key, v in named.items()):
         raise PassbandError("a heterogeneous graph has no single spectrum; use to_homogeneous()")
@@ -138,7 +139,7 @@ def _piece(model: torch.nn.Module, signature: Any, given: Arguments, graph: Any)
     edges = _edges(own, named, x, data) if graph is None else to_edge_list(graph)
     edges, nodes = _placed(edges, x, named.get("mask"))
     labels = None if data is None or not isinstance(data.y, Tensor) else to_array(data.y)
-    return Piece(given, x, own, replace(edges, features=None, labels=None), nodes, labels)
+    return ModelCall(given, x, own, replace(edges, features=None, labels=None), nodes, labels)
 
 
 def _unpacked(given: Arguments, data: Data, signature: Any) -> Arguments:

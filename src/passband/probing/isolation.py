@@ -56,7 +56,7 @@ def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
 
 
 @contextmanager
-def borrowed(model: torch.nn.Module, seed: int, device: str | None = None) -> Iterator[None]:
+def isolated(model: torch.nn.Module, seed: int, device: str | None = None) -> Iterator[None]:
     """The model in eval mode, frozen, uncompiled and with empty caches, on its own random state."""
     with ExitStack() as stack:
         stack.enter_context(own_randomness(seed))

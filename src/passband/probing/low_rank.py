@@ -26,7 +26,7 @@ class _Product(NamedTuple):
     pull: Callable[[Tensor, Tensor], Tensor] = lambda gradient, weights: gradient @ weights.T
 
 
-class Narrowing:
+class LowRankGradient:
     """Attributes: the ``products`` that end the input's width, and an orthonormal ``basis``."""
 
     def __init__(self, start: Any, users: dict[Any, list[Use]], shape: torch.Size) -> None:
