@@ -1,19 +1,17 @@
 """Refuse work that would not fit in memory, before it starts."""
 
-from pathlib import Path
-
+from passband.base import cgroups
 from passband.base.errors import TooLargeError
 
 _ALWAYS_FITS = 2**28
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def available_bytes() -> int:
+    """The memory that is free on the machine, or in the container if that is less."""
     import psutil  # Only large requests pay for this import.
 
-    available = int(psutil.virtual_memory().available)
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    return min(available, int(limit)) if limit.isdigit() else available
+    on_machine, in_container = int(psutil.virtual_memory().available), cgroups.free_memory()
+    return on_machine if in_container is None else min(on_machine, in_container)
 
 
 def fits(size: float) -> bool:

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
+from passband.base.cgroups import cpu_quota
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -15,11 +17,13 @@ _state = threading.local()
 
 
 def thread_count() -> int:
-    """``OMP_NUM_THREADS`` where it is set, else the cores that this process may use."""
+    """``OMP_NUM_THREADS`` where it is set, else the cores this process may use, up to its quota."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdigit() and int(asked) > 0:
         return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    return min(cores, cpu_quota() or cores)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
