@@ -8,6 +8,7 @@ import torch
 import passband as pb
 from benchmarks import graphs
 from benchmarks.common import header, median_time, row, seconds, skewed
+from passband.graph.laplacians import NORMALIZED
 from passband.graph.series import chebyshev_steps
 from passband.kernels import panels
 
@@ -24,7 +25,7 @@ def run(_):
         "Skewed, 1M nodes, 5M edges": skewed(10**6, 5 * 10**6),
         "Skewed, 10M nodes, 50M edges": skewed(10**7, 5 * 10**7),
     }.items():
-        matrix = laplacian_matrix(graph, "normalized", "f", 1, -1)
+        matrix = NORMALIZED.matrix(graph, "f", 1, -1)
         pair = [panels.copy(np.ones((graph.num_nodes, LANES), "f")) for _ in range(2)]
         step = median_time(partial(matrix.recur, chebyshev_steps(STEPS + 1), *pair), 3) / STEPS
         # Two panels are read and one is written; an entry is an index and a value.

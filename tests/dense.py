@@ -25,7 +25,7 @@ def support(adjacency, name):
     return {
         "mlp": np.eye(len(adjacency)),
         "gcn": looped / np.sqrt(np.outer(degrees, degrees)),
-        "gin": looped,
+        "gin": (looped > 0) * 1.0,
         "mean": looped / degrees[:, None],
     }[name]
 

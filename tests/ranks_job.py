@@ -39,7 +39,7 @@ def die_midway():
     entry.CHECKPOINT_SECONDS, step = 0, trainer.Trainer.step
 
     def last_step(self):
-        if (os.environ["RANK"], self._recipe.model, self.done) == ("1", "gat", 2):
+        if (os.environ["RANK"], self._config.model.title, self.done) == ("1", "gat", 2):
             os._exit(9)
         step(self)
 

@@ -12,6 +12,7 @@ from sklearn.linear_model import Ridge as Reference
 
 import passband as pb
 from passband.advisor import ridge
+from passband.data.splits import pose
 
 SELECTIVE = {"jacobi", "bernstein", "chebnet", "cayleynet"}
 
@@ -182,3 +183,18 @@ def test_the_command_ends_with_what_trains_its_pick(run, write, tmp_path):
 def test_it_needs_no_torch():
     code = "import sys, passband as pb; pb.advise('karate'); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_the_printed_command_tests_on_nothing_that_the_advice_has_seen(run, seed):
+    command = run("advise", "communities:3", "--seed", seed)[1].splitlines()[-1]
+    out = run(*shlex.split(command)[1:], "--epochs", 1, "--hidden", 8, "--json")[1]
+    trained = pb.load_run(json.loads(out)["path"])
+    split = pose(trained.task, "random", "auto", [seed])[seed].split
+    assert len(trained.seeds) == 3
+    for each in trained.seeds:
+        assert not np.isin(trained.split(each).test, np.r_[split.train, split.validation]).any()
+
+
+def test_a_single_given_split_needs_no_seed():
+    assert "seed" not in pb.advise(tasks.planted(np.ones_like, 200), seed=5).command

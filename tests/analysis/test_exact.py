@@ -203,3 +203,12 @@ def test_exact_is_refused_where_it_would_not_fit(function):
 def test_bad_options(options, message):
     with pytest.raises(pb.PassbandError, match=message):
         pb.profile(P3, "gcn", **options)
+
+
+@pytest.mark.parametrize("how", [{}, {"bands": 33}, {"method": "estimate"}])
+def test_a_curve_that_blocks_frequency_zero_is_not_low_pass(how):
+    # The hub stretches the axis of D - A to 101, and nearly all eigenvalues lie below 4.
+    wheel = pb.Graph(nx.compose(nx.star_graph(100), nx.path_graph(40)))
+    found = pb.profile(wheel, ["cayleynet:order=1", "heat"], laplacian="combinatorial", **how)
+    assert found.names[2].endswith("sin1")
+    assert found.verdict[2:] == ("band-pass", "low-pass")

@@ -8,6 +8,7 @@ from scipy.special import eval_jacobi
 from scipy.stats import binom
 
 import passband as pb
+from passband.graph.laplacians import as_laplacian
 from passband.graph.lowest import lowest_eigenpairs
 
 GRID = np.linspace(0, 2, 41)
@@ -84,7 +85,7 @@ def test_the_lowest_eigenpairs_include_every_copy(skewed, shape, kind):
         pb.grid(40, 40) if shape == "grid" else pb.Graph([skewed(1700, 9000), *[pb.path(3)] * 4])
     )
     laplacian = dense.laplacian(graph.adjacency.toarray(), kind)
-    values, vectors = lowest_eigenpairs(graph, 12, kind)
+    values, vectors = lowest_eigenpairs(graph, 12, as_laplacian(kind))
     assert_allclose(values, np.linalg.eigvalsh(laplacian)[:12], atol=1e-8)
     assert_allclose(laplacian @ vectors, vectors * values, atol=1e-6)
     assert_allclose(vectors.T @ vectors, np.eye(12), atol=1e-9)

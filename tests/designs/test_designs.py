@@ -133,7 +133,7 @@ def test_a_subclass_needs_only_its_curve():
         (np.eye(4), "3 nodes"),
         (np.ones((3, 2)), "square"),
         (np.full((3, 3), np.nan), "NaN"),
-        (lambda x: 1 / x, "not finite at λ = 0"),
+        (lambda x: 1 / x, "not finite at frequency 0"),
         (lambda x: 1j * x, "real numbers"),
         (lambda x: x[:1], "one value for each"),
         (pb.GAT(features=np.full((3, 1), np.nan)), "NaN"),

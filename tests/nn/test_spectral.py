@@ -16,10 +16,14 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import from_networkx
 
 import passband as pb
-from passband.designs.base.design import Draws, SpatialSupport
+from passband.designs.base.design import Design, Draws
 from passband.designs.registry import named_designs
 
-BASES = [name for name, design in named_designs().items() if issubclass(design, pb.Basis)]
+BASES = [
+    f"{name}:self_loops=false" if design.self_loops else name
+    for name, design in named_designs().items()
+    if design.has_curves
+]
 MODES = ["full", "shared", "channel"]
 
 
@@ -98,7 +102,9 @@ def test_the_gain_is_the_size_of_the_jacobian_on_an_eigenvector(mode):
     assert_close(layer.gain(values), gains.sqrt())
 
 
-@pytest.mark.parametrize("basis", sorted(set(BASES) - {"heat", "pagerank", "bandpass"}))
+@pytest.mark.parametrize(
+    "basis", sorted(set(BASES) - {"heat", "pagerank:self_loops=false", "bandpass"})
+)
 def test_a_learned_curve_starts_as_an_all_pass(basis):
     curve = pb.nn.SpectralConv(2, 2, basis, mode="shared").response(np.linspace(0, 2, 9))
     assert_close(curve, torch.ones(9))
@@ -203,8 +209,8 @@ def test_the_zoom_is_learned():
 
 
 @dataclass(frozen=True)
-class Squared(SpatialSupport):
-    def on(self, graph, dtype, seed):
+class Squared(Design):
+    def on(self, graph, dtype, seed, laplacian=None):
         return [Draws.fixed(graph.adjacency @ graph.adjacency)]
 
     name = "squared"
@@ -276,3 +282,12 @@ class TestFreeSpectralConv:
             layer(torch.randn(NODES, 3), edges(seed=1))
         with pytest.raises(pb.PassbandError, match="x has 5 nodes"):
             layer(torch.randn(5, 3))
+
+
+@pytest.mark.parametrize("widths", [(8, 8), (3, 8), (32, 8)])
+@pytest.mark.parametrize("kind", ["undirected", "directed", "duplicated"])
+def test_sage_is_pygs_layer(backend, kind, widths):
+    layer, theirs = randomized(pb.nn.SpectralConv(*widths, "sage")), pyg.SAGEConv(*widths).double()
+    theirs.lin_r.weight.data, theirs.lin_l.weight.data = layer.weight.data.mT
+    theirs.lin_l.bias.data, x = layer.bias.data, features(NODES, widths[0])
+    assert_same(layer(x, edges(kind)), theirs(x, edges(kind)), [x])

@@ -32,8 +32,8 @@ def test_one_batch_of_all_nodes_is_full_batch_training(make, model):
 
 
 def test_mini_batches_learn_a_model_that_works_on_the_graph(tmp_path, monkeypatch):
-    write, calls = precomputed.Store._write, []
-    monkeypatch.setattr(precomputed.Store, "_write", lambda *a: calls.append(write(*a)))
+    write, calls = precomputed.FeatureStore._write, []
+    monkeypatch.setattr(precomputed.FeatureStore, "_write", lambda *a: calls.append(write(*a)))
     options = {"precompute": True, "batch_size": 16, "epochs": 25, "seeds": 2}
     pb.train(tasks.communities(), "cayleynet:order=1", out=tmp_path, **options)
     run = pb.load_run(tmp_path)

@@ -139,7 +139,7 @@ def test_residual_layers_against_their_formula():
         (["-m", "auto", "--curve", "1,0"], "does not go with curve"),
         (["-m", "auto", "--lr", 1e30, "--trials", 2], "NaN"),
         (["-m", "gcn", "--curve", "1,0"], "depends on the graph"),
-        (["--curve", "low"], "a curve is numbers"),
+        (["--curve", "low"], "--curve takes numbers"),
     ],
 )
 def test_bad_options(run, arguments, message):

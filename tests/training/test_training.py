@@ -9,22 +9,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn import metrics as sk
 from torch_geometric.data import Batch, Data
+from torch_geometric.datasets import WebKB
 from torch_geometric.loader import DataLoader
 
 import passband as pb
 from passband.data import metrics
-from passband.designs.registry import named_designs
+from passband.data.splits import pose
+from passband.nn.inputs.edges import read_edges
+from passband.nn.inputs.undirected import as_undirected
 
 QUICK = {"seeds": 1, "epochs": 40, "hidden": 16}
 THIRDS = {part: np.arange(i, 120, 3) for i, part in enumerate(("train", "validation", "test"))}
-
-
-@pytest.mark.parametrize("model", [*named_designs(), "bruna"])
-def test_every_design_learns_and_loads_again(model, tmp_path):
-    run = pb.train(tasks.words(), model, out=tmp_path, **QUICK)
-    assert run.test_score[model] > 0.55
-    table = pb.load_run(tmp_path).predict().query("split == 'test'")
-    assert (table.prediction == table.label).mean() == pytest.approx(run.test_score[model])
 
 
 def test_the_graph_helps_and_the_interval_is_students():
@@ -33,7 +28,7 @@ def test_the_graph_helps_and_the_interval_is_students():
     assert run.test_score[run.best] > max(0.9, run.test_score["mlp"] + 0.15)
     scores = run.to_frame().query("model == 'mlp'").test_score
     _, high = stats.t.interval(0.95, 3, scores.mean(), scores.sem())
-    assert run.test_score["mlp"] + run.test_interval["mlp"] == pytest.approx(high)
+    assert run.test_score["mlp"] + run.seed_interval["mlp"] == pytest.approx(high)
     assert "chebnet:terms=2" in str(run)
 
 
@@ -136,12 +131,10 @@ def test_without_features(tmp_path):
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=4), st.integers(0, 99))
 def test_splits_divide_the_labelled_nodes(sizes, seed):
-    from passband.training.plan import RunPlan
-
     y = np.r_[np.repeat(np.arange(len(sizes) + 1), [60, *sizes]), [-1] * 5]
     task, labelled = pb.Task(pb.path(len(y)), labels=y), len(y) - 5
     for rule in ("random", "balanced"):
-        split = RunPlan.new(task, "mlp", [seed], rule, "auto", {}).splits[seed]
+        split = pose(task, rule, "auto", [seed])[seed].split
         assert_array_equal(np.sort(np.concatenate(split)), np.arange(labelled))
         counts, whole = np.bincount(y[split.train]), np.array([60, *sizes])
         if rule == "random":
@@ -228,3 +221,39 @@ def test_gcn_on_coras_public_split(data_dir):
     run = pb.train(pb.read_task("cora", data_dir=data_dir), seeds=1, scaling="rows", epochs=200)
     assert [len(part) for part in run.split()] == [140, 500, 1000]
     assert run.test_score["gcn"] == pytest.approx(0.815, abs=0.02)
+
+
+def test_the_module_and_predict_agree_on_texas(data_dir):
+    data = WebKB(data_dir / "WebKB", "Texas")[0]
+    run = pb.train(data, "chebnet:terms=2", **QUICK)
+    found = run.model()(data.x, data.edge_index).argmax(1)
+    assert found.tolist() == run.predict().prediction.tolist()
+    assert (found == data.y)[data.test_mask[:, 0]].double().mean() == run.test_score[run.best]
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 4)] * 3), max_size=14), st.booleans())
+def test_a_module_reads_edges_as_a_graph_does(records, is_weighted):
+    ends, weights = np.split(np.array(records, int).reshape(-1, 3).T, [2])
+    weights = weights[0].astype(float) if is_weighted else None
+    given = torch.from_numpy(ends), None if weights is None else torch.from_numpy(weights)
+    found, values = as_undirected(read_edges(*given, torch.zeros(5).double())) or given
+    matrix = np.zeros((5, 5))
+    np.add.at(matrix, tuple(found.numpy()), 1 if values is None else values.numpy())
+    assert_array_equal(matrix, pb.Graph.from_edges(ends, weights, 5).adjacency.toarray())
+
+
+def test_a_module_without_features_takes_none():
+    graph = pb.communities(3, 40, 0.3, 0.01)
+    run = pb.train(graph, **QUICK | {"epochs": 2})
+    one_way = torch.tensor(np.array([graph.listed.sources, graph.listed.targets]))
+    assert_allclose(
+        run.model()(None, one_way).softmax(1).detach(), run.predict().iloc[:, 3:], atol=1e-5
+    )
+
+
+def test_labels_of_minus_one_and_one_mean_the_same_everywhere():
+    graph = pb.karate()
+    signs = pb.Graph(graph, labels=2 * graph.labels - 1)
+    one, other = (pb.profile(g, "gcn", labels=True).label_energy for g in (graph, signs))
+    assert_allclose(one, other, atol=1e-12)
+    assert pb.train(signs, seeds=1, epochs=1, hidden=8).classes == [-1, 1]

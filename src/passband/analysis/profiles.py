@@ -85,6 +85,7 @@ def profile(
     for values in table.values():
         if values.ndim == 2:
             values[:, ~axis.occupied] = np.nan
+    table["response_at_zero"] = _at_zero(request) if request.bands else None
     return Profile(**table, label_energy=label_shares, **_common_fields(request, run))
 
 
@@ -188,6 +189,17 @@ def _theory(request: Request, axis: Axis) -> Array:
         unknown = np.full((len(design.parts), len(frequencies)), np.nan)
         rows.append(unknown if curves is None else curves)
     return np.vstack(rows)
+
+
+def _at_zero(request: Request) -> Array:
+    """NaN for the supports that are not spectral."""
+    each = [
+        design.curves(0)[:, 0]
+        if design.is_spectral(request.laplacian)
+        else [np.nan] * len(design.parts)
+        for design in request.designs.values()
+    ]
+    return np.concatenate(each)
 
 
 def pooled_if_many(request: Request) -> Request:

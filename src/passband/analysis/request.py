@@ -21,8 +21,8 @@ from passband.kernels.devices import check_device
 # Rough costs on two cores. Only their ratios to the estimator's matter.
 _SECONDS_PER_CUBED_NODE = 1e-10
 _SECONDS_PER_PRODUCT = 1e-9
-# "auto" takes the exact method if that is at most this many seconds slower than the estimate, plus a
-# little for each matrix.
+# "auto" takes the exact method if that is at most this many seconds slower than the estimate, plus
+# a little for each matrix.
 _PATIENCE = 0.3
 _PATIENCE_PER_MATRIX = 0.03
 

@@ -10,7 +10,6 @@ from passband.data.edge_tables import edges_from_table, is_edge_header
 from passband.data.files import format_of, opened, read_table
 from passband.data.node_tables import is_node_header, join_node_table, label_column
 from passband.data.origin import EdgeOptions
-from passband.data.node_tables import is_node_header, join_node_table
 from passband.graph.attributes import EdgeAttributes
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph

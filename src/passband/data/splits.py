@@ -45,7 +45,7 @@ def has_fixed_test_split(task: Task, rule: str) -> bool:
     """Whether no seed tests on an item that another seed trains or validates on."""
     if rule != "given" or task.masks is None:
         return False
-    seen = task.masks[:, :2].any(axis=1)
+    seen = task.masks[:, 0] | task.masks[:, 1]
     return bool((seen == seen[0]).all())
 
 
@@ -58,7 +58,8 @@ def pose(task: Task, rule: str, metric: str, seeds: Collection[int]) -> dict[int
         )
     seen = np.ones(len(task.names), bool)
     if rule == "given" and task.masks is not None:
-        seen = task.masks[sorted({seed % len(task.masks) for seed in seeds}), :2].any(axis=(0, 1))
+        used = sorted({seed % len(task.masks) for seed in seeds})
+        seen = task.masks[used, :2].sum(axis=(0, 1)) > 0
     labels = read_labels(task.labels, task.regression, seen)
     visible = labels.y[seen & labels.known]
     if not len(visible):

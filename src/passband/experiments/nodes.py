@@ -80,7 +80,7 @@ def run(setup: Setup, outcome: Outcome) -> None:
                 "data": name,
                 "model": model,
                 "ours %": percent(found[model].test_score[model]),
-                "± 95%": percent(found[model].test_interval[model]),
+                "± 95%": percent(found[model].seed_interval[model]),
                 "published %": figures[SETS.index(name)],
             }
             for model, figures in PUBLISHED.items()

@@ -15,7 +15,7 @@ def run(setup: Setup, outcome: Outcome) -> None:
     graphs = {"Ring": pb.ring(100 if setup.quick else 1000)}
     for name in ("Cora", "CiteSeer"):
         graphs[name] = pb.load_dataset(name, setup.data_dir)
-    method = "estimate" if setup.quick else "exact"
+    method: Any = "estimate" if setup.quick else "exact"
     rows = outcome.tables["Profiles"] = []
     for findings in (
         _bases(graphs["Ring" if setup.quick else "Cora"], outcome),
@@ -47,7 +47,7 @@ def _bases(graph: pb.Graph, outcome: Outcome) -> list[Any]:
     return rows
 
 
-def _gcn(graphs: dict[str, pb.Graph], method: str, outcome: Outcome) -> list[Any]:
+def _gcn(graphs: dict[str, pb.Graph], method: Any, outcome: Outcome) -> list[Any]:
     rows = []
     for (name, graph), axes in zip(graphs.items(), outcome.panels("gcn", 2, 3, 2.7).T, strict=True):
         found = pb.profile(graph, "gcn", method)
@@ -58,7 +58,7 @@ def _gcn(graphs: dict[str, pb.Graph], method: str, outcome: Outcome) -> list[Any
     return rows
 
 
-def _gin(graphs: dict[str, pb.Graph], method: str, outcome: Outcome) -> list[Any]:
+def _gin(graphs: dict[str, pb.Graph], method: Any, outcome: Outcome) -> list[Any]:
     rows, designs = [], {f"ε = {eps}": pb.GIN(eps) for eps in _EPSILONS}
     for ax, (name, graph) in zip(outcome.panels("gin", 1, 2, 3)[0], graphs.items(), strict=True):
         found = pb.profile(graph, designs, method, _BANDS)
@@ -78,7 +78,7 @@ def _gin(graphs: dict[str, pb.Graph], method: str, outcome: Outcome) -> list[Any
     return rows
 
 
-def _random_gat(cora: pb.Graph, method: str, outcome: Outcome) -> list[Any]:
+def _random_gat(cora: pb.Graph, method: Any, outcome: Outcome) -> list[Any]:
     draws = 4 if outcome.quick else 250
     found, (mean, full) = (
         pb.profile(cora, pb.GAT(draws=draws), method),

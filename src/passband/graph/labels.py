@@ -296,7 +296,7 @@ def _numbers(labels: Array, regression: bool | None, seen: Array) -> tuple[Array
         labels = labels.astype(np.float64)
     except (TypeError, ValueError):
         raise PassbandError("regression needs labels that are numbers") from None
-    known = np.isfinite(labels).all(axis=1)
+    known = np.asarray(np.isfinite(labels).all(axis=1))
     values, shown = labels[known], labels[known & seen]
     # PyG's data often holds classes as floats of 0 and 1, for the sake of the loss.
     if regression or (regression is None and not np.isin(shown, (0, 1)).all()):

@@ -43,6 +43,7 @@ class Profile(SupportResult):
         deviation: The response's standard deviation over the draws of a random support.
         theory: The response on a regular graph of the same mean degree, for GCN and GIN.
         spread: ``‖LC - CL‖ / ‖C‖``: how far each support moves frequencies.
+        response_at_zero: With bands, each spectral support's response at frequency 0 itself.
         label_energy: The share of the labels' energy at each frequency, if that was asked for.
     """
 
@@ -56,12 +57,15 @@ class Profile(SupportResult):
     theory: Array = field(metadata={"axes": "sm"})
     spread: Array = field(metadata={"axes": "s"})
     spread_stderr: Array = field(metadata={"axes": "s"})
+    response_at_zero: Array | None = field(default=None, metadata={"axes": "s"})
     label_energy: Array | None = field(default=None, metadata={"axes": "m"})
 
     @property
     def verdict(self) -> tuple[str, ...]:
         """For each support: low-, high-, band- or all-pass, band-stop, or all-stop if zero."""
-        rows = zip(self.response, self.stderr, strict=True)
+        unknown = np.full(len(self.names), np.nan)
+        at_zero = unknown if self.response_at_zero is None else self.response_at_zero
+        rows = zip(self.response, self.stderr, at_zero, strict=True)
         return tuple(verdict(self.frequencies, self.density, *row) for row in rows)
 
     @property

@@ -20,6 +20,7 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.files import output_format, replacing, write_csv
+from passband.graph.laplacians import as_laplacian
 from passband.results.renderer import renderer
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Result(ABC):
     @property
     def top(self) -> float:
         """The end of the frequency axis."""
-        return 2.0 if self.laplacian == "normalized" else float(self.frequencies[-1]) or 1.0
+        return as_laplacian(self.laplacian).axis_top(self.frequencies[-1])
 
     @abstractmethod
     def columns(self) -> dict[str, Array]:

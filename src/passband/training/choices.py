@@ -162,7 +162,7 @@ def _from_function(make: Make, schema: Schema, kind: LabelKind) -> FunctionChoic
         raise PassbandError(f"the module of {name} has no weights to train")
     if any(id(each) in weights and each.requires_grad for each in other.module.parameters()):
         raise PassbandError(
-            f"{name} must make a new module each time, or one seed would go on from another's weights"
+            f"{name} must make a new module each time, or the seeds would share their weights"
         )
     stored = {"function": name, "digest": _digest(make, one.module)}
     stored_form = stored | {"uses_edge_weights": "edge_weight" in one.takes}

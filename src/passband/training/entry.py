@@ -75,7 +75,7 @@ def train(
         seeds: How many, or which. A seed sets the split, the first weights and the dropout.
         split: "given" for the data's own, "random" for 60/20/20 within each class, or "balanced"
             for equally many training items of each class. "auto" prefers the data's own.
-        split_seed: Give all seeds the split of this one, such as the split that advice was given on.
+        split_seed: Give all seeds the split of this one, such as the one that had the advice.
         metric: "accuracy", "balanced_accuracy", "roc_auc" or "r2". "auto" goes by the labels.
         out: A folder to keep the run in. Calling again resumes it, or returns it if it is finished.
         under: In place of ``out``, a folder in which the run is named for its data and settings.

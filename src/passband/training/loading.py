@@ -72,7 +72,7 @@ def _read_problems(folder: Folder, stored: dict[str, Any]) -> dict[int, Problem]
         task = from_arrays(arrays, stored["name"], regression=classes is None)
         parts = arrays["parts"].reshape(len(stored["seeds"]), len(task.names))
         # The kind of the labels is what the run settled on, whatever today's rules would choose.
-        seen = np.isin(parts, (1, 2)).any(axis=0)
+        seen = np.isin(parts, (1, 2)).sum(axis=0) > 0
         labels = read_labels(task.labels, classes is None, seen, classes and Classes(classes))
     splits = (Split(*(np.flatnonzero(row == part) for part in (1, 2, 3))) for row in parts)
     each = zip(stored["seeds"], splits, strict=True)

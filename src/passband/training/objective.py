@@ -107,7 +107,7 @@ _OBJECTIVES = {"classification": _CrossEntropy, "regression": _SquaredError}
 
 
 def objective_of(problem: Problem, prior: str = "training") -> Objective:
-    return _OBJECTIVES[problem.labels.kind.problem](problem, prior)  # type: ignore[abstract]
+    return _OBJECTIVES[problem.labels.kind.problem](problem, prior)
 
 
 def merit(score: float | None, loss: float | None, items: int) -> float:

@@ -59,7 +59,7 @@ class FeatureStore:
     def _write(self, task: Task, model: Model, device: str | None) -> None:
         layer, (nodes, width) = model.network.layers[0], task.features.shape
         is_filter, size = isinstance(layer, SpectralConv), min(width, _BLOCK)
-        supports = len(layer.weight) if is_filter else 1  # type: ignore[arg-type]
+        supports = len(layer.weight) if is_filter else 1
         self._shape = -(-width // size), nodes, supports, size
         folder = self._folder or Path(tempfile.gettempdir())
         if (needed := 4.0 * np.prod(self._shape, dtype=float)) > (

@@ -148,7 +148,7 @@ class Run(Scores):
         *,
         overwrite: bool = False,
     ) -> "Run":
-        """Write one model to a folder that predicts on new data and holds none of the training data.
+        """Write one model to a folder that predicts on new data and holds no training data.
 
         ``load_run`` and ``passband predict`` take that folder. Returns it as a run.
         """

@@ -12,6 +12,7 @@ from passband.base.errors import PassbandError
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
 from passband.graph.lambda_max import member_lambda_max
+from passband.graph.laplacians import Laplacian
 from passband.nn.inputs.cache import largest_by_digest
 from passband.nn.inputs.checks import MOST_GRAPHS, check_range
 from passband.nn.inputs.edges import Edges
@@ -22,7 +23,7 @@ from passband.nn.ops.pattern import Pattern
 _MOST_DIGESTS = 2**19
 
 
-def true_lambda_max(edges: Edges, kind: str, batch: Tensor | None) -> Tensor:
+def true_lambda_max(edges: Edges, kind: Laplacian, batch: Tensor | None) -> Tensor:
     """λmax of each graph in the batch, with its first derivative for the edge weights."""
     pattern = edges.graph.pattern
 
@@ -67,7 +68,7 @@ class _Members:
         weights = np.ones(len(sources)) if self._weights is None else self._weights
         return Graph(EdgeList(sources, targets, len(self.places), weights, offsets=self._offsets))
 
-    def lambda_max(self, kind: str) -> list[float]:
+    def lambda_max(self, kind: Laplacian) -> list[float]:
         digests = self._digests(kind)
         known = [largest_by_digest.get(digest, -1.0) for digest in digests]
         if min(known) < 0:
@@ -77,7 +78,7 @@ class _Members:
             largest_by_digest.update(zip(digests, known, strict=True))
         return known
 
-    def _digests(self, kind: str) -> list[bytes]:
+    def _digests(self, kind: Laplacian) -> list[bytes]:
         """Of each graph's content, wherever in the batch it stands."""
         (indptr, indices, order), offsets = self._pattern.rows, self._offsets
         degrees, counts = np.diff(indptr), np.diff(indptr[offsets])

@@ -41,7 +41,7 @@ def undirected_pairs(
 
 
 def as_undirected(edges: Edges) -> tuple[Tensor, Tensor | None] | None:
-    """The ``edge_index`` and weights of ``undirected_graph``; None if the edges are those already."""
+    """The ``edge_index`` and weights of ``undirected_graph``; None if the edges are those."""
     pattern = edges.graph.pattern
 
     def build(weights: Tensor | None) -> tuple[Tensor, Tensor | None] | None:

@@ -20,8 +20,8 @@ from passband.training.search.space import SPACES
 from passband.training.search.study import CHECKS, Study
 from passband.training.trainer import Trainer
 
-# The best of many trials owes part of its merit to luck: about this much, divided by the square root
-# of the number of validation items.
+# The best of many trials owes part of its merit to luck: about this much, divided by the square
+# root of the number of validation items.
 _LUCK = 0.3
 
 
