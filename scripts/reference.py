@@ -24,6 +24,8 @@ TOPICS = {
 # Results are not made by hand, and drop-ins take PyG's arguments.
 NOT_CALLED = r"\.(dropin|results\.|run$|errors)"
 INTERNAL = {"remember", "edge_list", "columns", "extra_repr"}
+# What passband asks of a design is listed once, under Design.
+OF_DESIGNS = {*vars(pb.Design), *vars(pb.Basis)} - {"curves"}
 
 
 def signature(function):
@@ -55,7 +57,8 @@ def members(kind):
         is_own = is_property or (
             callable(value) and str(getattr(value, "__module__", "")).startswith("passband")
         )
-        if not name.startswith("_") and is_own and value.__doc__ and name not in INTERNAL:
+        hidden = INTERNAL if kind is pb.Design or not issubclass(kind, pb.Design) else OF_DESIGNS
+        if not name.startswith("_") and is_own and value.__doc__ and name not in hidden:
             summary = markdown(value.__doc__).split("\n\n")[0].replace("\n", " ")
             yield f"- `{name}{'' if is_property else signature(value)}`: {summary}"
 
@@ -66,7 +69,9 @@ def entry(name, value):
     if not (is_class and (re.search(NOT_CALLED, module) or inspect.isabstract(value))):
         lines.append(f"`{name}{signature(value)}`")
     lines.append(markdown(value.__doc__))
-    if is_class and not re.search(r"\.(dropin|designs|errors)", module):
+    if is_class and "Settings:" in (value.__init__.__doc__ or ""):
+        lines.append(markdown(value.__init__.__doc__.strip()))
+    if name == "Design" or (is_class and not re.search(r"\.(dropin|designs|errors)", module)):
         lines.append("\n".join(members(value)))
     return "\n\n".join(filter(None, lines))
 

@@ -15,6 +15,7 @@ from .data.task_sources import read_task as read_task
 from .designs.bandpass import BandPass as BandPass
 from .designs.base.basis import Basis as Basis
 from .designs.base.basis import PolynomialBasis as PolynomialBasis
+from .designs.base.design import Design as Design
 from .designs.bernstein import Bernstein as Bernstein
 from .designs.bspline import BSpline as BSpline
 from .designs.cayley import Cayley as Cayley

@@ -16,7 +16,8 @@ class SAGE(Aggregation):
     name = "sage"
     uses_edge_weights = False
     degree_powers = (-1.0, 0.0)
-    simplicity = {"node": 75, "graph": 75}
+    # It has no ``simplicity``, so the advisor ranks it only on request. Its surrogate is so like
+    # ChebNet's that it wins by chance, on data where the trained network then does worse.
 
     @property
     def parts(self) -> list[str]:

@@ -41,7 +41,7 @@ class Profile(SupportResult):
         gain: ``√(tr(PCᵀC) / tr P)``: what comes out, at any frequency.
         stderr, gain_stderr, spread_stderr: Standard errors; zero for an exact profile.
         deviation: The response's standard deviation over the draws of a random support.
-        theory: The response on a regular graph of the same mean degree, for GCN and GIN.
+        theory: The response on a regular graph of the same mean degree, where that is known.
         spread: ``‖LC - CL‖ / ‖C‖``: how far each support moves frequencies.
         response_at_zero: With bands, each spectral support's response at frequency 0 itself.
         label_energy: The share of the labels' energy at each frequency, if that was asked for.
