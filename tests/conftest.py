@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -9,12 +10,41 @@ from hypothesis import settings
 
 import passband as pb
 from passband.cli.main import main
+from passband.kernels.threads import thread_count
 
 mpl.use("agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+# Each worker imports torch and compiles kernels, so more of them gain little.
+MOST_WORKERS = 4
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    return min(thread_count(), MOST_WORKERS)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """The workers inherit these. They fill the cores, so each keeps to one thread.
+
+    Where a test asks for more threads, the idle ones sleep rather than spin on another's core.
+    """
+    os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive")
+
+
+@pytest.fixture
+def two_threads(monkeypatch):
+    """For tests of work that is shared among threads: torch's, and passband's own pool."""
+    import torch
+
+    before = torch.get_num_threads()
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture(scope="session")

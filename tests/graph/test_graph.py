@@ -162,8 +162,10 @@ def test_communities_have_their_edge_probabilities():
     assert_array_equal(pb.communities(10, 100, 0.3, 0.02, seed=1).indices, graph.indices)
 
 
-def test_the_order_of_many_records_does_not_matter():
-    ends = np.random.default_rng(0).integers(150, size=(2, 9000))
+@pytest.mark.usefixtures("two_threads")
+@pytest.mark.parametrize(("nodes", "count"), [(150, 9000), (900, 70_000)])
+def test_the_order_of_many_records_does_not_matter(nodes, count):
+    ends = np.random.default_rng(0).integers(nodes, size=(2, count))
     shuffled, ordered = (pb.Graph.from_edges(e) for e in (ends, ends[:, ends[0].argsort()]))
     assert shuffled.changes == ordered.changes
     assert shuffled.indices.tolist() == ordered.indices.tolist()

@@ -11,6 +11,8 @@ from passband.kernels import panels, strips
 from passband.kernels.panels import lane_dots
 from passband.kernels.sparse import SparseMatrix, row_chunks
 
+pytestmark = pytest.mark.usefixtures("two_threads")
+
 
 def random_matrix(nodes, per_row, dtype):
     """Directed, with empty rows and a diagonal; and its float64 twin."""

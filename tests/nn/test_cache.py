@@ -30,6 +30,7 @@ def counted(monkeypatch, module, name):
 
 @pytest.mark.parametrize("view", [lambda t: t, lambda t: t.data, lambda t: t.numpy()])
 @pytest.mark.parametrize("nodes", [NODES, 9000])
+@pytest.mark.usefixtures("two_threads")
 def test_a_change_in_place_is_seen(layers, view, nodes):
     x, edge_index = features(nodes, 8), edges("directed", nodes, 5 * nodes)
     weights = symmetric_weights(edge_index)
@@ -48,6 +49,7 @@ def test_a_change_to_a_sparse_matrix_is_seen(layers):
 
 
 @pytest.mark.parametrize("nodes", [NODES, 9000])
+@pytest.mark.usefixtures("two_threads")
 def test_an_index_that_differs_only_past_32_bits_is_refused(layers, nodes):
     x, edge_index = features(nodes, 8), edges("directed", nodes, 5 * nodes)
     layers[0](x, edge_index)

@@ -1,4 +1,8 @@
-"""The drop-in layers against PyG's."""
+"""The drop-in layers against PyG's.
+
+Kernels compile anew for each width and dtype, which takes seconds. So tests share a few widths (1,
+3 and 8 channels, and 2 heads of 4) unless the width is what they are about.
+"""
 
 import pytest
 import torch
@@ -229,7 +233,7 @@ def test_other_forms_of_edge_index(convert):
     ("name", "arguments"), [("GCNConv", (-1, 8)), ("ChebConv", (-1, 8, 2)), ("GATConv", (-1, 8))]
 )
 def test_a_seed_gives_pygs_weights_even_for_a_lazy_layer(name, arguments):
-    x, outputs = torch.randn(NODES, 5).double(), []
+    x, outputs = torch.randn(NODES, 3).double(), []
     for library in (pb.nn, pyg):
         torch.manual_seed(3)
         outputs.append(getattr(library, name)(*arguments).double()(x, edges()))
@@ -277,6 +281,7 @@ def test_any_edge_list_matches_pyg(graph):
         ("APPNP", (3, 0.1)),
     ],
 )
+@pytest.mark.usefixtures("two_threads")
 def test_float32_on_several_threads_with_recycled_memory(name, arguments):
     layers = [layer.float() for layer in twins(name, *arguments)]
     edge_index = edges("duplicated", 9001, 40_000)

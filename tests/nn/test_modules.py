@@ -42,7 +42,7 @@ def layer(request):
 
 
 @pytest.fixture(params=["cheb", "gat", "gin"])
-def large(request):
+def large(request, two_threads):
     """Enough work for several threads."""
     return MAKERS[request.param](64), torch.randn(SIZE, 64), edges("directed", SIZE, 20_000)
 
@@ -91,10 +91,12 @@ def test_a_gradient_with_a_graph_has_the_same_value(layer):
 @pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
 def test_lower_precisions(backend, layer, dtype, error):
     x = features(NODES, 8)
-    expected, out = layer(x, edges()), layer.to(dtype)(x.to(dtype), edges())
+    expected = layer(x, edges())
+    (wanted,) = torch.autograd.grad(expected.sum(), x)
+    out = layer.to(dtype)(x.to(dtype), edges())
     assert out.dtype is dtype
     assert (out - expected).norm() < error * expected.norm()
-    assert torch.autograd.grad(out.sum(), x)[0].isfinite().all()
+    assert (torch.autograd.grad(out.sum(), x)[0] - wanted).norm() < error * wanted.norm()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -188,6 +190,7 @@ def test_a_compiled_model_runs_the_kernels(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["gcn", "cheb", "gat", "gin", "jacobi"])
+@pytest.mark.usefixtures("two_threads")
 def test_no_message_is_stored_for_each_edge(backend, name, monkeypatch):
     monkeypatch.setattr(portable, "_GATHERED", 2**14)
     layer, x = MAKERS[name](64), features(300, 64, dtype=torch.float32)

@@ -71,7 +71,7 @@ def test_findings_follow_from_the_numbers(on_a_ring):
 
 
 def test_a_model_that_fits_is_told_so(on_a_ring):
-    text = "\n".join(pb.probe(pb.nn.SpectralConv(1, 2, lambda f: f).double(), on_a_ring).findings)
+    text = "\n".join(pb.probe(pb.nn.SpectralConv(1, 3, lambda f: f).double(), on_a_ring).findings)
     assert "whole model is high-pass" in text
     assert "fits the labels' spectrum" in text
 

@@ -39,11 +39,11 @@ LAYERS = {
     "AGNN": lambda: pyg.AGNNConv(),
     "GEN": lambda: pyg.GENConv(4, 3),
     "MixHop": lambda: pyg.MixHopConv(4, 2),
-    "our GCN": lambda: pb.nn.GCNConv(4, 2),
-    "our GAT": lambda: pb.nn.GATConv(4, 2, heads=2),
-    "our GIN": lambda: pb.nn.GINConv(Linear(4, 2)),
-    "our Cheb": lambda: pb.nn.ChebConv(4, 2, 3),
-    "our Cayley": lambda: pb.nn.CayleyConv(4, 2),
+    "our GCN": lambda: pb.nn.GCNConv(4, 3),
+    "our GAT": lambda: pb.nn.GATConv(4, 4, heads=2),
+    "our GIN": lambda: pb.nn.GINConv(Linear(4, 3)),
+    "our Cheb": lambda: pb.nn.ChebConv(4, 3, 3),
+    "our Cayley": lambda: pb.nn.CayleyConv(4, 3),
 }
 
 
@@ -68,7 +68,7 @@ WIDE = {
     "Cheb": lambda: pyg.ChebConv(24, 2, 4),
     "GATv2": lambda: pyg.GATv2Conv(24, 2, 2),
     "TAG": lambda: pyg.TAGConv(24, 2),
-    "our GCN": lambda: pb.nn.GCNConv(24, 2),
+    "our GCN": lambda: pb.nn.GCNConv(24, 3),
     "our GIN": lambda: pb.nn.GINConv(pyg.MLP([24, 3, 2]), 0.4),
     "SAGE max": lambda: pyg.SAGEConv(24, 2, "max"),
 }
@@ -144,7 +144,7 @@ def test_any_graph_and_width(kind, seed, is_combinatorial, width):
 @pytest.mark.parametrize("basis", ["chebnet", "bernstein:4", "cayleynet"])
 def test_a_linear_spectral_layer_has_its_closed_form(basis, mode, small):
     _, edge_index, matrix = small
-    layer = randomized(pb.nn.SpectralConv(24, 2, basis, mode=mode))
+    layer = randomized(pb.nn.SpectralConv(24, 3, basis, mode=mode))
     found = pb.probe(layer, torch.randn(NODES, 24).double(), edge_index)
     expected = layer.gain(found.frequencies, pb.lambda_max(matrix)).detach()
     assert_allclose(found.layers["SpectralConv"].gain, expected, atol=1e-7)
@@ -282,7 +282,7 @@ def test_an_estimate_of_pooled_outputs(count):
 
 
 def test_an_estimate_on_cora_has_the_closed_form(dataset):
-    graph, layer = dataset("cora"), pb.nn.SpectralConv(1433, 7, "jacobi:4")
+    graph, layer = dataset("cora"), pb.nn.SpectralConv(1433, 8, "jacobi:4")
     edge_index = torch.tensor(np.array(graph.adjacency.nonzero()))
     found = pb.probe(layer, torch.tensor(graph.features), edge_index).overall
     expected = pb.profile(graph, layer.gain, "exact", 33).gain[0]
@@ -291,6 +291,6 @@ def test_an_estimate_on_cora_has_the_closed_form(dataset):
 
 def test_a_lone_towering_eigenvalue_is_judged_against_itself():
     ends = torch.from_numpy(np.array(pb.communities(1, 150).adjacency.nonzero())).long()
-    found = pb.probe(pb.nn.Network(4, 3, hidden=8), torch.randn(150, 4), ends, method="estimate")
-    misses = [float(share) for share in re.findall(r"within ([\d.]+)%", found.note)]
-    assert max(misses, default=0) < 300 * np.nanmax(found.stderr.T / np.nanmax(found.gain, axis=1))
+    found = pb.probe(pb.nn.Network(8, 3, hidden=8), torch.randn(150, 8), ends, method="estimate")
+    (miss,) = re.findall(r"within ([\d.]+)%", found.note)
+    assert float(miss) < 300 * np.nanmax(found.stderr.T / np.nanmax(found.gain, axis=1))

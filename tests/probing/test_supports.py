@@ -76,7 +76,7 @@ def test_supports_are_the_layers_own_matrices(name, kind):
 @pytest.mark.parametrize("concat", [True, False])
 def test_each_attention_head(kind, concat, small):
     x, edge_index, matrix = small
-    layer = randomized(kind(4, 2, heads=3, concat=concat, residual=True))
+    layer = randomized(kind(4, 4, heads=2, concat=concat, residual=True))
     found = pb.probe(layer, x, edge_index)
     (supports,) = found.supports.values()
     assert supports.attention_fixed
@@ -126,9 +126,9 @@ def test_heat_map_counts_every_eigenvalue_of_every_graph_and_head():
 @pytest.mark.parametrize("basis", ["cayleynet:order=1", "chebnet:terms=3", "bspline"])
 def test_spectral_supports_have_their_designs_profile(basis, method):
     graph = pb.communities(3)
-    given = torch.randn(90, 2), torch.tensor(np.array(graph.adjacency.nonzero()))
+    given = torch.randn(90, 3), torch.tensor(np.array(graph.adjacency.nonzero()))
     found = pb.probe(
-        pb.nn.SpectralConv(2, 2, basis, tolerance=1e-3), *given, method=method, bands=9
+        pb.nn.SpectralConv(3, 3, basis, tolerance=1e-3), *given, method=method, bands=9
     )
     (layer,) = found.layers.values()
     own, wanted = layer.supports, pb.profile(graph, basis, "exact", 9)

@@ -56,6 +56,14 @@ def test_every_result_has_a_picture(result, tmp_path):
     assert not plt.get_fignums()
 
 
+def test_a_result_saves_itself_as_a_page(tmp_path):
+    pb.profile(pb.ring(4), "gcn").save(tmp_path / "r.html", title="a \udcff title")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<title>a \\udcff title</title>" in page
+    # GCN's response on this ring runs from 1 to -1/3.
+    assert '>1.000</td><td class="number">-0.333<' in page
+
+
 def test_version_1_files_still_open():
     profile = pb.load(STORED / "profile-1.json")
     assert_allclose(profile.response[0], [0.994017, 0.5, -0.160684], atol=1e-6)
