@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -33,6 +34,12 @@ def pytest_xdist_setupnodes():
     Where a test asks for more threads, the idle ones sleep rather than spin on another's core.
     """
     os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive")
+
+
+def pytest_collection_finish():
+    """Imported modules live to the end, so the garbage collector need not search them again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture
