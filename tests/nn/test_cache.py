@@ -19,6 +19,7 @@ pytestmark = pytest.mark.usefixtures("backend")
 def layers():
     ours, theirs = pb.nn.GCNConv(8, 8).double(), pyg.GCNConv(8, 8).double()
     ours.load_state_dict(theirs.state_dict())
+    ours.prefers_pyg = lambda *_: False  # PyG's code would not use the cache.
     return ours, theirs
 
 

@@ -190,6 +190,7 @@ def test_a_compiled_model_runs_the_kernels(monkeypatch):
 @pytest.mark.parametrize("name", ["gcn", "cheb", "gat", "gin", "jacobi"])
 def test_no_message_is_stored_for_each_edge(backend, name, monkeypatch):
     monkeypatch.setattr(portable, "_GATHERED", 2**14)
+    monkeypatch.setattr("passband.nn.dropin.base.DropIn.prefers_pyg", lambda *_: False)
     layer, x = MAKERS[name](64), features(300, 64, dtype=torch.float32)
     edge_index = edges("directed", 300, 40_000)
     weights = [torch.rand(edge_index.shape[1], requires_grad=True)] * (name not in ("gat", "gin"))

@@ -21,11 +21,11 @@ BLOCK_BYTES = 64
 _ROWS = 6
 
 # The lanes for scales, and those for a matrix. Neither is wider than what it is used on.
-Both = tuple[Lanes, Lanes]
+LanePair = tuple[Lanes, Lanes]
 
 
 @helper
-def apply(x: Array, weight: Array, out: Array, keep: bool, soon: Array, lanes: Both) -> None:
+def apply(x: Array, weight: Array, out: Array, keep: bool, soon: Array, lanes: LanePair) -> None:
     """``out = x @ weight``, or with ``keep``, ``out += x @ weight``. It prefetches ``soon``."""
     if len(weight) > 1:
         _multiply(x.reshape(-1), (x.shape[1], 1), weight, out, keep, (x[_ROWS:], soon), lanes[1])
@@ -40,7 +40,7 @@ def apply(x: Array, weight: Array, out: Array, keep: bool, soon: Array, lanes: B
 
 
 @helper
-def add_gradient(x: Array, y: Array, out: Array, lanes: Both) -> None:
+def add_gradient(x: Array, y: Array, out: Array, lanes: LanePair) -> None:
     """``out += xᵀ y``, or only its diagonal if ``out`` is a single row."""
     if len(out) > 1:
         _multiply(x.reshape(-1), (1, x.shape[1]), y, out, True, (x[:0], x[:0]), lanes[1])

@@ -23,7 +23,7 @@ def _visit_rows(
     mixed: tuple[Array, Array, Array, Array, bool],
     probe: Array,
     parts: Array,
-    lanes: gemm.Both,
+    lanes: gemm.LanePair,
 ) -> None:
     """One term. Whatever is empty is left out, and without a source the term itself is mixed."""
     (previous, current, term, is_needed_later), (source, weight, total, bias, keep) = terms, mixed

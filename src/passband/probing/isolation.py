@@ -6,7 +6,6 @@ themselves, and for a while hold copies of what they own.
 
 import copy
 import random
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -18,6 +17,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import MessagePassing
 
 from passband.base.seeding import own_randomness
+from passband.nn import compat
 
 
 def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
@@ -62,8 +62,7 @@ def isolated(model: torch.nn.Module, seed: int, device: str | None = None) -> It
         stack.enter_context(own_randomness(seed))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        stack.enter_context(compat.without_compiling())
         memo: dict[int, Any] = {}
         for module in model.modules():
             state = vars(module)
@@ -72,7 +71,7 @@ def isolated(model: torch.nn.Module, seed: int, device: str | None = None) -> It
                 state.update({key: copied(value, memo, device) for key, value in state.items()})
             if isinstance(module, MessagePassing) and getattr(module, "cached", False):
                 # A cached result has no derivative, and a cached graph may be another graph.
-                state.update({key: None for key in state if key.startswith("_cached_")})
+                compat.forget_cached(module)
                 state["cached"] = False
         model.eval()
         yield

@@ -16,6 +16,8 @@ from passband.base.arrays import Array, to_array
 from passband.base.errors import PassbandError
 from passband.graph.convert import from_edge_index, from_matrix, to_edge_list, union
 from passband.graph.edges import EdgeList, WeightError, check_weights
+from passband.nn import compat
+from passband.nn.inputs.features import widened
 from passband.probing.arguments import (
     Arguments,
     features_key,
@@ -24,6 +26,7 @@ from passband.probing.arguments import (
     is_float,
     is_square,
     parameters,
+    tensors_in,
 )
 from passband.probing.isolation import copied
 
@@ -73,10 +76,13 @@ def read_calls(
     device: str | None,
 ) -> list[ModelCall]:
     """One call for the model's own arguments, or one for each batch of a loader."""
-    signature = _signature_of(forward)
+    signature = signature_of(forward)
     first: Any = given.positional[0] if len(given.positional) == 1 else None
+    is_float32 = {parameter.dtype for parameter in model.parameters()} == {torch.float32}
 
     def read(arguments: Arguments) -> ModelCall:
+        if is_float32:
+            arguments = _widened(arguments)
         if device is not None:
             arguments = Arguments(*copied(tuple(arguments), {}, device))
         return _read_call(model, signature, arguments, graph)
@@ -102,6 +108,15 @@ def joined(calls: list[ModelCall]) -> EdgeList:
     return replace(union([call.edges for call in calls]), offsets=offsets)
 
 
+def _widened(arguments: Arguments) -> Arguments:
+    """With float32 in place of the 16-bit floats that autocast lets a float32 model take."""
+    tensors = tensors_in(arguments)
+    memo = {id(t): widened(t.detach()) if t.is_floating_point() else t for t in tensors}
+    if all(memo[id(tensor)].dtype is tensor.dtype for tensor in tensors):
+        return arguments
+    return Arguments(*copied(tuple(arguments), memo))
+
+
 def _is_loader(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return all(isinstance(item, Data) for item in value)
@@ -109,8 +124,9 @@ def _is_loader(value: Any) -> bool:
     return is_collection and not isinstance(value, Tensor | Data | HeteroData | dict | np.ndarray)
 
 
-def _signature_of(forward: Any) -> Any:
-    module = getattr(forward, "_orig_mod", forward)
+def signature_of(forward: Any) -> Any:
+    """The function whose parameters say how to call ``forward``, which may be a module."""
+    module = compat.uncompiled(forward)
     return module.forward if isinstance(module, torch.nn.Module) else module
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from passband.nn import compat
 from passband.probing.arguments import Arguments
 from passband.probing.isolation import copied, isolated
 from passband.probing.model_calls import ModelCall
@@ -43,9 +44,9 @@ class ProbedModel:
         """Those whose calls can be seen. The model itself goes by the name of its class."""
         found = {}
         for name, module in self.model.named_modules():
-            if not (isinstance(module, torch.jit.ScriptModule) or hasattr(module, "_orig_mod")):
-                parts = [part for part in name.split(".") if part != "_orig_mod"]
-                found[".".join(parts) or type(module).__name__] = module
+            is_wrapper = compat.uncompiled(module) is not module
+            if not (is_wrapper or isinstance(module, torch.jit.ScriptModule)):
+                found[compat.uncompiled_name(name) or type(module).__name__] = module
         return found
 
     @contextmanager

@@ -1,9 +1,8 @@
 """A model and its input, set up once and measured as often as wanted."""
 
 import warnings
-from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,14 +16,16 @@ from passband.base.errors import PassbandError, check_between
 from passband.base.progress import Progress, progress_bar
 from passband.base.seeding import own_randomness
 from passband.graph.graph import Graph
-from passband.graph.laplacians import NORMALIZED
 from passband.graph.spectrum import component_sizes
 from passband.kernels.devices import check_device
+from passband.nn import compat
 from passband.probing import gradient_check
 from passband.probing.arguments import Arguments, is_edge_index, is_float
 from passband.probing.estimate import DEFAULT_TOLERANCE, GainEstimate
 from passband.probing.exact import exact_gains
 from passband.probing.model_calls import joined, read_calls
+from passband.probing.options import ProbeOptions
+from passband.probing.precision import full_precision
 from passband.probing.probed_model import ProbedModel
 from passband.probing.signals import node_labels, signal_spectra
 from passband.probing.supports import Extracted
@@ -36,23 +37,8 @@ from passband.results.probes import DEPTH, LAYER, OVERALL, Probe, Supports, curv
 _EXACT_NODES = 400
 _EXACT_PASSES = 8192
 
-Curve = tuple[str, str]
+CurveKey = tuple[str, str]
 """A role and a name."""
-
-
-class ProbeOptions(NamedTuple):
-    """The arguments of ``probe`` that are not the model's."""
-
-    method: str = "auto"
-    bands: int | None = None
-    seed: int = 0
-    laplacian: str = NORMALIZED
-    tolerance: float | None = None
-    labels: Any = None
-    graph: Any = None
-    layers: Collection[str] | None = None
-    forward: Callable[..., Any] | None = None
-    device: Any = None
 
 
 class Prober:
@@ -78,7 +64,7 @@ class Prober:
 
     def measure(self, progress: bool, thorough: bool) -> Probe:
         """``thorough`` adds the supports and the signals' spectra."""
-        with progress_bar(progress) as bar:
+        with progress_bar(progress) as bar, full_precision():
             return self._measure(bar, thorough)
 
     def _measure(self, bar: Progress, thorough: bool) -> Probe:
@@ -129,7 +115,7 @@ class Prober:
             for values in (gains, errors)
         )
         return Probe(
-            model=type(getattr(self._probed.model, "_orig_mod", self._probed.model)).__name__,
+            model=type(compat.uncompiled(self._probed.model)).__name__,
             names=names,
             roles=roles,
             gain=gain,
@@ -145,14 +131,14 @@ class Prober:
             **request.provenance(detail),
         )
 
-    def _routes(self, surveys: list[Survey]) -> tuple[dict[Curve, Route], dict[Curve, str]]:
+    def _routes(self, surveys: list[Survey]) -> tuple[dict[CurveKey, Route], dict[CurveKey, str]]:
         """Every curve that may be measured, and the reason for each other one."""
         first, no_input = surveys[0], ""
         if not (is_float(self._calls[0].x) or first.embedding):
             no_input = "the model has no features to vary"
             if self._calls[0].x is not None:
                 no_input = "the input is integers, and no embedding module turns it into features"
-        every: dict[Curve, tuple[Route, str]] = {}
+        every: dict[CurveKey, tuple[Route, str]] = {}
         for role in (LAYER, DEPTH):
             for label in dict.fromkeys(label for found in surveys for label in found.layers):
                 layers = [found.layers[label] for found in surveys if label in found.layers]
@@ -233,7 +219,7 @@ class Prober:
         return supports
 
 
-def _require_some(routes: dict[Curve, Route], skipped: dict[Curve, str]) -> None:
+def _require_some(routes: dict[CurveKey, Route], skipped: dict[CurveKey, str]) -> None:
     if not routes:
         reasons = "; ".join(f"{curve_title(*curve)}: {why}" for curve, why in skipped.items())
         raise PassbandError(f"nothing can be measured. {reasons}")

@@ -1,10 +1,17 @@
+"""Probing a model again and again while it trains."""
+
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
 
 from passband.base.errors import PassbandError, check_count
+from passband.graph.laplacians import NORMALIZED
 from passband.probing.arguments import Arguments
-from passband.probing.prober import ProbeOptions, Prober
+from passband.probing.options import ProbeMethod, ProbeOptions, check_keywords
+from passband.probing.prober import Prober
 from passband.results.history import History
 from passband.results.probes import Probe
 
@@ -13,24 +20,42 @@ class Recorder:
     """Probes a model as it trains, without changing the training.
 
     It takes the arguments of ``probe``. Call ``record`` once an epoch, and read ``history`` at any
-    time. Every record uses the same random passes, so differences are the model's own.
+    time. Every record uses the same random passes, so records differ only if the model does.
 
     Args:
         every: Measure at the first call of ``record``, and then at one call in this many.
     """
 
     def __init__(
-        self, model: torch.nn.Module, /, *arguments: Any, every: int = 1, **keywords: Any
+        self,
+        model: torch.nn.Module,
+        /,
+        *arguments: Any,
+        every: int = 1,
+        method: ProbeMethod = "auto",
+        bands: int | None = None,
+        seed: int = 0,
+        laplacian: str = NORMALIZED,
+        tolerance: float | None = None,
+        labels: ArrayLike | Tensor | None = None,
+        graph: Any = None,
+        layers: Collection[str] | None = None,
+        forward: Callable[..., Any] | None = None,
+        progress: bool = False,
+        device: str | torch.device | None = None,
+        **keywords: Any,
     ) -> None:
         check_count("every", every, 1)
-        own = {name: keywords.pop(name) for name in ProbeOptions._fields if name in keywords}
-        self._progress = keywords.pop("progress", False)
-        self._prober = Prober(model, Arguments(arguments, keywords), ProbeOptions(**own))
-        self._every, self._calls = every, 0
+        check_keywords(keywords, forward or model, Recorder)
+        options = ProbeOptions(
+            method, bands, seed, laplacian, tolerance, labels, graph, layers, forward, device
+        )
+        self._prober = Prober(model, Arguments(arguments, keywords), options)
+        self._every, self._progress, self._calls = every, progress, 0
         self._records: list[tuple[float, Probe]] = []
 
     def record(self, epoch: float | None = None) -> Probe | None:
-        """Measure now, if it is time to. By default the epochs are the calls, counted from 0."""
+        """Measure, unless ``every`` skips this call. ``epoch`` defaults to its number, from 0."""
         call, self._calls = self._calls, self._calls + 1
         if call % self._every:
             return None

@@ -10,6 +10,7 @@ import torch
 import torch_geometric.nn as pyg
 from torch import Tensor
 from torch_geometric.nn.aggr import MeanAggregation, SumAggregation
+from torch_geometric.utils import to_edge_index
 
 from passband.base.errors import PassbandError
 from passband.graph.operators import Polynomial, weighted_sum
@@ -24,8 +25,8 @@ from passband.nn.spectral import SpectralConv
 from passband.probing.arguments import main_output
 from passband.probing.probed_model import Visit
 
-Apply = Callable[[str, Tensor], Tensor]
-Reading = tuple[dict[str, Any], Callable[[Apply], Tensor]]
+ApplySupport = Callable[[str, Tensor], Tensor]
+Reading = tuple[dict[str, Any], Callable[[ApplySupport], Tensor]]
 """Supports by name, and the layer's output as it follows from products with them."""
 
 
@@ -107,7 +108,7 @@ def _sage(visit: Visit, x: Tensor) -> Reading:
     if layer.root_weight:
         matrices["self"] = sp.eye_array(len(x), format="csr", dtype=np.float32)
 
-    def rebuild(apply: Apply) -> Tensor:
+    def rebuild(apply: ApplySupport) -> Tensor:
         sent = layer.lin(x).relu() if layer.project else x
         out = _plus(apply("neighbours", sent @ layer.lin_l.weight.T), layer.lin_l.bias)
         out = out + apply("self", layer.lin_r(x)) if layer.root_weight else out
@@ -128,7 +129,7 @@ def _chebyshev(visit: Visit, x: Tensor) -> Reading:
     each = Polynomial.family(scaled, chebyshev_steps(terms))
     matrices = {f"T{k}": operator for k, operator in enumerate(each)}
 
-    def rebuild(apply: Apply) -> Tensor:
+    def rebuild(apply: ApplySupport) -> Tensor:
         parts = map(apply, matrices, (linear(x) for linear in layer.lins))
         return _plus(sum(parts, x.new_zeros(())), layer.bias)
 
@@ -140,7 +141,7 @@ def _attention(visit: Visit, x: Tensor) -> Reading:
     named = visit.named | {"return_attention_weights": True}
     _, (ends, weights) = visit.forward(**named)
     if is_sparse(ends):
-        ends = ends.to_sparse_coo()._indices().flip(0)
+        ends = to_edge_index(ends)[0].flip(0)
     sources, targets = ends.flip(0) if layer.flow == "target_to_source" else ends
     places, shape = (targets.cpu().numpy(), sources.cpu().numpy()), (len(x), len(x))
     matrices = {
@@ -148,7 +149,7 @@ def _attention(visit: Visit, x: Tensor) -> Reading:
         for head, values in enumerate(widened(weights).T.cpu().numpy())
     }
 
-    def rebuild(apply: Apply) -> Tensor:
+    def rebuild(apply: ApplySupport) -> Tensor:
         linear = layer.lin_l if isinstance(layer, pyg.GATv2Conv) else layer.lin or layer.lin_src
         heads = list(map(apply, matrices, linear(x).chunk(layer.heads, 1)))
         out = torch.cat(heads, 1) if layer.concat else torch.stack(heads).mean(0)
@@ -177,7 +178,7 @@ def _spectral(visit: Visit, x: Tensor) -> Reading:
     elif layer.mode == "channel":
         weights = weights * layer.coefficients[:, None]
 
-    def rebuild(apply: Apply) -> Tensor:
+    def rebuild(apply: ApplySupport) -> Tensor:
         parts = map(apply, matrices, (x @ weight for weight in weights))
         return _plus(sum(parts, x.new_zeros(())), layer.bias)
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
+from passband.nn import compat
 from passband.nn.inputs.features import dense
 from passband.probing.arguments import is_float, main_output, tensors_in
 from passband.probing.isolation import copied
@@ -85,7 +86,7 @@ class _Tapper:
     def unchanged(self, tensor: Tensor, which: str, otherwise: Any) -> Any:
         """What stands for this tensor, if it is one that was handed out and is still as it was."""
         given, kept = self.handed_out.get(which, (None, None))
-        return kept if tensor is given and tensor._version == 0 else otherwise
+        return kept if tensor is given and compat.is_unmodified(tensor) else otherwise
 
     def visit(self, visit: Visit) -> Any:
         arguments, layer = visit.arguments, self.survey.layers.get(visit.label)

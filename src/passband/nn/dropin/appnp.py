@@ -2,6 +2,7 @@ import torch_geometric.nn
 from torch import Tensor
 
 from passband.designs.pagerank import pagerank_weights
+from passband.nn import compat
 from passband.nn.dropin.base import output_dtype
 from passband.nn.dropin.compiling import breaks_graph
 from passband.nn.dropin.normalized import Normalized
@@ -20,14 +21,16 @@ class APPNP(torch_geometric.nn.APPNP, Normalized):
     @breaks_graph
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         check_features(x)
-        matrix, drops = None, self.training and self.dropout > 0
-        if not (
-            self.is_for_pyg(edge_index, edge_weight) or drops or isinstance(self.alpha, Tensor)
-        ):
-            h = nodes_first(dense(x), self.node_dim)
-            matrix = self.matrix(h, edge_index, edge_weight, 1.0)
+        x, matrix = dense(x), None
+        is_fixed = not ((self.training and self.dropout > 0) or isinstance(self.alpha, Tensor))
+        if is_fixed and not self.is_for_pyg(edge_index, edge_weight):
+            if self.prefers_pyg(x, edge_index, edge_weight):
+                edge_index, edge_weight = self.edges_for_pyg(x, edge_index, edge_weight)
+            else:
+                h = nodes_first(x, self.node_dim)
+                matrix = self.matrix(h, edge_index, edge_weight, 1.0)
         if matrix is None:
-            self.forget_graph()
+            compat.forget_cached(self)
             return super().forward(x, edge_index, edge_weight)
         weights = h.new_tensor(pagerank_weights(self.K, self.alpha)[:, None])
         out = polynomial(matrix, (PRODUCT,) * self.K, h, weights)

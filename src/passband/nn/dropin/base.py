@@ -3,8 +3,7 @@
 Each is a subclass of PyG's layer, so its arguments, initial weights and state dict are PyG's own.
 """
 
-import inspect
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
 import torch
@@ -14,16 +13,14 @@ from torch_geometric.nn.aggr import SumAggregation
 from torch_geometric.typing import SparseTensor
 
 from passband.base.errors import PassbandError
+from passband.nn import compat
+from passband.nn.inputs.edges import list_edges
+from passband.nn.ops import launch
 
 METHODS = ("message", "aggregate", "message_and_aggregate", "update", "edge_update")
-_INTRUSIONS = METHODS + tuple(
-    f"_{stage}_forward{when}_hooks"
-    for stage in ("propagate", "message", "aggregate", "message_and_aggregate", "edge_update")
-    for when in ("_pre", "")
-)
 
 
-class DropIn(MessagePassing):
+class DropIn(compat.NamedLikeParent, MessagePassing):
     was_swapped = False
     """Set by ``accelerate``, whose layers give PyG's result even where that is inconsistent."""
 
@@ -43,38 +40,56 @@ class DropIn(MessagePassing):
         return self.flow == "target_to_source"
 
     def is_for_pyg(self, edge_index: Any, values: Any = None) -> bool:
-        """Whether this call is one for PyG's own code, mostly because something looks inside it."""
+        """Whether this call needs PyG's code on any device.
+
+        Hooks, explainers and tracers must see PyG's messages, which the kernels never form. And
+        PyG takes some input that the kernels do not.
+        """
         return bool(
             torch.compiler.is_compiling()
-            or self._explain
+            or self.explain
             or self._has_own_messages
-            or any(map(vars(self).get, _INTRUSIONS))
+            or not vars(self).keys().isdisjoint(METHODS)
+            or compat.has_message_hooks(self)
             or isinstance(edge_index, SparseTensor)
             or (self.was_swapped and isinstance(values, Tensor) and not values.is_floating_point())
-            or torch._C._is_tracing()
-            or torch._C._are_functorch_transforms_active()
-            or torch.autograd.forward_ad._current_level >= 0
+            or torch.jit.is_tracing()
+            or compat.is_transforming()
         )
 
-    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
-        # PyG writes ``propagate`` from its classes' source, which it looks up by a name that ours
-        # share. It would also take a parent's written ``propagate`` for the general one.
-        original = next(c for c in type(self).__mro__ if c.__module__.startswith("torch_geometric"))
-        self.inspector._source_dict[original.__name__] = _source_of(original)
-        super()._set_jittable_templates(raise_on_error)
-        type(self)._orig_propagate = MessagePassing.propagate
+    def prefers_pyg(self, x: Tensor, edge_index: Any = None, edge_weight: Any = None) -> bool:
+        """Whether x is on a device without kernels, where nothing is known to beat PyG's code.
 
+        The exceptions are calls for which PyG's code would not give the documented result.
+        """
+        if launch.has_kernels(x):
+            return False
+        # PyG's code fails without nodes, and applies edge weights along the last axis but one.
+        if not x.numel() or self.node_dim % x.ndim != x.ndim - 2:
+            return False
+        # PyG's gradient for edge weights can be NaN. Only a swapped layer follows PyG in that.
+        weights = edge_index if edge_weight is None else edge_weight
+        is_learned = getattr(weights, "requires_grad", False) and torch.is_grad_enabled()
+        return self.was_swapped or not is_learned
 
-_source_of = cache(inspect.getsource)
+    def edges_for_pyg(
+        self, x: Tensor, edge_index: Any, edge_weight: Any, shape: tuple[int, int] | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """The edges and weights on which PyG's code gives this layer's documented result."""
+        if self.was_swapped:
+            return edge_index, edge_weight
+        nodes = x.shape[self.node_dim]
+        return list_edges(edge_index, edge_weight, x, shape or (nodes, nodes), self.is_reversed)
 
 
 def unsupported(layer: Any) -> str:
+    """Why no drop-in layer can stand for this one, or "" if one can."""
     if type(layer.aggr_module) is not SumAggregation:
         return f"aggr={layer.aggr!r} is not supported, only 'add'"
     return ""
 
 
 def output_dtype(x: Tensor, *others: Tensor | None) -> torch.dtype:
-    """What PyG's arithmetic promotes these to."""
+    """The dtype that PyG's arithmetic promotes these tensors to."""
     dtypes = (other.dtype for other in others if other is not None)
     return reduce(torch.promote_types, dtypes, x.dtype)

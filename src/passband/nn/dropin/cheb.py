@@ -12,7 +12,7 @@ from passband.nn.dropin.linears import check_input, is_plain
 from passband.nn.filtering import Series, apply_series
 from passband.nn.inputs.checks import check_batch, read_lambda_max
 from passband.nn.inputs.edges import read_edges
-from passband.nn.inputs.features import nodes_first, restored, widened
+from passband.nn.inputs.features import dense, nodes_first, restored, widened
 from passband.nn.inputs.matrices import default_lambda_max, scaled_laplacian
 from passband.nn.ops.pattern import Pattern
 from passband.nn.ops.sparse import Steps, as_steps
@@ -36,7 +36,11 @@ class ChebConv(torch_geometric.nn.ChebConv, DropIn):
         lins = list(self.lins)
         for linear in lins:
             check_input(linear, x)
-        if self.is_for_pyg(edge_index) or not all(map(is_plain, lins)):
+        runs_pyg = self.is_for_pyg(edge_index) or not all(map(is_plain, lins))
+        if not runs_pyg and self.prefers_pyg(x, edge_index, edge_weight):
+            runs_pyg, x = True, dense(x)
+            edge_index, edge_weight = self.edges_for_pyg(x, edge_index, edge_weight)
+        if runs_pyg:
             if lambda_max is None and self.normalization is None:
                 lambda_max = self._default_lambda_max(x, edge_index, edge_weight, batch)
             return super().forward(x, edge_index, edge_weight, batch, lambda_max)

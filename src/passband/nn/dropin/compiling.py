@@ -1,15 +1,19 @@
-"""Living inside ``torch.compile``, which cannot trace the kernels or the cache."""
+"""Layers under ``torch.compile``, which cannot trace the kernels or the cache."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import torch
-from torch._dynamo.symbolic_convert import InstructionTranslator
+
+from passband.nn import compat
 
 
 def breaks_graph(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Run a method eagerly. Where a break is forbidden it is traced, and must take PyG's code."""
+    """Keep a method out of the compiled graph.
+
+    With ``fullgraph=True`` that is forbidden. The method is then traced, and must run PyG's code.
+    """
     eager = torch.compiler.disable(method)
 
     def run(*arguments: Any, **options: Any) -> Any:
@@ -24,4 +28,4 @@ def breaks_graph(method: Callable[..., Any]) -> Callable[..., Any]:
 
 @torch.compiler.assume_constant_result
 def _needs_one_graph() -> bool:
-    return bool(InstructionTranslator.current_tx().one_graph)
+    return compat.compiles_one_graph()

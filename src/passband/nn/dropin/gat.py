@@ -42,7 +42,16 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
         ):
             return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
 
-        h, vectors, of_target = self._transform(*pair)
+        linears = self._checked_linears(*pair)
+        if self.prefers_pyg(pair[0]):
+            targets = None if pair[1] is None else len(pair[1])
+            shape = bipartite_shape(len(pair[0]), targets, size, edge_index)
+            listed, _ = self.edges_for_pyg(pair[0], edge_index, None, shape)
+            size = shape[::-1] if is_matrix else size
+            # PyG returns the weights for False too.
+            return super().forward(x, listed, edge_attr, size, return_attention_weights or None)
+
+        h, vectors, of_target = self._transform(linears, *pair)
         targets = None if pair[1] is None else (h if of_target is None else of_target).shape[0]
         shape = bipartite_shape(h.shape[0], targets, size, edge_index)
         if targets is None:
@@ -70,14 +79,20 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
             return out.to(dtype), (listed, edges.to_listed(weights).to(dtype))
         return restored(out, dtype)
 
-    def _transform(self, x_src: Any, x_dst: Any) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The sources' ``W h``, the vectors that score it, and the scores of any other targets."""
+    def _checked_linears(self, x_src: Any, x_dst: Any) -> tuple[Any, Any]:
+        """The linear modules for the sources and the targets, after checking x against them."""
         linears = (self.lin_src, self.lin_dst) if self.lin is None else (self.lin, self.lin)
         for linear, x in ((self.res, x_dst), (linears[0], x_src), (linears[1], x_dst)):
             if linear is not None and (x is not None or x_src is None):
                 check_input(linear, x)
                 if x.ndim != 2:
                     raise PassbandError(f"GATConv's x must have two axes, not {tuple(x.shape)}")
+        return linears
+
+    def _transform(
+        self, linears: tuple[Any, Any], x_src: Tensor, x_dst: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The ``h``, ``vectors`` and ``of_target`` of ``AttentionInputs``."""
         h = apply_linear(linears[0], x_src)
         if x_dst is x_src and self.lin is not None:
             return h, widened(torch.cat([self.att_src, self.att_dst])), None
@@ -107,7 +122,10 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
 
 
 def _scores(linear: Any, x: Tensor, vectors: Tensor) -> Tensor:
-    """Each head's product of ``linear(x)`` with its vector, if possible without computing it."""
+    """Each head's product of ``linear(x)`` with its vector.
+
+    Where it can, it multiplies the vectors into the weight first, and never forms ``linear(x)``.
+    """
     if not is_plain(linear):
         return head_scores(widened(linear(x)), widened(vectors))[0]
     return project(widened(x), head_scores(widened(linear.weight).T, widened(vectors))[0])

@@ -3,6 +3,7 @@ import torch_geometric.nn
 from torch import Tensor
 
 from passband.base.errors import PassbandError
+from passband.nn import compat
 from passband.nn.dropin.base import output_dtype
 from passband.nn.dropin.compiling import breaks_graph
 from passband.nn.dropin.linears import apply_linear, check_input, is_plain
@@ -27,10 +28,13 @@ class GCNConv(torch_geometric.nn.GCNConv, Normalized):
         linear, node_dim, matrix = self.lin, self.node_dim, None
         check_input(linear, x)
         if not self.is_for_pyg(edge_index, edge_weight):
-            h = nodes_first(x, node_dim)
-            matrix = self.matrix(h, edge_index, edge_weight, 2.0 if self.improved else 1.0)
+            if self.prefers_pyg(x, edge_index, edge_weight):
+                edge_index, edge_weight = self.edges_for_pyg(x, edge_index, edge_weight)
+            else:
+                h = nodes_first(x, node_dim)
+                matrix = self.matrix(h, edge_index, edge_weight, 2.0 if self.improved else 1.0)
         if matrix is None:
-            self.forget_graph()
+            compat.forget_cached(self)
             is_list = isinstance(edge_index, Tensor) and not is_sparse(edge_index)
             if self.improved and edge_weight is None and is_list:
                 edge_weight = torch.ones_like(edge_index[0], dtype=x.dtype)

@@ -6,32 +6,34 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import Linear
 
+from passband.nn import compat
 from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.features import is_sparse, project, widened
 from passband.nn.ops.dense import is_autocast
 
 
 def is_plain(linear: Any) -> bool:
-    """Whether using the module's weight is the same as calling it, which pruning, say, is not."""
-    return type(linear) is Linear and linear.bias is None and not _is_watched(linear)
+    """Whether a product with the module's weight equals calling it. A pruned one's does not."""
+    return type(linear) is Linear and linear.bias is None and not _is_intercepted(linear)
 
 
 def leading_linear(network: Any) -> tuple[Any, list[Any]]:
     """The linear module that a network starts with and the modules after it, or else None."""
-    is_chain = type(network) is torch.nn.Sequential and len(network) and not _is_watched(network)
+    is_chain = (
+        type(network) is torch.nn.Sequential and len(network) and not _is_intercepted(network)
+    )
     first, *rest = network if is_chain else [network]
-    if type(first) in (Linear, torch.nn.Linear) and not _is_watched(first):
+    if type(first) in (Linear, torch.nn.Linear) and not _is_intercepted(first):
         return first, rest
     return None, []
 
 
-def _is_watched(module: Any) -> bool:
-    hooks = module._forward_hooks, module._forward_pre_hooks, module._backward_hooks
-    return any(hooks) or bool(module._backward_pre_hooks) or "forward" in vars(module)
+def _is_intercepted(module: Any) -> bool:
+    return compat.has_hooks(module) or "forward" in vars(module)
 
 
 def check_input(linear: Any, x: Any) -> None:
-    """Check x against one of Linear modules, first giving a lazy one its width."""
+    """Check that x suits a linear module. A lazy module first takes its width from x."""
     if type(linear) is not Linear:
         return check_features(x)
     if isinstance(linear.weight, torch.nn.UninitializedParameter):

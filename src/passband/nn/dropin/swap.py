@@ -14,12 +14,12 @@ from passband.nn.dropin.gat import GATConv
 from passband.nn.dropin.gcn import GCNConv
 from passband.nn.dropin.gin import GINConv
 
-Model = TypeVar("Model", bound=torch.nn.Module)
+AnyModule = TypeVar("AnyModule", bound=torch.nn.Module)
 
 _OURS = {layer.__bases__[0]: layer for layer in (APPNP, ChebConv, GATConv, GCNConv, GINConv)}
 
 
-def accelerate(model: Model) -> Model:
+def accelerate(model: AnyModule) -> AnyModule:
     """Make the model's PyG layers fast, in place, without changing its output. Returns the model.
 
     Each layer stays the same object, so its parameters, hooks and optimizers carry on. A warning

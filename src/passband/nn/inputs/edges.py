@@ -33,15 +33,47 @@ def read_edges(
         shape: The numbers of targets and of sources. By default ``like`` has a row for each.
         reverse: Whether messages flow from the second row of ``edge_index`` to the first.
     """
-    check_tensor("edge_index", edge_index, like)
     shape = shape or (like.shape[0], like.shape[0])
+    _check_form(edge_index, edge_weight, like, shape, reverse)
+    if edge_index.layout is not torch.strided:
+        graph, values = _read_matrix(edge_index, shape)
+        return Edges(graph, values.to(like.dtype), like.dtype)
+    if edge_weight is not None:
+        edge_weight = edge_weight.flatten().to(like.dtype)
+    # PyG's EdgeIndex wraps a plain tensor.
+    ends = edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index
+    return Edges(_read_list(edge_index, ends, shape, reverse), edge_weight, like.dtype)
+
+
+def list_edges(
+    edge_index: Any, edge_weight: Any, like: Tensor, shape: tuple[int, int], reverse: bool
+) -> tuple[Tensor, Tensor | None]:
+    """What ``read_edges`` takes, as an int64 ``edge_index`` and flat weights for PyG's code.
+
+    The range of the indices is not checked, because that would make the caller wait for the device.
+    """
+    _check_form(edge_index, edge_weight, like, shape, reverse)
+    if edge_index.layout is not torch.strided:
+        entries = edge_index.to_sparse_coo().coalesce()
+        return entries.indices().flip(0), entries.values().to(like.dtype)
+    return edge_index.long(), None if edge_weight is None else edge_weight.flatten()
+
+
+def _check_form(
+    edge_index: Any, edge_weight: Any, like: Tensor, shape: tuple[int, int], reverse: bool
+) -> None:
+    """Check types, shapes and devices, without reading any entry."""
+    check_tensor("edge_index", edge_index, like)
     if edge_index.layout is not torch.strided:
         if edge_weight is not None:
             raise PassbandError("a sparse matrix holds its own weights; leave edge_weight out")
         if reverse:
             raise PassbandError("flow='target_to_source' needs an edge_index; transpose the matrix")
-        graph, values = _read_matrix(edge_index, shape)
-        return Edges(graph, values.to(like.dtype), like.dtype)
+        if (found := tuple(edge_index.shape)) != shape:
+            raise PassbandError(f"the sparse matrix must have shape {shape}, not {found}")
+        if edge_index.dense_dim() or edge_index.is_complex():
+            raise PassbandError("the sparse matrix must hold one real number for each entry")
+        return
 
     check_integers("edge_index", edge_index, like)
     if edge_index.ndim != 2 or edge_index.shape[0] != 2:
@@ -57,10 +89,6 @@ def read_edges(
                 f"edge_weight must have shape ({count},), one for each edge, "
                 f"not {tuple(edge_weight.shape)}"
             )
-        edge_weight = edge_weight.flatten().to(like.dtype)
-    # PyG's EdgeIndex wraps a plain tensor.
-    ends = edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index
-    return Edges(_read_list(edge_index, ends, shape, reverse), edge_weight, like.dtype)
 
 
 def _read_list(owner: Tensor, ends: Tensor, shape: tuple[int, int], reverse: bool) -> Prepared:
@@ -70,18 +98,14 @@ def _read_list(owner: Tensor, ends: Tensor, shape: tuple[int, int], reverse: boo
         _check_size(ends.shape[1], shape)
         check_range("edge_index", ends[target], shape[0])
         check_range("edge_index", ends[source], shape[1])
-        copy = _narrow_copy(ends)
+        copy = _int32_copy(ends)
         return [copy], Pattern(copy[source], copy[target], shape)
 
     return prepare(owner, ("list", shape, reverse, ends.device), [ends], build)
 
 
 def _read_matrix(matrix: Tensor, shape: tuple[int, int]) -> tuple[Prepared, Tensor]:
-    """A row for each target, so that a graph comes as its transposed adjacency matrix."""
-    if tuple(matrix.shape) != shape:
-        raise PassbandError(f"the sparse matrix must have shape {shape}, not {tuple(matrix.shape)}")
-    if matrix.dense_dim() or matrix.is_complex():
-        raise PassbandError("the sparse matrix must hold one real number for each entry")
+    """The edges and values of a matrix with a row for each target: the transposed adjacency."""
     if matrix.layout is not torch.sparse_csr:
         entries = matrix.to_sparse_coo().coalesce()
         return _read_list(matrix, entries.indices(), shape, reverse=True), entries.values()
@@ -94,7 +118,7 @@ def _read_matrix(matrix: Tensor, shape: tuple[int, int]) -> tuple[Prepared, Tens
         if len(counts) != shape[0] or not spans_entries or bool((counts < 0).any()):
             raise PassbandError("the sparse matrix's row pointers do not match its entries")
         check_range("the sparse matrix", columns, shape[1], "columns")
-        copies = [_narrow_copy(starts), _narrow_copy(columns)]
+        copies = [_int32_copy(starts), _int32_copy(columns)]
         return copies, Pattern(copies[1], torch.repeat_interleave(counts.int()), shape)
 
     values = matrix.values()
@@ -110,5 +134,5 @@ def _check_size(edges: int, shape: tuple[int, int]) -> None:
         )
 
 
-def _narrow_copy(indices: Tensor) -> Tensor:
+def _int32_copy(indices: Tensor) -> Tensor:
     return indices.to(torch.int32, copy=True, memory_format=torch.contiguous_format)

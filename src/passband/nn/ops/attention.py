@@ -29,7 +29,7 @@ class AttentionInputs(NamedTuple):
 def attend(pattern: Pattern, slope: float, inputs: AttentionInputs) -> tuple[Tensor, Tensor]:
     """The sums, and the ``(edges, heads)`` weights. On the CPU, edges must be sorted by target."""
     if launch.has_kernels(inputs.h):
-        return _Attend.apply(pattern, float(slope), *inputs)
+        return _AttendFunction.apply(pattern, float(slope), *inputs)
     return _in_torch(pattern, slope, inputs)
 
 
@@ -63,7 +63,7 @@ def _scoring_rows(pattern: Pattern, count: int) -> Rows:
     return pattern.remember(f"scoring {count}", build)
 
 
-class _Attend(torch.autograd.Function):
+class _AttendFunction(torch.autograd.Function):
     """One node of the autograd graph, since on small graphs several would double the time."""
 
     @staticmethod

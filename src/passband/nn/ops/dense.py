@@ -17,7 +17,7 @@ def mix(x: Tensor, weight: Tensor, total: Tensor | None = None) -> Tensor:
         return torch.mul(x, weight, out=out)
     if total is None and torch.is_grad_enabled():
         is_small = x.shape[0] * max(weight.shape) * x.element_size() < buffers.SMALLEST_BYTES
-        return x @ weight if is_small and not is_autocast(x) else _Linear.apply(x, weight)
+        return x @ weight if is_small and not is_autocast(x) else LinearFunction.apply(x, weight)
     out = buffers.empty((*x.shape[:-1], weight.shape[1]), x) if total is None else total
     out.flatten(0, -2).addmm_(x.flatten(0, -2), weight, beta=int(total is not None))
     return out
@@ -37,7 +37,7 @@ def is_autocast(x: Tensor) -> bool:
     return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
 
 
-class _Linear(torch.autograd.Function):
+class LinearFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)

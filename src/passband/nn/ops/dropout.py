@@ -20,10 +20,12 @@ def dropout(x: Tensor, rate: float, relu: bool = False) -> Tensor:
         return dropout(x.to_sparse_csr(), rate, relu)
     if not launch.has_kernels(x) or x.element_size() < 4 or torch.compiler.is_compiling():
         return torch.nn.functional.dropout(x.relu() if relu else x, rate)
-    return _Dropout.apply(x, x.detach() if relu else None, int(torch.randint(2**62, ())), rate)
+    return _DropoutFunction.apply(
+        x, x.detach() if relu else None, int(torch.randint(2**62, ())), rate
+    )
 
 
-class _Dropout(torch.autograd.Function):
+class _DropoutFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, gate: Tensor | None, key: int, rate: float) -> Tensor:
         out = buffers.empty(x.shape, x)
@@ -37,4 +39,4 @@ class _Dropout(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        return _Dropout.apply(gradient, *ctx.saved_tensors, *ctx.mask), None, None, None
+        return _DropoutFunction.apply(gradient, *ctx.saved_tensors, *ctx.mask), None, None, None

@@ -1,6 +1,5 @@
 """Running kernels on tensors, on torch's own threads."""
 
-import ctypes
 import os
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from passband.base.arrays import Array
 from passband.kernels.threads import parallel_map
+from passband.nn import compat
 from passband.nn.ops import buffers
 
 # Work is counted in numbers read. Less than this is done before a second thread has started.
@@ -18,9 +18,7 @@ _SERIAL_WORK = 2**16
 # chunk, and mostly finds its rows in its own cache from the operation before.
 _CHUNK_WORK = 2**22
 
-# Looking through torch's library finds the OpenMP runtime that torch itself uses, if it has one.
-_entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-_launcher = ctypes.cast(_entry or 0, ctypes.c_void_p).value or 0
+_launcher = compat.openmp_launcher()
 _first_process = os.getpid()
 
 

@@ -32,7 +32,7 @@ def polynomial(
         return out if bias is None else out.add_(bias)
     if matrix.requires_grad and torch.is_grad_enabled():
         return _combine(matrix, steps, x, weights, bias)
-    return _Polynomial.apply(matrix, steps, x, weights, bias)
+    return PolynomialFunction.apply(matrix, steps, x, weights, bias)
 
 
 def clenshaw(
@@ -107,7 +107,7 @@ def _transposed(weights: Tensor) -> Tensor:
     return weights.mT if weights.ndim == 3 else weights
 
 
-class _Polynomial(torch.autograd.Function):
+class PolynomialFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrix: Matrix, steps: Steps, *tensors: Any) -> Tensor:
         ctx.matrix, ctx.steps = matrix, steps

@@ -34,14 +34,16 @@ def step(
 ) -> Tensor:
     """``a·Mx + b·x + c·previous + bias``."""
     if torch.is_grad_enabled():
-        return _Step.apply(matrix, factors, x, previous, bias, matrix.values, matrix.diagonal)
+        return StepFunction.apply(
+            matrix, factors, x, previous, bias, matrix.values, matrix.diagonal
+        )
     return _step(matrix, factors, x, previous, bias)
 
 
 def edge_dots(pattern: Pattern, at_target: Tensor, at_source: Tensor, heads: int) -> Tensor:
     """``⟨at_target[t], at_source[s]⟩`` for each edge and head: ``(edges, heads)``."""
     if torch.is_grad_enabled():
-        return _EdgeDots.apply(pattern, heads, at_target, at_source)
+        return _EdgeDotsFunction.apply(pattern, heads, at_target, at_source)
     at_target, at_source = at_target.flatten(1), at_source.flatten(1)
     out, width = buffers.empty((pattern.size, heads), at_source), at_source.shape[1]
     if launch.has_kernels(out) and width:
@@ -89,7 +91,7 @@ def _step(
     return out
 
 
-class _Step(torch.autograd.Function):
+class StepFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrix: Matrix, factors: Factors, *tensors: Any) -> Tensor:
         x, previous, bias, values, diagonal = tensors
@@ -126,7 +128,7 @@ class _Step(torch.autograd.Function):
         )
 
 
-class _EdgeDots(torch.autograd.Function):
+class _EdgeDotsFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, heads: int, *ends: Tensor) -> Tensor:
         ctx.pattern = pattern
