@@ -1,4 +1,4 @@
-"""Dropout, with a ReLU if wanted, in one pass. The mask is a hash, so nothing stores it."""
+"""Dropout, with a ReLU if wanted, in one pass. The mask is a hash of the position, never stored."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from passband.kernels.openmp import Team, share
 
 @helper
 def _mixed(bits: Any) -> Any:
-    """Multiplications and shifts, after which each bit depends on all the others."""
+    """A 32-bit hash, in which each bit of the result depends on every bit of the input."""
     bits = np.uint32(np.uint32(bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B))
     bits = np.uint32(np.uint32(bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35))
     return np.uint32(bits ^ (bits >> 16))

@@ -29,7 +29,7 @@ def recur_rows(
 ) -> None:
     """``SparseMatrix.recur`` on rows ``start`` to ``stop``. Several steps need all the rows."""
     nodes = len(diagonal)
-    # Unsigned indices spare numba's test for negative ones.
+    # With unsigned indices, numba omits its check for negative ones.
     one, ahead, last_edge = np.uint64(1), np.uint64(AHEAD), np.uint64(len(indices) - 1)
     zero = splat(0.0, current, lanes)
     for k in range(len(steps)):

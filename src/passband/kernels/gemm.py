@@ -20,7 +20,7 @@ from passband.kernels.spmm import Lanes, column_block
 BLOCK_BYTES = 64
 _ROWS = 6
 
-# The lanes for scales, and those for a matrix. Neither is wider than what it is used on.
+# The vector lengths for scaling channels and for a matrix product. Neither may exceed its row.
 LanePair = tuple[Lanes, Lanes]
 
 
@@ -76,7 +76,7 @@ def _multiply(
     """``out (+)= A b``, where ``A[i, k]`` is ``a[i·strides[0] + k·strides[1]]``."""
     last, down, along = len(out) - 1, strides[0], np.uint64(strides[1])
     for r0 in range(0, len(out), _ROWS):
-        # Past the end, the last row is worked out and stored again.
+        # A final block of fewer than six rows repeats its last row, which avoids a separate loop.
         r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
         r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
         a0, a1, a2 = np.uint64(r0 * down), np.uint64(r1 * down), np.uint64(r2 * down)

@@ -1,4 +1,4 @@
-"""``SparseMatrix`` in torch's operations. Panels cross to the device once for all their steps."""
+"""``SparseMatrix`` in torch's operations. A panel is copied to the device once, not each step."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,7 @@
 """How every kernel is compiled. Importing this module imports numba.
 
-Kernels are serial and release the GIL. ``threads`` or ``team`` spreads them over cores, which keeps
-numba's own threading layers, and their trouble with forks and with torch, out of play.
+Kernels are serial and release the GIL. ``threads`` or ``openmp`` spreads them over cores. numba's
+own threading layers are not used, because they have trouble with forks and with torch.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Compiled passes over edge lists: sorting one, thinning one, telling whether one has changed."""
+"""Compiled passes over edge lists: sorting, dropping zeros, and comparing."""
 
 from typing import Any
 

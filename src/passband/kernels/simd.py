@@ -20,7 +20,7 @@ from passband.kernels.panels import CACHE_LINE
 class Vector(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
-        # LLVM would carry a vector of any other length from block to block as single numbers.
+        # Padded to a power of two: LLVM splits other lengths into scalars between basic blocks.
         self.padded = 1 << (lanes - 1).bit_length()
         super().__init__(f"Vector({dtype} x {lanes})")
 
@@ -100,7 +100,8 @@ def prefetch(_: Any, array: Any, place: Any, lanes: Any) -> Any:
         address = builder.bitcast(pointer, cgutils.voidptr_t)
         size = lanes.count * array.dtype.bitwidth // 8
         # Vectors of any other size than a power of two may reach into one more line.
-        for offset in [*range(0, size, CACHE_LINE), *[size - 1] * (size.bit_count() > 1)]:
+        last_byte = [size - 1] if size.bit_count() > 1 else []
+        for offset in [*range(0, size, CACHE_LINE), *last_byte]:
             line = builder.gep(address, [word(offset)])
             builder.call(function, [line, read, keep_in_all_levels, data])
 

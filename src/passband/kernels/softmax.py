@@ -10,7 +10,7 @@ from passband.kernels.openmp import Team, chunk_rows, share
 from passband.kernels.simd import if_greater, load, multiply_add, prefetch, splat, store
 from passband.kernels.spmm import Lanes
 
-# Of each source, of each target, and of each edge or empty.
+# The scores of the sources, of the targets and of the edges. The last may be empty.
 Scores = tuple[Array, Array, Array]
 
 

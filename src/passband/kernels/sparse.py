@@ -15,16 +15,17 @@ from passband.kernels import panels
 from passband.kernels.strips import Strips, strip_shift
 from passband.kernels.threads import Item, Result, parallel_map, thread_count
 
-# Below these sizes, times the bytes in a panel's row, SciPy is done before numba has loaded.
+# While nodes and entries, each times the bytes in a panel's row, stay below these, SciPy finishes
+# before numba would have loaded.
 _COMPILED_NODES = 2**17
 _COMPILED_ENTRIES = 2**23
-# Entries in one thread's share of the rows: its work outweighs the hand-over, and NumPy's
-# temporaries for it stay in cache.
+# Entries in one chunk of rows: enough to be worth handing to a thread, and few enough that NumPy's
+# temporaries stay in the cache.
 _CHUNK = 2**17
-# Up to this size each thread takes panels of its own; beyond it they share one panel's rows.
+# Up to this many nodes each thread takes whole panels; beyond it, threads share one panel's rows.
 _OWN_PANEL_NODES = 50_000
 _WIDEST_PANEL = 256
-# Cutting the matrix into strips costs about what this many steps gain by it.
+# Cutting the matrix into strips pays for itself after about this many steps.
 _STEPS_FOR_STRIPS = 12
 _PRODUCT = np.array([[1.0, 0.0, 0.0]])
 
@@ -74,7 +75,7 @@ class SparseMatrix:
         return sp.csr_array((self.values, self.indices, self.indptr), self.shape) + diagonal
 
     def widest_panel(self, dtype: DTypeLike) -> int:
-        """A cache line of lanes for the kernel; more for SciPy, to spread Python's overhead."""
+        """Lanes in a panel: a cache line for the kernel, or more for SciPy to save Python calls."""
         lanes = panels.CACHE_LINE // np.dtype(dtype).itemsize
         while lanes < _WIDEST_PANEL and self._is_small(2 * lanes):
             lanes *= 2
@@ -159,7 +160,7 @@ class SparseMatrix:
         run = self._compiled_steps if compiled else self._scipy_step
         if compiled and len(steps) >= _STEPS_FOR_STRIPS:
             run = partial(self._compiled_steps, strips=self._strips_for(current))
-        # One call for all the steps keeps threads that run small panels off the GIL.
+        # A small panel's steps go in one call, so that threads do not compete for the GIL.
         stride = max(len(steps), 1) if compiled and len(self._chunks) == 1 else 1
         dots = np.zeros((len(steps), 2 + len(probes), current.shape[1]))
         for first in range(0, len(steps), stride):
@@ -171,7 +172,7 @@ class SparseMatrix:
         return dots
 
     def _is_worth_compiling(self, lanes: int) -> bool:
-        # The kernel's prefetch needs an edge to look at.
+        # The kernel's prefetch reads an edge, so there must be at least one.
         return len(self.indices) > 0 and not self._is_small(lanes)
 
     def _is_small(self, lanes: int) -> bool:
@@ -202,7 +203,7 @@ class SparseMatrix:
         from passband.kernels.fused import recur_rows  # Small graphs never import numba.
 
         a, _, c = steps[0]
-        # With strips, the edges' part rides along in ``previous`` and the kernel sees no edges.
+        # Strips add the edges' product into ``previous`` first, so the kernel is given no edges.
         indptr = self._no_edges if strips and c else self.indptr
         matrix = indptr, self.indices, self.values, self.diagonal
         state = steps, current, previous, probes, weights, sums
@@ -240,7 +241,7 @@ class SparseMatrix:
 
 @dataclass(frozen=True)
 class _Transposed:
-    """A view: most transposes are used once, and building one costs many products."""
+    """A transpose that is never built: most are used once, and building costs many products."""
 
     T: SparseMatrix
 

@@ -57,14 +57,14 @@ def multiply_rows(
     heads: Lanes,
     lanes: Lanes,
 ) -> None:
-    """``out = a·Mx + b·x + c·previous + bias`` on some rows, stored ``shift`` rows higher.
+    """``out = a·Mx + b·x + c·previous + bias`` on some rows. Row r goes to ``out[r - shift]``.
 
     The bias is a row, or empty.
     """
     indptr, indices, order, values, diagonal = matrix
     a, b, c = step
     channels, span = x.shape[1] // values.shape[1], len(lanes) // len(heads)
-    # Unsigned indices spare numba's test for negative ones.
+    # With unsigned indices, numba omits its check for negative ones.
     one, ahead, last_edge = np.uint64(1), _ahead(x, lanes), np.uint64(len(indices) - 1)
     up = np.uint64(shift)
     zero = held = splat(0.0, x, lanes)
@@ -162,5 +162,5 @@ def column_block(like: Array, width: int, done: int, lanes: Lanes) -> tuple[int,
 
 @helper
 def _ahead(x: Array, lanes: Lanes) -> Any:
-    """As many cache lines in flight as the narrow kernels keep."""
+    """How many edges ahead to prefetch, so that about ``AHEAD`` cache lines are on their way."""
     return np.uint64(AHEAD // ((len(lanes) * x.itemsize + 63) >> 6))

@@ -25,12 +25,16 @@ def _visit_rows(
     parts: Array,
     lanes: gemm.LanePair,
 ) -> None:
-    """One term. Whatever is empty is left out, and without a source the term itself is mixed."""
+    """Compute one term on a chunk of rows, and its dense products tile by tile.
+
+    An empty array turns off the part that uses it. The weight multiplies ``source``, or the term
+    itself if ``source`` is empty.
+    """
     (previous, current, term, is_needed_later), (source, weight, total, bias, keep) = terms, mixed
     start, stop = chunk_rows(matrix[0], chunk, chunks)
     for first in range(start, stop, _TILE):
         last = min(first + _TILE, stop)
-        # Where nothing will read the term again, every tile takes the first one's cached place.
+        # If no later step reads the term, every tile reuses the first tile's cached memory.
         shift = 0 if is_needed_later else first - start
         tile = term[first - shift : last - shift]
         if len(current):

@@ -27,9 +27,10 @@ def thread_count() -> int:
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """The caller works too, and each thread takes the next item when free.
+    """``function`` of each item, in order. The pool's threads and the caller share the items.
 
-    That costs one wake-up a thread, where a future for each item would cost two an item.
+    Each thread takes the next item when it is free, and so is woken only once. A future for each
+    item would cost two wake-ups an item.
     """
     waiting = deque(enumerate(items))
     results: dict[int, Result] = {}

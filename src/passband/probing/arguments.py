@@ -22,14 +22,14 @@ class Arguments(NamedTuple):
         return function(*self.positional, **self.keywords)
 
     def named(self, function: Callable[..., Any]) -> dict[str, Any]:
-        """All of them in order, under their parameters' names or else their positions."""
+        """The arguments in order, keyed by their parameters' names or else by position."""
         kinds = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
         names = [name for name, p in parameters(function).items() if p.kind in kinds]
         names += map(str, range(len(names), len(self.positional)))
         return dict(zip(names, self.positional, strict=False)) | self.keywords
 
     def replacing(self, position: int, value: Any) -> "Arguments":
-        """With another value at this position of ``named``."""
+        """A copy in which the argument at this position of ``named`` has another value."""
         values = [*self.positional, *self.keywords.values()]
         values[position], count = value, len(self.positional)
         return Arguments(
@@ -60,19 +60,20 @@ def is_float(value: Any) -> TypeGuard[Tensor]:
 
 
 def graph_key(named: dict[str, Any]) -> str | None:
-    """The argument that is an ``edge_index`` or an adjacency matrix."""
+    """The name of the argument that is an ``edge_index`` or an adjacency matrix."""
     others = {key: value for key, value in named.items() if key != "x"}
     if listed := [key for key, value in others.items() if is_edge_index(value)]:
         return "edge_index" if "edge_index" in listed else listed[-1]
     squares = [key for key, value in others.items() if is_square(value)]
     by_name = [key for key in squares if key.lower().startswith(_MATRIX_NAMES)]
-    # A square tensor on its own is features, such as one-hot node numbers.
-    has_company = len(tensors_in(named.values())) > 1
-    return next(iter(by_name or squares[::-1] * has_company), None)
+    if by_name:
+        return by_name[0]
+    # If a square tensor is the only tensor, it holds features, such as one-hot node numbers.
+    return squares[-1] if squares and len(tensors_in(named.values())) > 1 else None
 
 
 def features_key(named: dict[str, Any], graph: str | None) -> str | None:
-    """``x``, or else the first tensor or pair of tensors that does not describe the graph."""
+    """The name of the features: "x", or else that of the first tensors that are not the graph."""
     keys = [
         key
         for key, value in named.items()

@@ -1,4 +1,4 @@
-"""Gains without eigenvectors.
+"""Estimated gains, which need no eigenvectors.
 
 For random signs z on the output, the energy of ``Jᵀz`` in a band has the mean ``tr(k JᵀJ)``. Rounds
 of such backward passes are added, route by route, until the errors are small enough.
@@ -28,17 +28,23 @@ from passband.probing.tapping import Route, tapped
 DEFAULT_TOLERANCE = 0.05
 _FIRST_ROUND = 8
 _DEFAULT_BUDGET = 128
-# An output of this few numbers, as after pooling, is taken entry by entry.
+# An output this small, as after pooling, gets one pass for each entry in place of random signs.
 _FEW_ENTRIES = 16
-# Nodes times columns: of one pass's sketch, and of all that wait for their energies.
+# Bounds on nodes times columns: for one pass's sketch, and for all sketches held at once.
 _SKETCH_SIZE = 2**17
 _WAITING_SIZE = 2**23
-# Float32 leaves this share of a signal's whole energy in any band.
+# Rounding in float32 can put this share of a signal's total energy into any band.
 _ROUNDING = 3e-8
 
 
 class GainEstimate:
-    """Attributes: ``gains`` and ``errors`` by route, the most ``passes``, and any ``misses``."""
+    """Runs backward passes until each route meets the tolerance or the budget is spent.
+
+    Attributes:
+        gains, errors: For each route, the gain in each band and its standard error.
+        passes: The most samples that any route took.
+        misses: For each route that missed the tolerance, the error that it reached.
+    """
 
     def __init__(
         self,
@@ -99,7 +105,7 @@ class GainEstimate:
     def _gradients(
         self, call: ModelCall, survey: Survey, counts: dict[Route, int]
     ) -> dict[Route, Tensor]:
-        """For each route: ``(nodes, samples, columns)``."""
+        """Each route's sketched gradients, as ``(nodes, samples, columns)``."""
         found: dict[Route, Tensor] = {}
         with tapped(self._probed, call, survey, self._runs) as run:
             for passes in by_output(run, list(counts), call.nodes):
@@ -107,7 +113,7 @@ class GainEstimate:
         return found
 
     def _sketched(self, passes: Passes, counts: dict[Route, int]) -> dict[Route, Tensor]:
-        # Results go into one block. Small ones, kept between large temporaries, fragment the heap.
+        # One tensor holds all of a route's results, since many small ones would fragment the heap.
         found: dict[Route, Tensor] = {}
         sketches: dict[Route, Sketch] = {}
         for sample in range(max(counts[route] for route in passes.routes)):
@@ -124,7 +130,7 @@ class GainEstimate:
         return {route: columns.flatten(2) for route, columns in found.items()}
 
     def _cotangents(self, output: Tensor) -> list[Tensor]:
-        """Those of one sample: their outer products add up to the identity, on average."""
+        """The vectors z of one sample. On average their outer products sum to the identity."""
         if output.numel() <= _FEW_ENTRIES and len(self._surveyed) == 1:
             return list(torch.eye(output.numel()))
         return [signs(output.shape, self._random)]
@@ -148,7 +154,8 @@ class GainEstimate:
         self.gains[route], self.errors[route] = gain, gain_error
         if np.isnan(samples).any():
             return 0.0
-        # A lone eigenvalue may tower over all the others, and is then its own yardstick.
+        # The peak leaves out bands with few eigenvalues, whose gain may be far above the rest. Such
+        # a band's error is judged against its own gain.
         peak = gain[axis.occupied & (density >= min(THICKNESSES[0], density.max()))].max(initial=0)
         judged = gain_error * np.divide(peak, gain, out=np.ones_like(gain), where=gain > peak)
         return shortfall(Row(gain, gain, judged, judged, gain), axis, goal)

@@ -1,7 +1,7 @@
 """Exact gains, from the whole Jacobian.
 
-One pass for each output row shows which nodes it depends on. Rows that share no node then go
-through a pass together, which takes the other channels in far fewer passes than there are entries.
+One backward pass for each row of the output shows which nodes that row depends on. For the other
+channels, rows that depend on disjoint sets of nodes share a pass, which saves most of the passes.
 """
 
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def _add_energies(
     output = passes.output
     channels = output.shape[-1] if output.ndim > 1 else 1
     rows = output.numel() // channels
-    # Along a random direction, no dependence cancels out.
+    # The channels are rotated at random, so that the first pass misses no node that a row uses.
     random = torch.Generator().manual_seed(0)
     directions = torch.linalg.qr(torch.randn(channels, channels, generator=random).double()).Q.T
 
@@ -82,7 +82,8 @@ def _add_energies(
 
 
 def _disjoint_groups(reaches: list[Array], nodes: int) -> Iterator[list[int]]:
-    """A greedy colouring, largest first. Each node's bits mark the groups that reach it."""
+    """Groups of rows that depend on disjoint nodes, by greedy colouring, largest first."""
+    # For each node, an integer with a bit set for each group that depends on it.
     used = np.zeros(nodes, object)
     groups: dict[int, list[int]] = {}
     for row in sorted(range(len(reaches)), key=lambda row: -len(reaches[row])):

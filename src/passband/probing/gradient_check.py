@@ -1,8 +1,9 @@
-"""Whether autograd sees all that the model does.
+"""Checking that autograd sees everything that the model computes.
 
-A ``detach``, a trip through NumPy or a cache hides a path, and would give a plausible but wrong
-curve. So each Jacobian is compared with a finite difference, at a point near the user's where no
-ties or kinks are left. Randomness fails the same comparison, and is then told apart.
+A ``detach``, a conversion to NumPy or a cache hides a path from autograd, and gives a plausible
+but wrong curve. So each Jacobian is compared with a finite difference. The input is first moved by
+a random offset, since the user's own may lie on a tie or a kink, where there is no derivative. A
+random model fails the comparison too; running it under two seeds tells the two cases apart.
 """
 
 import math
@@ -28,10 +29,11 @@ _HIDDEN_PATH = "autograd misses part of it, as it does after detach(), .data or 
 @dataclass
 class GradientCheck:
     faults: dict[Route, str] = field(default_factory=dict)
+    """Why each of the routes that failed cannot be measured."""
     first_random: str | None = None
-    """The earliest output that changes from run to run."""
-    twins: dict[Route, Route] = field(default_factory=dict)
-    """Routes that have the same two ends as an earlier one."""
+    """The label of the earliest output that changes with the seed."""
+    same_as: dict[Route, Route] = field(default_factory=dict)
+    """For a route with the same input and output tensors as an earlier route: that route."""
 
 
 def check(
@@ -41,7 +43,7 @@ def check(
     whole = [route for route in routes if route.start == MODEL]
     _Difference(probed, call, survey, MODEL).check(whole, routes, found)
     for route in routes:
-        # Where all is well from the model's input up to a layer, all is well within the layer.
+        # If the route from the model's input through a layer passed, the layer needs no check.
         depth = Route(MODEL, route.end)
         if route.start != MODEL and (depth not in whole or depth in found.faults):
             _Difference(probed, call, survey, route.start).check([route], [], found)
@@ -49,7 +51,7 @@ def check(
 
 
 class _Difference:
-    """The outputs at ``x + offset + t·step``, where both are of low rank, and so cheap."""
+    """Runs the model with one input at ``x + offset + t·step``. Both have low rank, for speed."""
 
     def __init__(self, probed: ProbedModel, call: ModelCall, survey: Survey, start: str) -> None:
         self._model, self._start = (probed, call, survey), start
@@ -66,7 +68,7 @@ class _Difference:
         changing = [end for end in here if _differ(here[end], other.get(end))]
         if changing and found.first_random is None:
             found.first_random = changing[0]
-        # What does not repeat under one seed cannot be compared at all.
+        # An output that changes even under the same seed has no finite difference to compare.
         doubted = [route for route in doubted if not _differ(here[route.end], again.get(route.end))]
         moved, further = self._outputs(1, 0), self._outputs(2, 0)
         smooth = {end: _is_linear(here[end], moved[end], further[end]) for _, end in doubted}
@@ -81,14 +83,17 @@ class _Difference:
         all_routes: list[Route],
         found: GradientCheck,
     ) -> list[Route]:
-        """Those for which ``⟨Δ, Δ⟩`` differs from ``⟨JᵀΔ, step⟩``, over the trusted entries."""
+        """The routes whose Jacobian J does not explain the change Δ in their output.
+
+        If ``Δ = J step``, then ``⟨Δ, Δ⟩ = ⟨JᵀΔ, step⟩``. Only the ``trusted`` entries of Δ count.
+        """
         doubted = []
         with tapped(*self._model, nudge=self._nudge(0)) as run:
             first: dict[Any, Route] = {}
             for route in all_routes:
                 ends = id(run.taps.get(route.start, route)), id(run.outputs.get(route.end, route))
                 if first.setdefault(ends, route) != route:
-                    found.twins[route] = first[ends]
+                    found.same_as[route] = first[ends]
             for route in routes:
                 output, tap = run.outputs[route.end], run.taps.get(route.start)
                 is_comparable = route.end in moved and moved[route.end].shape == output.shape
@@ -147,7 +152,7 @@ def _differ(one: Tensor, other: Tensor | None) -> bool:
 
 
 def _is_linear(here: Tensor, moved: Tensor, further: Tensor) -> Tensor:
-    """Which entries move evenly, unlike those that jump when a top-k or a nearest node changes."""
+    """Which entries change equally over two equal steps. Others jump, as when a top-k changes."""
     if not here.shape == moved.shape == further.shape:
         return torch.zeros_like(here)
     first, second = moved - here, further - moved

@@ -1,7 +1,7 @@
-"""Running a user's model so that neither it, its arguments nor the random state keep a trace.
+"""Running a user's model without changing it, its arguments or the global random state.
 
-A deep copy would miss closures and hooks, which go on calling the original. So the modules stay
-themselves, and for a while hold copies of what they own.
+A deep copy of the model would not do, because closures and hooks would still call the original. So
+the original modules run, with their tensors and containers swapped for copies until the end.
 """
 
 import copy
@@ -21,9 +21,9 @@ from passband.nn import compat
 
 
 def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
-    """Tensors, and the containers that hold them, copied and cut off from any autograd graph.
+    """A copy of tensors and of the containers that hold them, detached from autograd.
 
-    ``memo`` maps ids to their stand-ins, which keeps what was tied together tied.
+    ``memo`` maps the id of each original to its copy, so that shared weights stay shared.
     """
     if id(value) in memo:
         return memo[id(value)]
@@ -57,7 +57,7 @@ def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
 
 @contextmanager
 def isolated(model: torch.nn.Module, seed: int, device: str | None = None) -> Iterator[None]:
-    """The model in eval mode, frozen, uncompiled and with empty caches, on its own random state."""
+    """Within the block the model is in eval mode, frozen, uncompiled, uncached and seeded."""
     with ExitStack() as stack:
         stack.enter_context(own_randomness(seed))
         stack.enter_context(torch.inference_mode(False))
@@ -70,7 +70,7 @@ def isolated(model: torch.nn.Module, seed: int, device: str | None = None) -> It
             if not isinstance(module, torch.jit.ScriptModule):
                 state.update({key: copied(value, memo, device) for key, value in state.items()})
             if isinstance(module, MessagePassing) and getattr(module, "cached", False):
-                # A cached result has no derivative, and a cached graph may be another graph.
+                # A cached result has no derivative, and a cached graph may not be the probed one.
                 compat.forget_cached(module)
                 state["cached"] = False
         model.eval()

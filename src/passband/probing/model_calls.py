@@ -1,4 +1,4 @@
-"""What a probe is given, as calls of the model, each with its features, graph and labels."""
+"""Reading a probe's arguments as calls of the model, each with its features, graph and labels."""
 
 import inspect
 import math
@@ -39,17 +39,17 @@ class Nodes:
 
     shape: tuple[int, ...]
     real: Tensor | None = None
-    """Those that are not padding."""
+    """In a dense batch, the positions of the nodes that are not padding."""
 
     def axis(self, sizes: tuple[int, ...]) -> int | None:
-        """Where they begin in a tensor of this shape, or None if it is not on these nodes."""
+        """The first node axis of a tensor of this shape, or None if no axis fits these nodes."""
         count = math.prod(self.shape)
         if sizes[: len(self.shape)] == self.shape or sizes[:1] == (count,):
             return 0
         return -2 if sizes[-2:-1] == (count,) else None
 
     def rows(self, tensor: Tensor) -> Tensor | None:
-        """As ``(nodes, channels)``, or None if the tensor is not on these nodes."""
+        """The tensor as ``(nodes, channels)``, or None if no axis fits these nodes."""
         if (axis := self.axis(tensor.shape)) is None:
             return None
         rows = tensor.movedim(axis, 0).reshape(math.prod(self.shape), -1)
@@ -58,7 +58,7 @@ class Nodes:
 
 @dataclass(frozen=True)
 class ModelCall:
-    """One call of the model. ``x`` and ``graph`` are the very objects among its arguments."""
+    """One call of the model. ``x`` and ``graph`` are objects among its arguments, not copies."""
 
     arguments: Arguments
     x: Tensor | None
@@ -99,7 +99,7 @@ def read_calls(
 
 
 def joined(calls: list[ModelCall]) -> EdgeList:
-    """All the calls' graphs, side by side."""
+    """The disjoint union of the calls' graphs."""
     if len(calls) == 1:
         return calls[0].edges
     starts = np.cumsum([0, *(call.edges.num_nodes for call in calls)])
@@ -109,7 +109,7 @@ def joined(calls: list[ModelCall]) -> EdgeList:
 
 
 def _widened(arguments: Arguments) -> Arguments:
-    """With float32 in place of the 16-bit floats that autocast lets a float32 model take."""
+    """The arguments with 16-bit floats, which autocast lets a float32 model take, as float32."""
     tensors = tensors_in(arguments)
     memo = {id(t): widened(t.detach()) if t.is_floating_point() else t for t in tensors}
     if all(memo[id(tensor)].dtype is tensor.dtype for tensor in tensors):
@@ -142,7 +142,7 @@ def _read_call(model: torch.nn.Module, signature: Any, given: Arguments, graph: 
     key = graph_key(named)
     x, own = named.get(features_key(named, key) or ""), named.get(key or "")
     x = x[0] if isinstance(x, tuple | list) else x
-    # A finite sum is the quick way to know.
+    # A finite sum shows quickly that every entry is finite.
     if is_float(x) and not x.sum().isfinite() and not x.to_dense().isfinite().all():
         raise PassbandError("there are NaN or infinite values in the features")
     if own is None:
@@ -159,7 +159,7 @@ def _read_call(model: torch.nn.Module, signature: Any, given: Arguments, graph: 
 
 
 def _unpacked(given: Arguments, data: Data, signature: Any) -> Arguments:
-    """For a model that takes ``x, edge_index, ...``, a lone ``Data``'s attributes by name."""
+    """A single ``Data``'s attributes as keywords, if the model takes ``x, edge_index, ...``."""
     wanted = parameters(signature)
     required = [name for name, p in wanted.items() if p.default is inspect.Parameter.empty]
     takes_parts = "edge_index" in wanted or len(set(required) & {"x", "adj", "adj_t"}) > 1
@@ -180,7 +180,7 @@ def _unpacked(given: Arguments, data: Data, signature: Any) -> Arguments:
 
 
 def _held_graph(model: torch.nn.Module, x: Tensor | None) -> Any:
-    """An ``edge_index`` or adjacency matrix that the model keeps for itself."""
+    """An ``edge_index`` or adjacency matrix that one of the model's modules stores."""
     for module in model.modules():
         if (held := held_by(module, None if x is None else x.shape[:2])) is not None:
             return held
@@ -226,12 +226,12 @@ def _node_count(edge_index: Tensor, x: Tensor | None, data: Data | None) -> int 
     if x.ndim < 3:
         return len(x)
     needed = int(edge_index.max()) + 1 if edge_index.numel() else 0
-    # Of PyG's two layouts, the one whose node axis fits the edges more tightly.
+    # Nodes lie on the first axis or the last but one. Take the shorter that the edges fit in.
     return min((x.shape[-2], len(x)), key=lambda count: (count < needed, count))
 
 
 def _placed(edges: EdgeList, x: Tensor | None, mask: Any) -> tuple[EdgeList, Nodes]:
-    """The nodes' place in x. A dense batch loses its padding."""
+    """The graph without a dense batch's padding, and where its nodes lie in x."""
     nodes = Nodes((edges.num_nodes,))
     if x is not None and x.ndim == 3 and len(x) != edges.num_nodes:
         if x.shape[1] == edges.num_nodes:

@@ -1,4 +1,4 @@
-"""Routes that share an output, and so share their backward passes."""
+"""Backward passes, shared among the routes that end at the same output."""
 
 from collections.abc import Iterator
 

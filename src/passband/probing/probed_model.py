@@ -1,4 +1,4 @@
-"""The model under the probe, and calling it with some of its modules intercepted."""
+"""Calling the probed model with some of its modules intercepted."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -18,10 +18,10 @@ from passband.probing.model_calls import ModelCall
 
 @dataclass(frozen=True)
 class Visit:
-    """A module is being called."""
+    """One intercepted call of a module."""
 
     label: str
-    """Its name, and from the second call on, that call's number."""
+    """The module's name. Later calls of the same module are numbered, as in "conv #2"."""
     name: str
     module: torch.nn.Module
     forward: Callable[..., Any]
@@ -41,7 +41,7 @@ class ProbedModel:
 
     @cached_property
     def modules(self) -> dict[str, torch.nn.Module]:
-        """Those whose calls can be seen. The model itself goes by the name of its class."""
+        """The modules that can be intercepted, by name. The model has the name of its class."""
         found = {}
         for name, module in self.model.named_modules():
             is_wrapper = compat.uncompiled(module) is not module
@@ -60,7 +60,9 @@ class ProbedModel:
     ) -> Iterator[Any]:
         """The model's output, with ``intercept`` in place of each named module's ``forward``.
 
-        The model stays isolated for the block, since a backward pass may run parts of it again.
+        ``make_x`` makes the features that the model is given, and ``draw`` selects its random
+        numbers. The model stays isolated until the block ends, since with checkpointing a backward
+        pass runs parts of it again.
         """
         counts: Counter[str] = Counter()
         is_forward_pass = True

@@ -1,4 +1,4 @@
-"""A model and its input, set up once and measured as often as wanted."""
+"""The steps of a probe: find the layers, check their gradients, then measure their gains."""
 
 import warnings
 from dataclasses import replace
@@ -33,15 +33,17 @@ from passband.probing.survey import Survey, survey
 from passband.probing.tapping import MODEL, Route
 from passband.results.probes import DEPTH, LAYER, OVERALL, Probe, Supports, curve_title
 
-# "auto" is exact up to this many nodes, and up to this bound on the backward passes.
+# "auto" is exact up to this many nodes, and up to this many backward passes.
 _EXACT_NODES = 400
 _EXACT_PASSES = 8192
 
 CurveKey = tuple[str, str]
-"""A role and a name."""
+"""A curve's role (``LAYER``, ``DEPTH`` or ``OVERALL``) and the label of its layer."""
 
 
 class Prober:
+    """A model and its input, read once and measured as often as wanted."""
+
     def __init__(self, model: torch.nn.Module, arguments: Arguments, options: ProbeOptions) -> None:
         if not isinstance(model, torch.nn.Module):
             raise PassbandError(f"the model must be a torch module, not {type(model).__name__}")
@@ -49,7 +51,7 @@ class Prober:
             check_between("tolerance", options.tolerance, 0, 1)
         forward, device = options.forward or model, check_device(options.device)
         place = None if options.device is None else device or "cpu"
-        # A shuffling loader draws from the global generator.
+        # A loader that shuffles would otherwise advance the user's random generator.
         with own_randomness(0):
             self._calls = read_calls(model, forward, arguments, options.graph, place)
         method, bands, seed, laplacian = options[:4]
@@ -63,7 +65,7 @@ class Prober:
         self._labels = node_labels(self._calls, options.labels)
 
     def measure(self, progress: bool, thorough: bool) -> Probe:
-        """``thorough`` adds the supports and the signals' spectra."""
+        """The gains. ``thorough`` adds the supports, and the spectra of features and labels."""
         with progress_bar(progress) as bar, full_precision():
             return self._measure(bar, thorough)
 
@@ -76,8 +78,8 @@ class Prober:
         routes, skipped = self._routes(surveys)
         checked = gradient_check.check(self._probed, *surveyed[0], list(routes.values()))
         skipped |= {curve: checked.faults[r] for curve, r in routes.items() if r in checked.faults}
-        routes = {c: checked.twins.get(r, r) for c, r in routes.items() if c not in skipped}
-        _require_some(routes, skipped)
+        routes = {c: checked.same_as.get(r, r) for c, r in routes.items() if c not in skipped}
+        _require_a_curve(routes, skipped)
 
         is_random = checked.first_random is not None
         request = self._choose_method(surveys, is_random)
@@ -101,7 +103,7 @@ class Prober:
         broken = [curve for curve, route in routes.items() if not np.isfinite(gains[route]).all()]
         skipped |= dict.fromkeys(broken, "its derivative is NaN or infinite at this input")
         routes = {curve: route for curve, route in routes.items() if curve not in skipped}
-        _require_some(routes, skipped)
+        _require_a_curve(routes, skipped)
 
         remarks = self._remarks(surveys[0], checked.first_random)
         supports = self._supports(request, surveys, remarks)
@@ -132,7 +134,7 @@ class Prober:
         )
 
     def _routes(self, surveys: list[Survey]) -> tuple[dict[CurveKey, Route], dict[CurveKey, str]]:
-        """Every curve that may be measured, and the reason for each other one."""
+        """The route of each curve that can be measured, and the reason why each other cannot."""
         first, no_input = surveys[0], ""
         if not (is_float(self._calls[0].x) or first.embedding):
             no_input = "the model has no features to vary"
@@ -219,7 +221,7 @@ class Prober:
         return supports
 
 
-def _require_some(routes: dict[CurveKey, Route], skipped: dict[CurveKey, str]) -> None:
+def _require_a_curve(routes: dict[CurveKey, Route], skipped: dict[CurveKey, str]) -> None:
     if not routes:
         reasons = "; ".join(f"{curve_title(*curve)}: {why}" for curve, why in skipped.items())
         raise PassbandError(f"nothing can be measured. {reasons}")

@@ -22,32 +22,35 @@ class Pullback:
 
     def __init__(self, output: Tensor, taps: list[Tap]) -> None:
         self._output, users = output, _users(output)
-        self._ways = [LowRankGradient(tap.edge.node, users, tap.shape) for tap in taps]
-        self.bases = [way.basis for way in self._ways]
+        self._low_rank = [LowRankGradient(tap.edge.node, users, tap.shape) for tap in taps]
+        self.bases = [short.basis for short in self._low_rank]
         self._edges: list[GradientEdge] = []
-        for tap, way in zip(taps, self._ways, strict=True):
-            narrow = [GradientEdge(node, 0) for node in way.products]
-            self._edges += [tap.edge] if way.basis is None else narrow
+        for tap, short in zip(taps, self._low_rank, strict=True):
+            narrow = [GradientEdge(node, 0) for node in short.products]
+            self._edges += [tap.edge] if short.basis is None else narrow
 
     def __call__(self, cotangent: Tensor) -> list[Any]:
         if not self._output.requires_grad:
-            return [None] * len(self._ways)
+            return [None] * len(self._low_rank)
         options: dict[str, Any] = {"retain_graph": True, "allow_unused": True}
         found = iter(torch.autograd.grad(self._output, self._edges, cotangent, **options))
         return [
-            next(found) if way.basis is None else way.gradient([*islice(found, len(way.products))])
-            for way in self._ways
+            next(found)
+            if short.basis is None
+            else short.gradient([*islice(found, len(short.products))])
+            for short in self._low_rank
         ]
 
 
 def _users(output: Tensor) -> dict[Any, list[Use]]:
-    """For each node below the output: the nodes that take its result, and as which argument."""
+    """For each autograd node that leads to the output: the nodes that use it, and where."""
     users = defaultdict(list)
     waiting = [output.grad_fn] if output.grad_fn else []
     while waiting:
         node = waiting.pop()
         for position, (source, _) in enumerate(node.next_functions):
             if source is not None:
-                waiting += [source] * (source not in users)
+                if source not in users:
+                    waiting.append(source)
                 users[source].append((node, position))
     return dict(users)

@@ -1,4 +1,4 @@
-"""Many channels folded into a few, with the same energy in every band on average."""
+"""A random projection of many channels onto a few, which keeps each band's expected energy."""
 
 import torch
 from torch import Tensor
@@ -14,8 +14,9 @@ def signs(shape: tuple[int, ...], random: torch.Generator) -> Tensor:
 class Sketch:
     """Adds a signal's principal axes into ``width`` columns, in turn and with random signs.
 
-    Those axes are orthogonal over the nodes, so the signs barely move the total energy. Under a
-    plain random projection, a strong channel's luck would move all the bands together.
+    The signal's components along those axes are orthogonal, so the signs barely change the total
+    energy. In a plain random projection, the random weight of one strong channel would scale all
+    the bands up or down together.
     """
 
     def __init__(self, example: Tensor, width: int, random: torch.Generator) -> None:
@@ -31,7 +32,7 @@ class Sketch:
             self._axes = span @ torch.linalg.eigh((rows.T @ rows).double())[1].flip(1).float()
 
     def __call__(self, signal: Tensor) -> Tensor:
-        """At most ``width`` columns."""
+        """The signal, projected onto at most ``width`` columns."""
         axes, width = self._axes, self._width
         if axes is None:
             return signal

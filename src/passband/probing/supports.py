@@ -27,7 +27,7 @@ from passband.probing.probed_model import Visit
 
 ApplySupport = Callable[[str, Tensor], Tensor]
 Reading = tuple[dict[str, Any], Callable[[ApplySupport], Tensor]]
-"""Supports by name, and the layer's output as it follows from products with them."""
+"""A layer's supports by name, and a function that rebuilds its output from products with them."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Extracted:
     """SciPy matrices or operators, with ``C[target, source]``."""
     is_attention: bool
     mismatch: float
-    """The distance from the real output, relative to its norm."""
+    """The rebuilt output's distance from the real one, relative to the real one's norm."""
 
 
 def extract(visit: Visit, position: int, x: Tensor, output: Tensor) -> Extracted | str | None:
@@ -47,7 +47,8 @@ def extract(visit: Visit, position: int, x: Tensor, output: Tensor) -> Extracted
         return None
     trials = [(visit, dense(x), output)]
     if not type(layer).__module__.startswith(("torch_geometric.", "passband.")):
-        # A subclass may do anything, and on constant features even a maximum looks like a mean.
+        # A user's subclass may compute something else, which the given features might hide: on
+        # constant ones, a maximum equals a mean. So it is also checked on random features.
         noise = torch.randn(x.shape).to(x.device, x.dtype)
         other = replace(visit, arguments=visit.arguments.replacing(position, noise))
         trials.insert(0, (other, noise, main_output(other.arguments.call(other.forward))))  # type: ignore[arg-type]

@@ -36,12 +36,13 @@ class LayerCall:
 
     name: str
     position: int
-    """Which of its arguments holds the features."""
+    """The position of the argument that holds the features."""
     obstacle: str = ""
-    """Why its own gain cannot be measured."""
+    """Why the layer's own gain cannot be measured; empty if it can."""
     is_rewired: bool = False
+    """Whether it is given other edges than the model is."""
     supports: Extracted | str | None = None
-    """Or why it has none, although its kind has."""
+    """Its supports; or why they could not be read; or None if its kind of layer has none."""
 
 
 @dataclass
@@ -68,7 +69,7 @@ def survey(
             raise unknown_name("module", name, probed.modules)
     for name, module in probed.modules.items():
         if any(map(torch.nn.parameter.is_lazy, module.parameters(recurse=False))):
-            # Its first call would set its weights, before any forward of ours could stop it.
+            # Calling a lazy module would initialize it, and so change the user's model.
             raise PassbandError(f"{name} has no weights yet; run the model once before probing it")
     inside = {id(m) for k in probed.modules.values() if isinstance(k, _KNOWN) for m in _below(k)}
     names = [n for n, m in probed.modules.items() if id(m) not in inside or n in (chosen or ())]
@@ -145,7 +146,7 @@ class _Surveyor:
                 layer.obstacle = "the node set has changed: its nodes are pooled or renumbered"
 
     def _compare(self, given: Any) -> tuple[bool, bool]:
-        """Whether these edges join other pairs than the graph's, and if so with like degrees."""
+        """Whether these edges differ from the graph's, and whether they may be it renumbered."""
         edges = self.call.edges
         if len(self.call.nodes.shape) > 1 or not isinstance(given, Tensor) or given.ndim > 2:
             return False, False

@@ -1,4 +1,7 @@
-"""A run of the model that keeps what the backward passes start from and end at."""
+"""A forward pass that records each layer's input and output, for the backward passes between them.
+
+To tap an input is to note its place in the autograd graph, so that its gradient can be asked for.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,30 +21,30 @@ from passband.probing.probed_model import ProbedModel, Visit
 from passband.probing.survey import Survey
 
 MODEL = ""
-"""In place of a layer's label: the model's own input, or its own output."""
+"""The label that stands for the whole model, at either end of a route."""
 
 
 class Route(NamedTuple):
-    """A Jacobian: of one layer's or the model's output, by one layer's or the model's input."""
+    """Names a Jacobian: that of the output of ``end`` with respect to the input of ``start``."""
 
     start: str
     end: str
 
 
 class Tap(NamedTuple):
-    """An input's place in the autograd graph, which later changes in place do not move."""
+    """An input's place in the autograd graph, which stays valid after in-place changes."""
 
     edge: GradientEdge
     shape: torch.Size
 
 
 Nudge = tuple[str, Callable[[Tensor], Tensor]]
-"""An input, and what to put in its place."""
+"""The label of an input, and a function that gives the tensor to use in its place."""
 
 
 @dataclass
 class TappedRun:
-    """Inputs and outputs by label. Those that are one and the same are the same object."""
+    """Inputs and outputs by label. Two labels for the same tensor share one object."""
 
     taps: dict[str, Tap] = field(default_factory=dict)
     outputs: dict[str, Tensor] = field(default_factory=dict)
@@ -68,14 +71,15 @@ def tapped(
 class _Tapper:
     def __init__(self, survey: Survey, nudge: Nudge | None) -> None:
         self.survey, self.nudge, self.run = survey, nudge, TappedRun()
-        # The model's tapped input and the latest layer's output, each with what stands for it.
+        # The tensors last given to the model as its input and as a layer's output, each with the
+        # tap or output that was recorded for it.
         self.handed_out: dict[str, tuple[Tensor, Any]] = {}
 
     def tap(self, label: str, x: Tensor) -> Tensor:
         x = dense(x)
         if self.nudge and self.nudge[0] == label:
             x = self.nudge[1](x)
-        # The sum is a copy that the model may overwrite, and has a gradient whatever x is.
+        # Adding zero makes a copy that the model may overwrite, and that always has a gradient.
         x = x + torch.zeros((), dtype=x.dtype, requires_grad=True)
         if x.requires_grad:
             self.run.taps[label] = Tap(get_gradient_edge(x), x.shape)
@@ -84,7 +88,7 @@ class _Tapper:
         return x
 
     def unchanged(self, tensor: Tensor, which: str, otherwise: Any) -> Any:
-        """What stands for this tensor, if it is one that was handed out and is still as it was."""
+        """What was recorded for this tensor, if it was handed out and has not been modified."""
         given, kept = self.handed_out.get(which, (None, None))
         return kept if tensor is given and compat.is_unmodified(tensor) else otherwise
 

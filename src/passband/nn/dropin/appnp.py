@@ -15,7 +15,7 @@ from passband.nn.ops.sparse import PRODUCT
 class APPNP(torch_geometric.nn.APPNP, Normalized):
     """PyG's ``APPNP``: K rounds of ``H ← (1 - α) Â H + α X``, with GCN's matrix Â.
 
-    While ``dropout`` is at work the matrix changes from round to round, and PyG's code runs.
+    In training with ``dropout``, the matrix changes from round to round, so PyG's code runs.
     """
 
     @breaks_graph

@@ -43,7 +43,7 @@ def check_input(linear: Any, x: Any) -> None:
 
 
 def apply_linear(linear: Any, x: Tensor) -> Tensor:
-    """``linear(x)`` in working precision."""
+    """``linear(x)`` in at least float32."""
     if is_plain(linear) and (is_sparse(x) or not is_autocast(x)):
         return project(widened(x), widened(linear.weight).T)
     return widened(linear(x))

@@ -19,7 +19,7 @@ def as_pair(x: Any) -> tuple[Any, Any]:
 def bipartite_shape(
     sources: int, targets: int | None, size: Any, edge_index: Any
 ) -> tuple[int, int]:
-    """The numbers of targets and of sources, from everything that states them."""
+    """The numbers of targets and of sources, on which x, ``size`` and the edges must agree."""
     if isinstance(edge_index, Tensor) and is_sparse(edge_index):
         size = size or edge_index.shape[1::-1]
     elif hasattr(edge_index, "as_tensor"):

@@ -1,4 +1,4 @@
-"""The edges that GAT attends over, sorted by target so that each softmax reads one run."""
+"""The edges that GAT attends over, sorted by target so that each softmax reads adjacent entries."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from passband.nn.ops.pattern import Pattern
 class Attended:
     pattern: Pattern
     origin: Tensor | None
-    """Where each edge stands in PyG's list. None if nothing has moved."""
+    """Each edge's position in PyG's list of edges, or None if the order is the same."""
 
     def from_listed(self, values: Tensor) -> Tensor:
         return values if self.origin is None else values.index_select(0, self.origin)
@@ -30,7 +30,7 @@ class Attended:
 
 
 def attended(edges: Edges, has_loops: bool) -> Attended:
-    """With ``has_loops``, PyG's list drops the given loops and ends with one for each node."""
+    """With ``has_loops``, the given loops are dropped and one is added for each node, as in PyG."""
 
     def build() -> Attended:
         pattern = edges.graph.pattern

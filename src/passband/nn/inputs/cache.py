@@ -1,7 +1,7 @@
-"""Prepared graphs, found again by their content.
+"""A cache of checked and sorted graphs, looked up by their content.
 
-A tensor's identity and version miss writes through NumPy and ``.data``, so every call compares the
-caller's indices with a copy. That takes a small part of one product.
+A tensor's identity and version counter do not show writes through NumPy or ``.data``. So every call
+compares the caller's indices with a stored copy, which costs a small part of one sparse product.
 """
 
 import os
@@ -25,11 +25,13 @@ Derived = tuple[Hashable, list[Tensor | None], Any]
 
 MOST_BYTES = 2**30
 _MOST_GRAPHS = 64
-# Mini-batches are seen once. But a model may also build the same edge_index anew in every call.
+# An orphan is a graph whose tensor has been freed. Most are mini-batches that will not return, but
+# a few are kept because a model may build the same edge_index anew in every call.
 _MOST_ORPHANS = 2
-# For each edge or node, and each thing derived from the graph: about what a matrix takes.
+# Roughly the bytes that one derived matrix takes for each edge and node.
 _BYTES_PER_ENTRY = 20
 _MOST_DERIVED = 8
+# Fewer indices than this are compared faster by torch than by a kernel.
 _WORTH_A_KERNEL = 2048
 
 
@@ -47,14 +49,14 @@ class Prepared:
         return _BYTES_PER_ENTRY * entries * (1 + max(len(self._derived), 1))
 
     def derive(self, key: Hashable, build: Callable[..., Value], *inputs: Tensor | None) -> Value:
-        """``build(*inputs)``, kept for equal inputs unless a gradient must flow to them."""
+        """``build(*inputs)``, cached by the inputs' values unless they need a gradient."""
         if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in inputs):
             return build(*inputs)
         variants = [entry for entry in self._derived.copy() if entry[0] == key]
         for _, copies, value in reversed(variants):
             if all(map(_is_equal, copies, inputs)):
                 return value
-        # What is made in inference mode could never take part in training.
+        # A tensor made in inference mode could not be used in later training.
         with torch.inference_mode(False):
             copies = [None if tensor is None else tensor.detach().clone() for tensor in inputs]
             value = build(*copies)
@@ -71,7 +73,7 @@ class Prepared:
 _graphs: list[Prepared] = []
 _lock = threading.RLock()
 largest_by_digest: dict[bytes, float] = {}
-"""λmax of single graphs, which outlive the shuffled batches that they come in."""
+"""λmax by a digest of each single graph, so that it is found again in another shuffled batch."""
 
 
 def prepare(

@@ -9,7 +9,7 @@ from passband.base.errors import PassbandError
 from passband.nn.ops.dense import is_autocast
 
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
-# In a batch. Tables with an entry for each are made before it is known which ones occur.
+# The most graphs in a batch. Tables are sized by the largest number in ``batch``, so it is bounded.
 MOST_GRAPHS = 2**26
 
 

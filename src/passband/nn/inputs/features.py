@@ -1,4 +1,4 @@
-"""Features on their way into a layer and out of it."""
+"""Converting features to the layout and precision that the kernels take, and back."""
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from passband.nn.ops.sparse import step
 
 
 def widened(tensor: Tensor) -> Tensor:
-    """In the dtype that sums over neighbours are taken in. In 16 bits they would drop terms."""
+    """The tensor in at least float32, since a 16-bit sum over neighbours loses small terms."""
     return tensor if tensor.element_size() >= 4 else tensor.float()
 
 
@@ -24,7 +24,7 @@ def dense(x: Tensor) -> Tensor:
 
 
 def nodes_first(x: Tensor, node_dim: int = -2) -> Tensor:
-    """x with its nodes along the first axis, in working precision."""
+    """x with its nodes along the first axis, in at least float32."""
     if not -x.ndim <= node_dim < x.ndim or node_dim % x.ndim == x.ndim - 1:
         raise PassbandError(
             f"node_dim={node_dim} is not an axis before the last of {tuple(x.shape)}"

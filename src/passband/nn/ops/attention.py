@@ -17,9 +17,9 @@ class AttentionInputs(NamedTuple):
     h: Tensor
     """``(sources, heads · channels)``."""
     vectors: Tensor
-    """``(1 or 2, heads, channels)``: what scores h as a source, and perhaps as a target."""
+    """``(1 or 2, heads, channels)``: the vectors a that score h as a source, and as a target."""
     of_target: Tensor | None
-    """``(targets, heads)`` scores, unless the vectors give them."""
+    """``(targets, heads)`` scores of the targets, or None if the second vector gives them."""
     of_edge: Tensor | None
     mask: Tensor | None
     """What dropout multiplies each weight by."""
@@ -53,7 +53,7 @@ def _in_torch(pattern: Pattern, slope: float, inputs: AttentionInputs) -> tuple[
 
 
 def _scoring_rows(pattern: Pattern, count: int) -> Rows:
-    """An edge from each vector to each source, so that the edge kernels also do the scoring."""
+    """A pattern that joins each vector to each source, so that ``edge_dots`` gives the scores."""
 
     def build() -> Rows:
         nodes = torch.arange(pattern.shape[1], dtype=torch.int32, device="cpu")
@@ -64,7 +64,7 @@ def _scoring_rows(pattern: Pattern, count: int) -> Rows:
 
 
 class _AttendFunction(torch.autograd.Function):
-    """One node of the autograd graph, since on small graphs several would double the time."""
+    """All of attention as one autograd node. Several would take twice as long on small graphs."""
 
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, slope: float, *tensors: Any) -> tuple[Tensor, Tensor]:
@@ -122,7 +122,7 @@ def _pull_back_scoring(
     blocks = spmm.blocking(heads, channels, total.itemsize)
     rest = vectors, total, total[:0], total, (1.0, 0.0, 1.0), *blocks
     launch.launch(spmm.multiply, count * total.size, csr, rest)
-    # Every head against every head's features, of which each needs its own.
+    # One dense product pairs every head with every head's features. The diagonal is what is wanted.
     side_by_side = of_own.transpose(0, 1).flatten(1)
     products = weight_gradient(side_by_side, inputs.h, (count * heads, heads * channels))
     return products.view(count, heads, heads, channels).diagonal(0, 1, 2).mT
@@ -167,8 +167,8 @@ def _masked(weights: Tensor, mask: Tensor | None) -> Tensor:
 def _replayed(
     pattern: Pattern, slope: float, inputs: AttentionInputs, of_out: Tensor, of_kept: Tensor | None
 ) -> list[Tensor | None]:
-    """The gradients with a graph of their own, for second derivatives."""
-    # Aliases keep an input that was computed from another from being counted in both.
+    """The gradients, recomputed in torch's operations so that they can be differentiated again."""
+    # One input may have been computed from another. Views keep their gradients separate.
     aliases: Any = [t.view_as(t) if t is not None and t.requires_grad else t for t in inputs]
     wanted = [alias is not None and alias.requires_grad for alias in aliases]
     outputs = _in_torch(pattern, slope, AttentionInputs(*aliases))

@@ -1,7 +1,7 @@
 """Large CPU tensors on recycled memory.
 
-The C library gives a large block back to the system when it is freed, and touching a new one costs
-more than the product that fills it. So a block returns here when the last tensor on it has gone.
+The C library gives a large block back to the system when it is freed, and the page faults of a new
+one cost more than the product that fills it. So a block is kept here once its last tensor is freed.
 """
 
 import math

@@ -10,7 +10,7 @@ from passband.nn.ops import buffers, launch
 
 
 def dropout(x: Tensor, rate: float, relu: bool = False) -> Tensor:
-    """Of ``relu(x)`` if wanted. Its randomness comes from torch's generator."""
+    """Dropout of x, or of ``relu(x)`` with ``relu``. The mask is seeded from torch's generator."""
     if not rate:
         return x.relu() if relu else x
     if x.layout is torch.sparse_csr:
@@ -33,7 +33,7 @@ class _DropoutFunction(torch.autograd.Function):
         gates = values[:0] if gate is None else launch.array(gate).reshape(-1)
         launch.launch(drop, 2 * len(values), values, gates, target, key, float(rate))
         ctx.mask = key, rate
-        # A ReLU's result is positive where its input was, and the next layer keeps it anyway.
+        # The output can serve as the ReLU's gate. The next layer saves it anyway, so x is freed.
         ctx.save_for_backward(out if gate is not None and gate.is_set_to(x) else gate)
         return out
 

@@ -18,6 +18,7 @@ _MOST_WEIGHT_BYTES = 2**17
 
 
 def takes(x: Tensor, weights: Tensor) -> bool:
+    """Whether the compiled sweep can do these products, and is the faster way."""
     if not launch.has_kernels(x) or x.ndim != 2 or not x.numel():
         return False
     return weights.ndim == 2 or _takes_matrix(*weights.shape[1:], x.element_size())
@@ -26,7 +27,8 @@ def takes(x: Tensor, weights: Tensor) -> bool:
 @cache
 def _takes_matrix(rows: int, columns: int, size: int) -> bool:
     lanes = len(_dense_lanes(min(rows, columns), size))
-    # Short vectors would crawl along a long side. And a single row is how the kernel knows scales.
+    # The shorter side sets the vector length, and short vectors are slow along a long other side.
+    # The kernel also reads a matrix of one row as a scale for each channel, which rules those out.
     longest = 32 * lanes if lanes > 1 else 1
     suits = lanes * size == gemm.BLOCK_BYTES or max(rows, columns) <= longest
     return suits and 0 < rows * columns * size <= _MOST_WEIGHT_BYTES
@@ -34,7 +36,7 @@ def _takes_matrix(rows: int, columns: int, size: int) -> bool:
 
 @cache
 def _dense_lanes(width: int, itemsize: int) -> spmm.Lanes:
-    """A power of two, so that few of them are compiled."""
+    """The vector length for dense products: a power of two, so that few kernels are compiled."""
     return (0,) * min(1 << width.bit_length() >> 1, gemm.BLOCK_BYTES // itemsize)
 
 

@@ -12,10 +12,10 @@ from passband.kernels.threads import parallel_map
 from passband.nn import compat
 from passband.nn.ops import buffers
 
-# Work is counted in numbers read. Less than this is done before a second thread has started.
+# Work is counted in numbers read. One thread finishes this much before a second would have started.
 _SERIAL_WORK = 2**16
-# Chunks of this much even out threads of unequal speed. With less work, each thread takes one
-# chunk, and mostly finds its rows in its own cache from the operation before.
+# Large work is cut into chunks of this size, so that faster threads can take more of them. Smaller
+# work gets one chunk a thread, whose rows are then mostly still cached from the last operation.
 _CHUNK_WORK = 2**22
 
 _launcher = compat.openmp_launcher()
@@ -23,6 +23,7 @@ _first_process = os.getpid()
 
 
 def has_kernels(tensor: Tensor) -> bool:
+    """Whether the compiled kernels can run on this tensor's device."""
     return tensor.is_cpu
 
 
@@ -32,12 +33,16 @@ def array(tensor: Tensor) -> Array:
 
 
 def launch(kernel: Callable[..., None], work: int, *arguments: Any, one_pass: bool = True) -> None:
-    """Run a kernel that takes a team. Only kernels of one pass can be shared out from here."""
+    """Run a kernel whose first argument is an ``openmp.Team``.
+
+    Without OpenMP, our own pool shares out the chunks. It cannot make threads wait for each other
+    between passes over the rows, so a kernel that is not ``one_pass`` then runs on one thread.
+    """
     # A forked child inherits OpenMP's records but not its threads, and would wait for them forever.
     threads = (
         torch.get_num_threads() if work > _SERIAL_WORK and os.getpid() == _first_process else 1
     )
-    # Small work gets fewer chunks, not a smaller team, which would end the other threads.
+    # Small work gets fewer chunks but all the threads: OpenMP would end those that are left out.
     chunks = min(threads * min(1 + work // (threads * _CHUNK_WORK), 16), 2 * work // _SERIAL_WORK)
     if threads == 1 or not (_launcher or one_pass):
         kernel((0, 1, 0, 1), (1, *arguments))

@@ -34,7 +34,8 @@ class Pattern:
         self.shape = shape
         """The numbers of targets and of sources."""
         self.size = sources.shape[0]
-        # What is known about this direction and the reverse. No cycle keeps them from being freed.
+        # Cached results for this pattern and for its transpose. The two share these dictionaries
+        # and do not refer to each other, since a reference cycle would delay freeing them.
         self._known: tuple[dict[str, Any], dict[str, Any]] = {}, {}
 
     @property
@@ -59,7 +60,7 @@ class Pattern:
 
     @property
     def own_loops(self) -> Tensor:
-        """Which of the edges are loops."""
+        """The positions of the edges that are loops."""
         return self.remember("own loops", lambda: (self.sources == self.targets).nonzero()[:, 0])
 
     def remember(self, key: str, compute: Callable[[], Value]) -> Value:
@@ -112,13 +113,13 @@ class Matrix:
 
     @property
     def csr(self) -> Csr:
-        """What the kernels take."""
+        """The arrays that the kernels take."""
         known = self._known[0]
         if "csr" not in known:
             indptr, indices, order = self.pattern.rows
             values = array(self.values)
             if values.ndim == 1:
-                # One value an edge is worth sorting: products are many, and each would gather it.
+                # The values are put in row order once, so that each product need not gather them.
                 values, order = (values.take(order) if len(order) else values)[:, None], IN_PLACE
             known["csr"] = indptr, indices, order, values
         indptr, indices, order, values = known["csr"]
@@ -127,7 +128,7 @@ class Matrix:
 
 
 class Thinned(Matrix):
-    """Sparse features, of which dropout has often left many as zeros that products can skip."""
+    """A matrix of sparse features. Products skip the entries that dropout has set to zero."""
 
     @property
     def csr(self) -> Csr:

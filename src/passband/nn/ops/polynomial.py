@@ -22,11 +22,11 @@ def polynomial(
 ) -> Tensor:
     """Weights are ``(count, in, out)``, or ``(count, channels or 1)`` to scale the channels.
 
-    They belong to the last ``count`` terms.
+    Only the last ``count`` terms have weights; the earlier ones are left out of the sum.
     """
     count, *shape = weights.shape
     if len(shape) == 2 and count * shape[0] <= shape[1] and not fused.takes(x, weights):
-        # Side by side the terms are no wider than the output, and take a single dense product.
+        # The terms together are no wider than the output, so one dense product mixes them all.
         terms = [*terms_of(matrix, steps, x, count)]
         out = mix(torch.cat(terms, -1) if count > 1 else terms[0], weights.flatten(0, 1))
         return out if bias is None else out.add_(bias)
@@ -66,7 +66,8 @@ def terms_of(matrix: Matrix, steps: Steps, x: Tensor, count: int) -> Iterator[Te
 def _combine(
     matrix: Matrix, steps: Steps, x: Tensor, weights: Tensor, bias: Tensor | None
 ) -> Tensor:
-    # At equal widths Clenshaw needs one buffer less, but a single step needs one pass less without.
+    # Clenshaw runs on the output's width, and the plain recurrence on the input's. If they are
+    # equal, Clenshaw saves a buffer; but for a single step the plain recurrence saves a pass.
     if weights.ndim == 3 and weights.shape[2] + (len(steps) == 1) > weights.shape[1]:
         return _recur(matrix, steps, x, weights, bias, None, True)[0]
     if not torch.is_grad_enabled() and fused.takes(x, weights):
@@ -121,7 +122,8 @@ class PolynomialFunction(torch.autograd.Function):
         _, _, needs_x, needs_weights, needs_bias = ctx.needs_input_grad
         gradient, of_x, of_weights = buffers.contiguous(gradient), None, None
         transposed = _transposed(weights)
-        # One recurrence on the gradient serves both, unless two on the side of x are narrower.
+        # One recurrence on the output's gradient gives both gradients. If x is much narrower, a
+        # recurrence at its width for each is cheaper.
         if needs_weights and gradient.shape[-1] <= (1 + needs_x) * x.shape[-1]:
             of_x, of_weights = _recur(matrix.T, steps, gradient, transposed, None, x, needs_x)
         else:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from passband.nn.ops.pattern import Matrix, Pattern
 
-# Numbers gathered at once, so that no tensor holds a message for every edge.
+# The most numbers gathered at once, so that no tensor holds a message for every edge.
 _GATHERED = 2**24
 
 

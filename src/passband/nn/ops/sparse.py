@@ -1,7 +1,9 @@
 """The fused sparse step, and the edge products that are its gradient.
 
-Each one's gradient is made of the two, so they have derivatives of every order and none of them
-stores a message for each edge. Features are ``(nodes, ...)``, in the matrix's precision.
+The gradient of each is written with these same two operations, so derivatives of every order exist
+and none stores a message for each edge.
+
+Features are ``(nodes, ...)``, in the matrix's precision.
 """
 
 import math
@@ -99,7 +101,7 @@ class StepFunction(torch.autograd.Function):
         if matrix.requires_grad:
             ctx.save_for_backward(x, values, diagonal)
         if values.requires_grad:
-            # Saved tensors are freed after the backward pass, which attributes are not.
+            # Only the pattern is kept: saved tensors are freed after backward, but attributes stay.
             ctx.matrix = matrix.pattern
         return _step(matrix, factors, x, previous, bias)
 
