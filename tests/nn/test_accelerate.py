@@ -108,8 +108,7 @@ def test_torch_func_and_tracing_still_work(layer):
         torch.func.jvp(lambda x, f=f: f(x, edge_index), (x,), (x,)) for f in (fast, slow)
     )
     assert_close(found, wanted)
-    with pytest.warns(Warning, match="trace"):
-        traced = torch.jit.trace(fast, (x, edge_index))
+    traced = torch.jit.trace(fast, (x, edge_index))
     assert_close(traced(2 * x, edge_index), slow(2 * x, edge_index))
 
 

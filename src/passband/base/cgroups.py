@@ -60,10 +60,10 @@ def _groups(controller: str) -> Iterator[tuple[int, Path]]:
                 own[1] = PurePosixPath(path)
     for version, top, mount_point in _mounts(controller):
         # A container mounts only its own part of the tree, whose top may be any group.
-        path = own.get(version, top)
-        is_below = path.is_relative_to(top) and ".." not in path.parts
-        below = path.relative_to(top) if is_below else PurePosixPath()
-        yield from ((version, mount_point / group) for group in (below, *below.parents))
+        group = own.get(version, top)
+        is_below = group.is_relative_to(top) and ".." not in group.parts
+        below = group.relative_to(top) if is_below else PurePosixPath()
+        yield from ((version, mount_point / each) for each in (below, *below.parents))
 
 
 def _mounts(controller: str) -> Iterator[tuple[int, PurePosixPath, Path]]:

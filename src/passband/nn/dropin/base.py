@@ -53,7 +53,7 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
             or compat.has_message_hooks(self)
             or isinstance(edge_index, SparseTensor)
             or (self.was_swapped and isinstance(values, Tensor) and not values.is_floating_point())
-            or torch.jit.is_tracing()
+            or torch.jit.is_tracing()  # type: ignore[attr-defined]
             or compat.is_transforming()
         )
 
