@@ -1,12 +1,11 @@
-"""Running a user's model so that neither it, its arguments nor the random state keep a trace.
+"""Running a user's model without changing it, its arguments or the global random state.
 
-A deep copy would miss closures and hooks, which go on calling the original. So the modules stay
-themselves, and for a while hold copies of what they own.
+A deep copy of the model would not do, because closures and hooks would still call the original. So
+the original modules run, with their tensors and containers swapped for copies until the end.
 """
 
 import copy
 import random
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -18,12 +17,13 @@ from torch_geometric.data import Data
 from torch_geometric.nn import MessagePassing
 
 from passband.base.seeding import own_randomness
+from passband.nn import compat
 
 
 def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
-    """Tensors, and the containers that hold them, copied and cut off from any autograd graph.
+    """A copy of tensors and of the containers that hold them, detached from autograd.
 
-    ``memo`` maps ids to their stand-ins, which keeps what was tied together tied.
+    ``memo`` maps the id of each original to its copy, so that shared weights stay shared.
     """
     if id(value) in memo:
         return memo[id(value)]
@@ -57,13 +57,12 @@ def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
 
 @contextmanager
 def isolated(model: torch.nn.Module, seed: int, device: str | None = None) -> Iterator[None]:
-    """The model in eval mode, frozen, uncompiled and with empty caches, on its own random state."""
+    """Within the block the model is in eval mode, frozen, uncompiled, uncached and seeded."""
     with ExitStack() as stack:
         stack.enter_context(own_randomness(seed))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        stack.enter_context(compat.without_compiling())
         memo: dict[int, Any] = {}
         for module in model.modules():
             state = vars(module)
@@ -71,8 +70,8 @@ def isolated(model: torch.nn.Module, seed: int, device: str | None = None) -> It
             if not isinstance(module, torch.jit.ScriptModule):
                 state.update({key: copied(value, memo, device) for key, value in state.items()})
             if isinstance(module, MessagePassing) and getattr(module, "cached", False):
-                # A cached result has no derivative, and a cached graph may be another graph.
-                state.update({key: None for key in state if key.startswith("_cached_")})
+                # A cached result has no derivative, and a cached graph may not be the probed one.
+                compat.forget_cached(module)
                 state["cached"] = False
         model.eval()
         yield

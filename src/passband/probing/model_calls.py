@@ -1,4 +1,4 @@
-"""What a probe is given, as calls of the model, each with its features, graph and labels."""
+"""Reading a probe's arguments as calls of the model, each with its features, graph and labels."""
 
 import inspect
 import math
@@ -16,6 +16,8 @@ from passband.base.arrays import Array, to_array
 from passband.base.errors import PassbandError
 from passband.graph.convert import from_edge_index, from_matrix, to_edge_list, union
 from passband.graph.edges import EdgeList, WeightError, check_weights
+from passband.nn import compat
+from passband.nn.inputs.features import widened
 from passband.probing.arguments import (
     Arguments,
     features_key,
@@ -24,6 +26,7 @@ from passband.probing.arguments import (
     is_float,
     is_square,
     parameters,
+    tensors_in,
 )
 from passband.probing.isolation import copied
 
@@ -36,17 +39,17 @@ class Nodes:
 
     shape: tuple[int, ...]
     real: Tensor | None = None
-    """Those that are not padding."""
+    """In a dense batch, the positions of the nodes that are not padding."""
 
     def axis(self, sizes: tuple[int, ...]) -> int | None:
-        """Where they begin in a tensor of this shape, or None if it is not on these nodes."""
+        """The first node axis of a tensor of this shape, or None if no axis fits these nodes."""
         count = math.prod(self.shape)
         if sizes[: len(self.shape)] == self.shape or sizes[:1] == (count,):
             return 0
         return -2 if sizes[-2:-1] == (count,) else None
 
     def rows(self, tensor: Tensor) -> Tensor | None:
-        """As ``(nodes, channels)``, or None if the tensor is not on these nodes."""
+        """The tensor as ``(nodes, channels)``, or None if no axis fits these nodes."""
         if (axis := self.axis(tensor.shape)) is None:
             return None
         rows = tensor.movedim(axis, 0).reshape(math.prod(self.shape), -1)
@@ -55,7 +58,7 @@ class Nodes:
 
 @dataclass(frozen=True)
 class ModelCall:
-    """One call of the model. ``x`` and ``graph`` are the very objects among its arguments."""
+    """One call of the model. ``x`` and ``graph`` are objects among its arguments, not copies."""
 
     arguments: Arguments
     x: Tensor | None
@@ -73,10 +76,13 @@ def read_calls(
     device: str | None,
 ) -> list[ModelCall]:
     """One call for the model's own arguments, or one for each batch of a loader."""
-    signature = _signature_of(forward)
+    signature = signature_of(forward)
     first: Any = given.positional[0] if len(given.positional) == 1 else None
+    is_float32 = {parameter.dtype for parameter in model.parameters()} == {torch.float32}
 
     def read(arguments: Arguments) -> ModelCall:
+        if is_float32:
+            arguments = _widened(arguments)
         if device is not None:
             arguments = Arguments(*copied(tuple(arguments), {}, device))
         return _read_call(model, signature, arguments, graph)
@@ -93,13 +99,22 @@ def read_calls(
 
 
 def joined(calls: list[ModelCall]) -> EdgeList:
-    """All the calls' graphs, side by side."""
+    """The disjoint union of the calls' graphs."""
     if len(calls) == 1:
         return calls[0].edges
     starts = np.cumsum([0, *(call.edges.num_nodes for call in calls)])
     within = [[0] if p.edges.offsets is None else p.edges.offsets for p in calls]
     offsets = np.unique(np.concatenate([starts, *map(np.add, starts, within)]))
     return replace(union([call.edges for call in calls]), offsets=offsets)
+
+
+def _widened(arguments: Arguments) -> Arguments:
+    """The arguments with 16-bit floats, which autocast lets a float32 model take, as float32."""
+    tensors = tensors_in(arguments)
+    memo = {id(t): widened(t.detach()) if t.is_floating_point() else t for t in tensors}
+    if all(memo[id(tensor)].dtype is tensor.dtype for tensor in tensors):
+        return arguments
+    return Arguments(*copied(tuple(arguments), memo))
 
 
 def _is_loader(value: Any) -> bool:
@@ -109,8 +124,9 @@ def _is_loader(value: Any) -> bool:
     return is_collection and not isinstance(value, Tensor | Data | HeteroData | dict | np.ndarray)
 
 
-def _signature_of(forward: Any) -> Any:
-    module = getattr(forward, "_orig_mod", forward)
+def signature_of(forward: Any) -> Any:
+    """The function whose parameters say how to call ``forward``, which may be a module."""
+    module = compat.uncompiled(forward)
     return module.forward if isinstance(module, torch.nn.Module) else module
 
 
@@ -126,7 +142,7 @@ def _read_call(model: torch.nn.Module, signature: Any, given: Arguments, graph: 
     key = graph_key(named)
     x, own = named.get(features_key(named, key) or ""), named.get(key or "")
     x = x[0] if isinstance(x, tuple | list) else x
-    # A finite sum is the quick way to know.
+    # A finite sum shows quickly that every entry is finite.
     if is_float(x) and not x.sum().isfinite() and not x.to_dense().isfinite().all():
         raise PassbandError("there are NaN or infinite values in the features")
     if own is None:
@@ -143,7 +159,7 @@ def _read_call(model: torch.nn.Module, signature: Any, given: Arguments, graph: 
 
 
 def _unpacked(given: Arguments, data: Data, signature: Any) -> Arguments:
-    """For a model that takes ``x, edge_index, ...``, a lone ``Data``'s attributes by name."""
+    """A single ``Data``'s attributes as keywords, if the model takes ``x, edge_index, ...``."""
     wanted = parameters(signature)
     required = [name for name, p in wanted.items() if p.default is inspect.Parameter.empty]
     takes_parts = "edge_index" in wanted or len(set(required) & {"x", "adj", "adj_t"}) > 1
@@ -164,7 +180,7 @@ def _unpacked(given: Arguments, data: Data, signature: Any) -> Arguments:
 
 
 def _held_graph(model: torch.nn.Module, x: Tensor | None) -> Any:
-    """An ``edge_index`` or adjacency matrix that the model keeps for itself."""
+    """An ``edge_index`` or adjacency matrix that one of the model's modules stores."""
     for module in model.modules():
         if (held := held_by(module, None if x is None else x.shape[:2])) is not None:
             return held
@@ -210,12 +226,12 @@ def _node_count(edge_index: Tensor, x: Tensor | None, data: Data | None) -> int 
     if x.ndim < 3:
         return len(x)
     needed = int(edge_index.max()) + 1 if edge_index.numel() else 0
-    # Of PyG's two layouts, the one whose node axis fits the edges more tightly.
+    # Nodes lie on the first axis or the last but one. Take the shorter that the edges fit in.
     return min((x.shape[-2], len(x)), key=lambda count: (count < needed, count))
 
 
 def _placed(edges: EdgeList, x: Tensor | None, mask: Any) -> tuple[EdgeList, Nodes]:
-    """The nodes' place in x. A dense batch loses its padding."""
+    """The graph without a dense batch's padding, and where its nodes lie in x."""
     nodes = Nodes((edges.num_nodes,))
     if x is not None and x.ndim == 3 and len(x) != edges.num_nodes:
         if x.shape[1] == edges.num_nodes:

@@ -1,4 +1,4 @@
-"""The model under the probe, and calling it with some of its modules intercepted."""
+"""Calling the probed model with some of its modules intercepted."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from passband.nn import compat
 from passband.probing.arguments import Arguments
 from passband.probing.isolation import copied, isolated
 from passband.probing.model_calls import ModelCall
@@ -17,10 +18,10 @@ from passband.probing.model_calls import ModelCall
 
 @dataclass(frozen=True)
 class Visit:
-    """A module is being called."""
+    """One intercepted call of a module."""
 
     label: str
-    """Its name, and from the second call on, that call's number."""
+    """The module's name. Later calls of the same module are numbered, as in "conv #2"."""
     name: str
     module: torch.nn.Module
     forward: Callable[..., Any]
@@ -40,12 +41,12 @@ class ProbedModel:
 
     @cached_property
     def modules(self) -> dict[str, torch.nn.Module]:
-        """Those whose calls can be seen. The model itself goes by the name of its class."""
+        """The modules that can be intercepted, by name. The model has the name of its class."""
         found = {}
         for name, module in self.model.named_modules():
-            if not (isinstance(module, torch.jit.ScriptModule) or hasattr(module, "_orig_mod")):
-                parts = [part for part in name.split(".") if part != "_orig_mod"]
-                found[".".join(parts) or type(module).__name__] = module
+            is_wrapper = compat.uncompiled(module) is not module
+            if not (is_wrapper or isinstance(module, torch.jit.ScriptModule)):
+                found[compat.uncompiled_name(name) or type(module).__name__] = module
         return found
 
     @contextmanager
@@ -59,7 +60,9 @@ class ProbedModel:
     ) -> Iterator[Any]:
         """The model's output, with ``intercept`` in place of each named module's ``forward``.
 
-        The model stays isolated for the block, since a backward pass may run parts of it again.
+        ``make_x`` makes the features that the model is given, and ``draw`` selects its random
+        numbers. The model stays isolated until the block ends, since with checkpointing a backward
+        pass runs parts of it again.
         """
         counts: Counter[str] = Counter()
         is_forward_pass = True

@@ -10,6 +10,7 @@ import torch
 import torch_geometric.nn as pyg
 from torch import Tensor
 from torch_geometric.nn.aggr import MeanAggregation, SumAggregation
+from torch_geometric.utils import to_edge_index
 
 from passband.base.errors import PassbandError
 from passband.graph.operators import Polynomial, weighted_sum
@@ -24,9 +25,9 @@ from passband.nn.spectral import SpectralConv
 from passband.probing.arguments import main_output
 from passband.probing.probed_model import Visit
 
-Apply = Callable[[str, Tensor], Tensor]
-Reading = tuple[dict[str, Any], Callable[[Apply], Tensor]]
-"""Supports by name, and the layer's output as it follows from products with them."""
+ApplySupport = Callable[[str, Tensor], Tensor]
+Reading = tuple[dict[str, Any], Callable[[ApplySupport], Tensor]]
+"""A layer's supports by name, and a function that rebuilds its output from products with them."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Extracted:
     """SciPy matrices or operators, with ``C[target, source]``."""
     is_attention: bool
     mismatch: float
-    """The distance from the real output, relative to its norm."""
+    """The rebuilt output's distance from the real one, relative to the real one's norm."""
 
 
 def extract(visit: Visit, position: int, x: Tensor, output: Tensor) -> Extracted | str | None:
@@ -46,7 +47,8 @@ def extract(visit: Visit, position: int, x: Tensor, output: Tensor) -> Extracted
         return None
     trials = [(visit, dense(x), output)]
     if not type(layer).__module__.startswith(("torch_geometric.", "passband.")):
-        # A subclass may do anything, and on constant features even a maximum looks like a mean.
+        # A user's subclass may compute something else, which the given features might hide: on
+        # constant ones, a maximum equals a mean. So it is also checked on random features.
         noise = torch.randn(x.shape).to(x.device, x.dtype)
         other = replace(visit, arguments=visit.arguments.replacing(position, noise))
         trials.insert(0, (other, noise, main_output(other.arguments.call(other.forward))))  # type: ignore[arg-type]
@@ -107,7 +109,7 @@ def _sage(visit: Visit, x: Tensor) -> Reading:
     if layer.root_weight:
         matrices["self"] = sp.eye_array(len(x), format="csr", dtype=np.float32)
 
-    def rebuild(apply: Apply) -> Tensor:
+    def rebuild(apply: ApplySupport) -> Tensor:
         sent = layer.lin(x).relu() if layer.project else x
         out = _plus(apply("neighbours", sent @ layer.lin_l.weight.T), layer.lin_l.bias)
         out = out + apply("self", layer.lin_r(x)) if layer.root_weight else out
@@ -128,7 +130,7 @@ def _chebyshev(visit: Visit, x: Tensor) -> Reading:
     each = Polynomial.family(scaled, chebyshev_steps(terms))
     matrices = {f"T{k}": operator for k, operator in enumerate(each)}
 
-    def rebuild(apply: Apply) -> Tensor:
+    def rebuild(apply: ApplySupport) -> Tensor:
         parts = map(apply, matrices, (linear(x) for linear in layer.lins))
         return _plus(sum(parts, x.new_zeros(())), layer.bias)
 
@@ -140,7 +142,7 @@ def _attention(visit: Visit, x: Tensor) -> Reading:
     named = visit.named | {"return_attention_weights": True}
     _, (ends, weights) = visit.forward(**named)
     if is_sparse(ends):
-        ends = ends.to_sparse_coo()._indices().flip(0)
+        ends = to_edge_index(ends)[0].flip(0)
     sources, targets = ends.flip(0) if layer.flow == "target_to_source" else ends
     places, shape = (targets.cpu().numpy(), sources.cpu().numpy()), (len(x), len(x))
     matrices = {
@@ -148,7 +150,7 @@ def _attention(visit: Visit, x: Tensor) -> Reading:
         for head, values in enumerate(widened(weights).T.cpu().numpy())
     }
 
-    def rebuild(apply: Apply) -> Tensor:
+    def rebuild(apply: ApplySupport) -> Tensor:
         linear = layer.lin_l if isinstance(layer, pyg.GATv2Conv) else layer.lin or layer.lin_src
         heads = list(map(apply, matrices, linear(x).chunk(layer.heads, 1)))
         out = torch.cat(heads, 1) if layer.concat else torch.stack(heads).mean(0)
@@ -177,7 +179,7 @@ def _spectral(visit: Visit, x: Tensor) -> Reading:
     elif layer.mode == "channel":
         weights = weights * layer.coefficients[:, None]
 
-    def rebuild(apply: Apply) -> Tensor:
+    def rebuild(apply: ApplySupport) -> Tensor:
         parts = map(apply, matrices, (x @ weight for weight in weights))
         return _plus(sum(parts, x.new_zeros(())), layer.bias)
 

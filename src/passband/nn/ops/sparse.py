@@ -1,7 +1,9 @@
 """The fused sparse step, and the edge products that are its gradient.
 
-Each one's gradient is made of the two, so they have derivatives of every order and none of them
-stores a message for each edge. Features are ``(nodes, ...)``, in the matrix's precision.
+The gradient of each is written with these same two operations, so derivatives of every order exist
+and none stores a message for each edge.
+
+Features are ``(nodes, ...)``, in the matrix's precision.
 """
 
 import math
@@ -34,14 +36,16 @@ def step(
 ) -> Tensor:
     """``a·Mx + b·x + c·previous + bias``."""
     if torch.is_grad_enabled():
-        return _Step.apply(matrix, factors, x, previous, bias, matrix.values, matrix.diagonal)
+        return StepFunction.apply(
+            matrix, factors, x, previous, bias, matrix.values, matrix.diagonal
+        )
     return _step(matrix, factors, x, previous, bias)
 
 
 def edge_dots(pattern: Pattern, at_target: Tensor, at_source: Tensor, heads: int) -> Tensor:
     """``⟨at_target[t], at_source[s]⟩`` for each edge and head: ``(edges, heads)``."""
     if torch.is_grad_enabled():
-        return _EdgeDots.apply(pattern, heads, at_target, at_source)
+        return _EdgeDotsFunction.apply(pattern, heads, at_target, at_source)
     at_target, at_source = at_target.flatten(1), at_source.flatten(1)
     out, width = buffers.empty((pattern.size, heads), at_source), at_source.shape[1]
     if launch.has_kernels(out) and width:
@@ -89,7 +93,7 @@ def _step(
     return out
 
 
-class _Step(torch.autograd.Function):
+class StepFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrix: Matrix, factors: Factors, *tensors: Any) -> Tensor:
         x, previous, bias, values, diagonal = tensors
@@ -97,7 +101,7 @@ class _Step(torch.autograd.Function):
         if matrix.requires_grad:
             ctx.save_for_backward(x, values, diagonal)
         if values.requires_grad:
-            # Saved tensors are freed after the backward pass, which attributes are not.
+            # Only the pattern is kept: saved tensors are freed after backward, but attributes stay.
             ctx.matrix = matrix.pattern
         return _step(matrix, factors, x, previous, bias)
 
@@ -126,7 +130,7 @@ class _Step(torch.autograd.Function):
         )
 
 
-class _EdgeDots(torch.autograd.Function):
+class _EdgeDotsFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, heads: int, *ends: Tensor) -> Tensor:
         ctx.pattern = pattern
