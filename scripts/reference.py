@@ -69,8 +69,6 @@ def entry(name, value):
     if not (is_class and (re.search(NOT_CALLED, module) or inspect.isabstract(value))):
         lines.append(f"`{name}{signature(value)}`")
     lines.append(markdown(value.__doc__))
-    if is_class and "Settings:" in (value.__init__.__doc__ or ""):
-        lines.append(markdown(value.__init__.__doc__.strip()))
     if name == "Design" or (is_class and not re.search(r"\.(dropin|designs|errors)", module)):
         lines.append("\n".join(members(value)))
     return "\n\n".join(filter(None, lines))

@@ -11,9 +11,9 @@ import pytest
 from rich.console import Console
 
 import passband as pb
+from passband.base.text_table import TextTable
 from passband.base.words import counted, listed, printable
 from passband.render import terminal
-from passband.results.text_table import TextTable
 
 STORED = Path(__file__).parents[1] / "stored"
 SHOW = {

@@ -96,11 +96,12 @@ def defaults(declaration: Any) -> Any:
 
 
 def takes(declaration: Any) -> Callable[[Function], Function]:
-    """List the settings in the signature and docstring of a function with ``**settings``."""
+    """List the settings in the signature and docstring of what takes ``**settings``."""
 
     def decorate(function: Function) -> Function:
         settings = declared(declaration)
-        extend_signature(function, ((name, each.hint, AUTO) for name, each in settings.items()))
+        called = vars(function)["__init__"] if inspect.isclass(function) else function
+        extend_signature(called, ((name, each.hint, AUTO) for name, each in settings.items()))
         lines = [
             textwrap.fill(f"{name}: {each.help}", 96, subsequent_indent="    ")
             for name, each in settings.items()

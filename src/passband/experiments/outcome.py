@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from passband.base.files import replacing, write_csv
+from passband.base.text_table import TextTable
 from passband.results.result import FORMAT_VERSION
-from passband.results.text_table import TextTable
 
 Row = dict[str, Any]
 

@@ -2,17 +2,16 @@
 
 import difflib
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from passband.base.errors import PassbandError, unknown_name
+from passband.base.names import MethodName
 from passband.probing.arguments import parameters
 from passband.probing.model_calls import signature_of
-
-ProbeMethod = Literal["auto", "exact", "estimate"]
 
 # By difflib's measure. One wrong letter in "seed" gives 0.75, and "mode" against "method" 0.6.
 _MISSPELT_SIMILARITY = 0.75
@@ -21,7 +20,7 @@ _MISSPELT_SIMILARITY = 0.75
 class ProbeOptions(NamedTuple):
     """The arguments of ``probe`` that are not passed on to the model."""
 
-    method: ProbeMethod
+    method: MethodName
     bands: int | None
     seed: int
     laplacian: str

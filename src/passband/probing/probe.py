@@ -7,9 +7,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from passband.graph.laplacians import NORMALIZED
+from passband.base.names import LaplacianName, MethodName
 from passband.probing.arguments import Arguments
-from passband.probing.options import ProbeMethod, ProbeOptions, check_keywords
+from passband.probing.options import ProbeOptions, check_keywords
 from passband.probing.prober import Prober
 from passband.results.probes import Probe
 
@@ -18,10 +18,10 @@ def probe(
     model: torch.nn.Module,
     /,
     *arguments: Any,
-    method: ProbeMethod = "auto",
+    method: MethodName = "auto",
     bands: int | None = None,
     seed: int = 0,
-    laplacian: str = NORMALIZED,
+    laplacian: LaplacianName = "normalized",
     tolerance: float | None = None,
     labels: ArrayLike | Tensor | None = None,
     graph: Any = None,

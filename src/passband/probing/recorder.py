@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from passband.base.errors import PassbandError, check_count
-from passband.graph.laplacians import NORMALIZED
+from passband.base.names import LaplacianName, MethodName
 from passband.probing.arguments import Arguments
-from passband.probing.options import ProbeMethod, ProbeOptions, check_keywords
+from passband.probing.options import ProbeOptions, check_keywords
 from passband.probing.prober import Prober
 from passband.results.history import History
 from passband.results.probes import Probe
@@ -32,10 +32,10 @@ class Recorder:
         /,
         *arguments: Any,
         every: int = 1,
-        method: ProbeMethod = "auto",
+        method: MethodName = "auto",
         bands: int | None = None,
         seed: int = 0,
-        laplacian: str = NORMALIZED,
+        laplacian: LaplacianName = "normalized",
         tolerance: float | None = None,
         labels: ArrayLike | Tensor | None = None,
         graph: Any = None,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from passband.base.text_table import TextTable
 from passband.graph.graph import Graph
 from passband.render import tables
 from passband.render.panels import Panel, comparison_panels, design_panels, panels
@@ -14,7 +15,6 @@ from passband.results.advice import Advice
 from passband.results.history import History
 from passband.results.probes import Probe, Supports
 from passband.results.profiles import FullProfile, Profile
-from passband.results.text_table import TextTable
 
 _HUBS = 5
 _READING_A_GAIN = (

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from passband.base.arrays import Array
+from passband.base.text_table import TextTable
 from passband.results.advice import Advice
 from passband.results.findings import kept_share, percent, upper_half
 from passband.results.probes import Gain, Probe
 from passband.results.profiles import FullProfile, Profile
-from passband.results.text_table import TextTable
 
 READING_ADVICE = (
     "A score is the share of the labels' variance that a regression modelled on the design "

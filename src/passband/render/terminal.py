@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from passband.base.arrays import Array
+from passband.base.text_table import TextTable
 from passband.base.words import printable
 from passband.render import tables
 from passband.render.tables import ends, number
@@ -15,7 +16,6 @@ from passband.results.pooling import cell_means, cell_sums
 from passband.results.probes import SIGNALS, Probe
 from passband.results.profiles import FullProfile, Profile
 from passband.results.result import SampledResult
-from passband.results.text_table import TextTable
 
 _CELLS = 17
 # SIMPLE_HEAD with a rule of hyphens. Rich's own fallback would put bars between the columns.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from passband.base.text_table import TextTable
 from passband.data.metrics import mean_and_interval
-from passband.results.text_table import TextTable
 from passband.training.config import TrainConfig
 from passband.training.fit import Fit
 from passband.training.spec import RunSpec

@@ -57,11 +57,21 @@ class TrainingSettings(NetworkSettings, total=False):
 
 class SearchLimits(TypedDict, total=False):
     budget: Annotated[
-        float, Setting(30.0, "For a search: each seed's seconds after its first trial.", positive)
+        float,
+        Setting(
+            30.0,
+            "For a search: each seed's seconds after its first trial. By default 30.",
+            positive,
+        ),
     ]
-    trials: Annotated[int, Setting(24, "For a search: the most trials for each seed.", count(1))]
+    trials: Annotated[
+        int, Setting(24, "For a search: the most trials for each seed. By default 24.", count(1))
+    ]
     ensemble: Annotated[
-        int, Setting(6, "For a search: the most trials whose outputs are averaged.", count(1))
+        int,
+        Setting(
+            6, "For a search: the most trials whose outputs are averaged. By default 6.", count(1)
+        ),
     ]
 
 

@@ -20,6 +20,7 @@ from passband.nn.ops.dropout import dropout
 EMBEDDING_WIDTH = 64
 
 
+@takes(NetworkSettings)
 class Network(torch.nn.Module):
     """A whole model of any design: what ``train`` trains.
 
@@ -33,7 +34,6 @@ class Network(torch.nn.Module):
         graph: For "bruna", the graph that it is tied to.
     """
 
-    @takes(NetworkSettings)
     def __init__(
         self,
         in_channels: int,
