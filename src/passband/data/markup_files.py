@@ -16,7 +16,7 @@ import numpy as np
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.files import parsing, read_bytes
-from passband.graph.attributes import EdgeAttributes, from_values
+from passband.graph.attributes import Attributes, from_values
 from passband.graph.edges import EdgeList
 
 _GML_TOKEN = re.compile(r'"[^"]*"|#[^\r\n]*|[\[\]]|[^\s\[\]]+')
@@ -87,7 +87,7 @@ def read_graphml(path: Path) -> EdgeList:
     attributes = {
         name: partial(_graphml_values, own, len(records)) for name, own in by_name.items()
     }
-    return _edge_list(nodes, nodes, records, EdgeAttributes(attributes))
+    return _edge_list(nodes, nodes, records, Attributes(attributes))
 
 
 def _graphml_values(columns: list[_GraphmlColumn], edges: int) -> Array:
@@ -122,7 +122,7 @@ def read_gml(path: Path) -> EdgeList:
                     columns[key].append((number, value))
     attributes = {key: partial(_gml_values, cells, len(records)) for key, cells in columns.items()}
     names = labels if len(set(labels)) == len(labels) else ids
-    return _edge_list(ids, names, records, EdgeAttributes(attributes))
+    return _edge_list(ids, names, records, Attributes(attributes))
 
 
 def _gml_values(cells: list[tuple[int, str]], edges: int) -> Array:
@@ -167,7 +167,7 @@ def _gml_tree(path: Path) -> list[tuple[str, Any]]:
 
 
 def _edge_list(
-    ids: list[str], names: list[str], records: list[Record], attributes: EdgeAttributes
+    ids: list[str], names: list[str], records: list[Record], attributes: Attributes
 ) -> EdgeList:
     position: dict[str | None, int] = {}
     for index, node in enumerate(ids):

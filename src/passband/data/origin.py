@@ -12,6 +12,10 @@ class EdgeOptions(TypedDict, total=False):
     weight: str | int | bool | None
     header: bool | None
     key: str | None
+    type: str | int | None
+    time: str | int | None
+    bipartite: bool | None
+    encoding: str | None
 
 
 class Reading(TypedDict):

@@ -10,7 +10,7 @@ from passband.data.edge_tables import edges_from_table, is_edge_header
 from passband.data.files import format_of, opened, read_table
 from passband.data.node_tables import is_node_header, join_node_table, label_column
 from passband.data.origin import EdgeOptions
-from passband.graph.attributes import EdgeAttributes
+from passband.graph.attributes import Attributes
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
 
@@ -116,5 +116,5 @@ def _read_whole(file: Path, file_format: str, key: str | None, weighted: bool) -
         sources=edges.sources[present],
         targets=edges.targets[present],
         weights=None,
-        attributes=EdgeAttributes({name: values[present] for name, values in columns.items()}),
+        attributes=Attributes({name: values[present] for name, values in columns.items()}),
     )

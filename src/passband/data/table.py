@@ -46,6 +46,18 @@ class Table:
     comments: Sequence[str] = ()
     notes: tuple[str, ...] = ()
 
+    @classmethod
+    def from_frame(cls, frame: Any) -> "Table":
+        """A pandas ``DataFrame``. An index with a name, or other than 0, 1, 2, ..., comes first."""
+        arrow = pa.Table.from_pandas(frame.rename(columns=str))
+        width = frame.shape[1]
+        order = [*range(width, arrow.num_columns), *range(width)]
+        return cls(
+            [arrow.column(i) for i in order],
+            [arrow.column_names[i] for i in order],
+            lambda r: r + 1,
+        )
+
     def title(self, column: int) -> str:
         return repr(self.header[column]) if self.header else str(column + 1)
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.table import Table
-from passband.graph.attributes import EdgeAttributes, from_values
+from passband.graph.attributes import Attributes, from_values
 
 # "007" is a code and not the number 7, and a float would round a whole number of 16 digits.
 _PADDED = r"^[+-]?0\d"
@@ -20,7 +20,7 @@ _LONG_WHOLE = r"^[+-]?\d{16,}$"
 _WHOLE = r"^-?\d+$"
 
 
-def attributes_from_table(table: Table, columns: Sequence[int]) -> EdgeAttributes:
+def attributes_from_table(table: Table, columns: Sequence[int]) -> Attributes:
     """Each is converted when it is first read.
 
     A column goes by its name in the header. If it has no name of its own, it is "column 4", for
@@ -37,7 +37,7 @@ def attributes_from_table(table: Table, columns: Sequence[int]) -> EdgeAttribute
                 name += "_"
         # Only the cells are held, because the table also holds the whole text of the file.
         found[name] = partial(_converted, table.columns[column], table.delimiter)
-    return EdgeAttributes(found)
+    return Attributes(found)
 
 
 def _converted(cells: Any, delimiter: str) -> Array:

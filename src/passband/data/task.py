@@ -13,6 +13,7 @@ from passband.data.levels import GRAPHS, NODES, Level
 from passband.data.origin import Origin
 from passband.graph.graph import as_graph
 from passband.graph.labels import from_objects
+from passband.graph.times import as_times
 
 PARTS = ("train", "validation", "test")
 _PYG_MASKS = ("train_mask", "val_mask", "test_mask")
@@ -33,6 +34,7 @@ class Task:
         name: For titles.
         feature_names: With these, new data's columns may come in any order.
         graph_names: For predictions. With these, the items are the graphs even without labels.
+        times: A number or a date for each node. The task is then split by time.
     """
 
     def __init__(
@@ -48,12 +50,16 @@ class Task:
         name: str = "",
         feature_names: Sequence[str] | None = None,
         graph_names: Any = None,
+        times: Any = None,
     ) -> None:
         if hasattr(data, "batch_sampler"):
             data = data.dataset  # A loader. Training makes its own batches.
         self.graph = graph = as_graph(data)
         self.name, self.regression = name, regression
         self.origin: Origin | None = None
+        self.times = None if times is None else as_times(times, graph.num_nodes, "node")
+        self.is_timed = times is not None
+        """Whether the user has named a time, by which the task is then split."""
         self.feature_names = list(feature_names) if feature_names else None
         self.features = self._checked(graph.features if features is None else features)
         labels = _own_labels(data, graph.labels) if labels is None else to_array(labels)

@@ -1,8 +1,9 @@
-"""The attributes of edges: named arrays with a row for each listed edge."""
+"""The attributes of edges or of nodes: named arrays with a row for each."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -13,7 +14,7 @@ from passband.base.arrays import Array, to_array
 from passband.base.errors import PassbandError
 
 
-class EdgeAttributes(Mapping[str, Array]):
+class Attributes(Mapping[str, Array]):
     """A read-only mapping from names to arrays.
 
     Args:
@@ -39,8 +40,15 @@ class EdgeAttributes(Mapping[str, Array]):
     def __len__(self) -> int:
         return len(self._columns)
 
+    def select(self, rows: Array) -> "Attributes":
+        """With only these rows."""
+        return Attributes({name: partial(self._rows, name, rows) for name in self})
+
+    def _rows(self, name: str, rows: Array) -> Array:
+        return self[name][rows]
+
     def __repr__(self) -> str:
-        return f"<EdgeAttributes: {', '.join(self) or 'none'}>"
+        return f"<Attributes: {', '.join(self) or 'none'}>"
 
 
 def read_only(array: Array) -> Array:
@@ -49,7 +57,7 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def copied_attributes(given: Any, edges: int) -> EdgeAttributes:
+def copied_attributes(given: Any, edges: int) -> Attributes:
     """A copy of a user's dict or ``DataFrame`` of attributes, checked against the edges' number."""
     if not hasattr(given, "items"):
         raise PassbandError(
@@ -64,7 +72,7 @@ def copied_attributes(given: Any, edges: int) -> EdgeAttributes:
             raise PassbandError(
                 f"there are {edges} edges, but the attribute {name!r} has shape {column.shape}"
             )
-    return EdgeAttributes(columns)
+    return Attributes(columns)
 
 
 def from_values(values: Sequence[Any]) -> Array:
@@ -87,7 +95,7 @@ def from_values(values: Sequence[Any]) -> Array:
     return np.fromiter(values if kinds <= {str} else deepcopy(values), object, len(values))
 
 
-def concatenated(parts: Sequence[Mapping[str, Array]], sizes: Sequence[int]) -> EdgeAttributes:
+def concatenated(parts: Sequence[Mapping[str, Array]], sizes: Sequence[int]) -> Attributes:
     """The attributes of several graphs, end to end. A graph that lacks one leaves gaps in it."""
     columns = {}
     for name in dict.fromkeys(name for part in parts for name in part):
@@ -95,7 +103,7 @@ def concatenated(parts: Sequence[Mapping[str, Array]], sizes: Sequence[int]) -> 
         if len(column) < sum(sizes):
             column = _with_gaps(column, np.repeat([name in part for part in parts], sizes))
         columns[name] = column
-    return EdgeAttributes(columns)
+    return Attributes(columns)
 
 
 def _copied(values: Any) -> Array:

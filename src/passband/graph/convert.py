@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from passband.base.arrays import Array, check_square, to_array, to_real
 from passband.base.errors import PassbandError, check_count
-from passband.graph.attributes import EdgeAttributes, concatenated, copied_attributes, from_values
+from passband.graph.attributes import Attributes, concatenated, copied_attributes, from_values
 from passband.graph.edges import EdgeList, check_size
 
 # PyG's tensors that are no attribute of the edges, even if they happen to have a row for each.
@@ -143,7 +143,7 @@ def _from_networkx(graph: Any) -> EdgeList:
         filled = [1 if weight is None else weight for weight in given]
         weights = to_real(filled, "the edges' weights").astype(np.float64)
     names = np.fromiter(position, object, len(position))
-    attributes = EdgeAttributes({str(key): from_values(values) for key, values in columns.items()})
+    attributes = Attributes({str(key): from_values(values) for key, values in columns.items()})
     return EdgeList(
         sources, targets, len(position), weights, names, attributes=attributes, owns_arrays=True
     )
@@ -177,7 +177,7 @@ def _from_pyg(data: Any) -> EdgeList:
     )
 
 
-def _pyg_attributes(stored: dict[str, Any], edges: EdgeList) -> EdgeAttributes:
+def _pyg_attributes(stored: dict[str, Any], edges: EdgeList) -> Attributes:
     """The tensors with a row for each edge."""
     count, graphs = len(edges.sources), len(stored["ptr"]) - 1 if "ptr" in stored else 1
     # With as many edges as nodes or graphs, only a name with "edge" in it shows what the rows are.

@@ -1,6 +1,6 @@
 """Edge records as they were listed, and the rules that turn them into an undirected graph."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError, TooLargeError
 from passband.base.memory import require_memory
 from passband.base.words import counted
-from passband.graph.attributes import EdgeAttributes, read_only
+from passband.graph.attributes import Attributes, read_only
+from passband.graph.categories import Categories, NodeKinds
+from passband.graph.columns import Column
 from passband.graph.listed import ListedEdges
 from passband.kernels.threads import parallel_map
 
@@ -39,9 +41,34 @@ class EdgeList:
     """For a collection, the first node of each graph, then the number of nodes."""
     notes: tuple[str, ...] = ()
     """What a reader did that the user should hear about."""
-    attributes: EdgeAttributes = field(default_factory=EdgeAttributes)
+    attributes: Attributes = field(default_factory=Attributes)
     owns_arrays: bool = False
     """Whether no user can reach the ends and weights, so that a ``Graph`` need not copy them."""
+    types: Categories | None = None
+    """Each record's type of edge."""
+    times: Array | None = None
+    """Each record's time as float64. A date is in seconds since 1970."""
+    edge_features: tuple[str, ...] = ()
+    """The numeric ``attributes`` that models use by default."""
+    is_directed: bool | None = None
+    """What the source declares. With None, a ``Graph`` judges it from the records."""
+    kinds: NodeKinds | None = None
+    node_attributes: Attributes = field(default_factory=Attributes)
+    """Columns of any type that the source gives its nodes, from which a task makes features."""
+    columns: tuple[Column, ...] = ()
+    """What a reader took each column of its tables to mean."""
+
+    def select(self, records: Array) -> "EdgeList":
+        """With only these records, given as a mask or as positions."""
+        return replace(
+            self,
+            sources=self.sources[records],
+            targets=self.targets[records],
+            weights=None if self.weights is None else self.weights[records],
+            attributes=self.attributes.select(records),
+            types=None if self.types is None else self.types.take(records),
+            times=None if self.times is None else self.times[records],
+        )
 
 
 class WeightError(PassbandError):
@@ -88,7 +115,8 @@ def to_listed(edges: EdgeList) -> ListedEdges:
 
     weights = None if edges.weights is None else kept(edges.weights, np.float64)
     ends = kept(edges.sources, np.int32), kept(edges.targets, np.int32)
-    return ListedEdges(*ends, weights, edges.attributes)
+    times = None if edges.times is None else kept(edges.times, np.float64)
+    return ListedEdges(*ends, weights, edges.attributes, edges.types, times, edges.edge_features)
 
 
 def symmetrize(listed: ListedEdges, nodes: int) -> tuple[Array, Array, Array | None, list[str]]:

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from passband.base.arrays import Array, to_array, to_real
 from passband.base.errors import PassbandError
 from passband.base.words import counted
+from passband.graph.columns import Columns
 from passband.graph.convert import from_edge_index, to_edge_list
 from passband.graph.edges import EdgeList, symmetrize, to_listed
 from passband.graph.listed import ListedEdges
@@ -37,6 +38,8 @@ class Graph:
     Attributes:
         listed: The edges as they were listed, with loops, repeats and direction: their ``sources``,
             ``targets``, ``weights`` and ``attributes``.
+        kinds: With several kinds of node: their ``names``, and each node's ``codes`` and ``ids``.
+        columns: What each column of its tables was taken to mean.
         changes: One line on what building the graph changed; empty if nothing.
         offsets: The first node of each graph in the collection, then the number of nodes.
 
@@ -72,7 +75,9 @@ class Graph:
                     f"there are {self.num_nodes} nodes, but the {what} have shape {values.shape}"
                 )
         self.changes = ", ".join([*edges.notes, *changes])
-        self._names = edges.names
+        self.kinds, self.columns = edges.kinds, Columns(edges.columns)
+        self.node_attributes = edges.node_attributes
+        self._names, self._declared_directed = edges.names, edges.is_directed
         self._memo: dict[Hashable, Any] = {}
         _log.info("%r", self)
 
@@ -97,6 +102,8 @@ class Graph:
     @property
     def names(self) -> Array:
         """Each node's name in the source, or its position where it had none."""
+        if self._names is None and self.kinds is not None:
+            self._names = self.kinds.node_names()
         return np.arange(self.num_nodes) if self._names is None else self._names
 
     @property
@@ -132,6 +139,13 @@ class Graph:
             *nodes,
             attributes=listed.attributes,
             owns_arrays=True,
+            types=listed.types,
+            times=listed.times,
+            edge_features=listed.features,
+            is_directed=self._declared_directed,
+            kinds=self.kinds,
+            node_attributes=self.node_attributes,
+            columns=tuple(self.columns),
         )
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
