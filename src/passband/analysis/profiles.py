@@ -1,5 +1,10 @@
 """The entry points: ``profile``, ``full_profile`` and ``spectral_matrix``."""
 
+from collections.abc import Sequence
+from passband.base.settings import as_names
+from passband.designs.base.design import Design
+from passband.designs.base.relational import with_relations
+from passband.graph.relations import Relations, direction_remark
 from dataclasses import fields, replace
 from typing import Any
 
@@ -21,7 +26,7 @@ from passband.base.ranks import Ranks, joined
 from passband.designs.registry import SIX_DESIGNS, resolve_all
 from passband.filters.matrices import support_matrices
 from passband.graph.fourier import eigenvectors
-from passband.graph.graph import as_graph
+from passband.graph.graph import Graph, as_graph
 from passband.graph.spectrum import eigenbasis
 from passband.results.profiles import FullProfile, Profile
 
@@ -38,6 +43,8 @@ def profile(
     seed: int = 0,
     *,
     laplacian: LaplacianName = "normalized",
+    directed: bool = False,
+    edge_types: bool | Sequence[str] = True,
     tolerance: float | None = None,
     vectors: int | None = None,
     labels: bool = False,
@@ -56,6 +63,9 @@ def profile(
             one column for each distinct eigenvalue, and an estimate has 33 bands.
         seed: For the random vectors and for random supports.
         laplacian: "normalized" or "combinatorial".
+        directed: Give each design one support for incoming edges and one for outgoing edges, as
+            ``train`` does. The frequencies stay those of the undirected graph.
+        edge_types: Likewise for each type of edge, or for those that are named.
         tolerance: The error to aim for in bands of 5 eigenvalues or more, as a share of the peak.
             By default 1%, within a budget of vectors that falls as the graph grows.
         vectors: Use this many random vectors, rounded up, instead of a tolerance.
@@ -69,7 +79,9 @@ def profile(
     >>> profile(path(3), "gcn").response.round(3)
     array([[ 0.994,  0.5  , -0.161]])
     """
-    request = _request(graph, support, method, bands, seed, laplacian, tolerance, vectors, device)
+    graph = as_graph(graph)
+    designs, remark = _designs(graph, support, directed, edge_types)
+    request = _request(graph, designs, method, bands, seed, laplacian, tolerance, vectors, device)
     with joined(distributed) as ranks, progress_bar(progress and not ranks.own) as bar:
         request = _among(ranks, request)
         run = Exact(request, bar) if request.exact else Estimate(request, tolerance, vectors, bar)
@@ -86,7 +98,7 @@ def profile(
         if values.ndim == 2:
             values[:, ~axis.occupied] = np.nan
     table["response_at_zero"] = _at_zero(request) if request.bands else None
-    return Profile(**table, label_energy=label_shares, **_common_fields(request, run))
+    return Profile(**table, label_energy=label_shares, **_common_fields(request, run, remark))
 
 
 @naming_device_memory()
@@ -98,6 +110,8 @@ def full_profile(
     seed: int = 0,
     *,
     laplacian: LaplacianName = "normalized",
+    directed: bool = False,
+    edge_types: bool | Sequence[str] = True,
     tolerance: float | None = None,
     vectors: int | None = None,
     progress: bool = True,
@@ -109,7 +123,9 @@ def full_profile(
     The arguments are those of ``profile``, with two differences: the default tolerance is 2% of
     the largest entry, and "auto" takes 33 bands if there are over 256 distinct eigenvalues.
     """
-    request = _request(graph, support, method, bands, seed, laplacian, tolerance, vectors, device)
+    graph = as_graph(graph)
+    designs, remark = _designs(graph, support, directed, edge_types)
+    request = _request(graph, designs, method, bands, seed, laplacian, tolerance, vectors, device)
     request = pooled_if_many(request) if method == "auto" else request
     run: Exact | FullEstimate
     with joined(distributed) as ranks, progress_bar(progress and not ranks.own) as bar:
@@ -123,7 +139,7 @@ def full_profile(
             matrix, stderr = run.matrix, run.stderr
     empty = ~np.outer(run.axis.occupied, run.axis.occupied)
     matrix[:, empty] = stderr[:, empty] = np.nan
-    return FullProfile(matrix=matrix, stderr=stderr, **_common_fields(request, run))
+    return FullProfile(matrix=matrix, stderr=stderr, **_common_fields(request, run, remark))
 
 
 def spectral_matrix(
@@ -139,9 +155,21 @@ def spectral_matrix(
     return np.array([basis.T @ (matrix @ basis) for matrix in matrices])
 
 
+def _designs(
+    graph: Graph, support: Any, directed: bool, edge_types: bool | Sequence[str]
+) -> tuple[dict[str, Design], str]:
+    """By label, with their supports for direction and types; and what becomes of the direction."""
+    relations, designs = Relations.choose(graph, directed, as_names("edge_types", edge_types)), {}
+    for label, design in resolve_all(support).items():
+        # A user's own matrix stays as it is.
+        first, *further = with_relations(design, relations) if design.relation_adjacency else [design]
+        designs |= {label: first} | {f"{label} edges": each for each in further}
+    return designs, direction_remark(graph, directed)
+
+
 def _request(
-    graph: Any,
-    support: Any,
+    graph: Graph,
+    designs: dict[str, Design],
     method: str,
     bands: int | None,
     seed: int,
@@ -157,7 +185,7 @@ def _request(
     if vectors is not None:
         check_count("vectors", vectors, FEWEST_VECTORS, 2**16)
     return make_request(
-        as_graph(graph), resolve_all(support), method, bands, seed, laplacian, device
+        graph, designs, method, bands, seed, laplacian, device
     )
 
 
@@ -167,14 +195,14 @@ def _among(ranks: Ranks, request: Request) -> Request:
     return replace(request, ranks=ranks)
 
 
-def _common_fields(request: Request, run: Exact | Estimate | FullEstimate) -> dict[str, Any]:
+def _common_fields(request: Request, run: Exact | Estimate | FullEstimate, remark: str) -> dict[str, Any]:
     return {
         "frequencies": run.axis.frequencies,
         "density": run.axis.density,
         "vectors": 0 if isinstance(run, Exact) else run.vectors,
         "seed": request.seed,
         **request.support_names(),
-        **request.provenance(run.detail),
+        **request.provenance(run.detail, remark),
     }
 
 

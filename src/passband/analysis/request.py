@@ -41,7 +41,7 @@ class Request:
     device: str | None = None
     ranks: Ranks = field(default_factory=Ranks)
 
-    def provenance(self, detail: str) -> dict[str, Any]:
+    def provenance(self, detail: str, remark: str = "") -> dict[str, Any]:
         """The fields that every result has."""
         method = "exact" if self.exact else "estimate"
         return {
@@ -49,7 +49,7 @@ class Request:
             "laplacian": self.laplacian.name,
             "method": method,
             "bands": self.bands,
-            "note": f"{method}: {detail}{self.reason}",
+            "note": "; ".join(filter(None, [f"{method}: {detail}{self.reason}", remark])),
         }
 
     def estimate_detail(

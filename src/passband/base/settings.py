@@ -162,3 +162,13 @@ def numbers(name: str, value: Any) -> tuple[float, ...]:
     if not (isinstance(value, list | tuple) and all(isinstance(each, Real) for each in value)):
         raise PassbandError(f"{name} must be a list of numbers; got {value!r}")
     return tuple(map(as_float, value))
+
+
+def as_names(name: str, value: Any) -> bool | tuple[str, ...]:
+    """True for all, False or an empty list for none, or some names."""
+    if isinstance(value, bool):
+        return value
+    each = [value] if isinstance(value, str) else value
+    if not (isinstance(each, list | tuple) and all(isinstance(e, str | int) for e in each)):
+        raise PassbandError(f"{name} must be True, False or a list of names; got {value!r}")
+    return tuple(map(str, each))

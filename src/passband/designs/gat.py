@@ -1,3 +1,4 @@
+from passband.graph.relations import Relation
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -75,6 +76,16 @@ class GAT(Design):
     def on(
         self, graph: Graph, dtype: DTypeLike, seed: int, laplacian: Laplacian = NORMALIZED
     ) -> list[Draws]:
+        return self._attending(graph, graph, dtype, seed)
+
+    def on_relation(self, relation: Relation, graph: Graph, dtype: DTypeLike, seed: int) -> Draws:
+        if self.weight is not None:
+            raise PassbandError("the weights of one GATConv do not tell directions or types apart")
+        return self._attending(relation, graph, dtype, seed)[0]
+
+    def _attending(
+        self, edges: Graph | Relation, graph: Graph, dtype: DTypeLike, seed: int
+    ) -> list[Draws]:
         features = self._features(graph)
         width = features.shape[1]
         if self.weight is None:
@@ -87,16 +98,19 @@ class GAT(Design):
         scores = (features @ flat).T.reshape(len(scorers), 2, -1)
 
         def matrix(index: int) -> SparseMatrix:
-            return attention(graph, *scores[index].astype(dtype))
+            return attention(edges, *scores[index].astype(dtype))
 
         if self.weight is None:
             return [Draws(matrix, len(scorers))]
         return [Draws.fixed(matrix(head)) for head in range(len(scorers))]
 
+    @property
+    def relation_adjacency(self) -> NormalizedAdjacency:
+        """Attention starts out as the mean over a node and its neighbours."""
+        return NormalizedAdjacency(-1, 0, self.self_loops, self.uses_edge_weights)
+
     def power_series(self) -> tuple[NormalizedAdjacency, Array]:
-        # Attention starts out as the mean over a node and its neighbours.
-        even = NormalizedAdjacency(-1, 0, self.self_loops, self.uses_edge_weights)
-        return even, np.array([[0.0, 1.0]])
+        return self.relation_adjacency, np.array([[0.0, 1.0]])
 
     def part(self, parts: PartFactory) -> Any:
         if self.weight is None:
@@ -152,7 +166,7 @@ class GAT(Design):
         return ends @ weight.reshape(-1, channels, weight.shape[1])
 
 
-def attention(graph: Graph, as_target: Array, as_source: Array) -> SparseMatrix:
+def attention(graph: Graph | Relation, as_target: Array, as_source: Array) -> SparseMatrix:
     """The attention matrix, from each node's score as a target and as a source."""
 
     def leaky(score: Array) -> Array:

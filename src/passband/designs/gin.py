@@ -30,4 +30,4 @@ class GIN(Aggregation):
         return np.array([[1.0 + self.eps, 1.0]])
 
     def layer(self, layers: LayerFactory) -> Any:
-        return layers.isomorphism(self.eps)
+        return layers.isomorphism(self)

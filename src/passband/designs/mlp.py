@@ -13,7 +13,7 @@ class MLP(PolynomialBasis):
     """``C = I``: the graph is ignored."""
 
     name = "mlp"
-    uses_edge_weights = False
+    uses_edge_weights = uses_graph = False
     simplicity = {"node": 10, "graph": 10}
 
     def steps(self) -> Array:

@@ -7,7 +7,8 @@ from passband.base.errors import unknown_name
 from passband.base.text_table import TextTable
 
 Role = Literal[
-    "id", "source", "target", "weight", "type", "time", "label", "split", "graph", "feature", "ignored"
+    "id", "source", "target", "weight", "type", "time", "label", "split", "graph", "feature",
+    "ignored",
 ]  # fmt: skip
 # A table names this many columns of one role and encoding, and counts the rest.
 _MOST_NAMED = 6

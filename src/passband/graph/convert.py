@@ -12,10 +12,15 @@ import scipy.sparse as sp
 from passband.base.arrays import Array, check_square, to_array, to_real
 from passband.base.errors import PassbandError, check_count
 from passband.graph.attributes import Attributes, concatenated, copied_attributes, from_values
+from passband.graph.categories import Categories
+from passband.graph.hetero import from_hetero_data
+from passband.graph.times import as_times
 from passband.graph.edges import EdgeList, check_size
 
 # PyG's tensors that are no attribute of the edges, even if they happen to have a row for each.
 _NOT_ATTRIBUTES = ("edge_index", "adj_t", "edge_label_index", "x", "y", "pos", "batch", "ptr")
+# The attributes of NetworkX's edges that hold their types, and their times.
+_ROLES = ("edge_type", "relation", "type"), ("time", "timestamp")
 
 
 def to_edge_list(source: Any) -> EdgeList:
@@ -87,7 +92,7 @@ def union(members: Sequence[EdgeList]) -> EdgeList:
     sizes = [len(member.sources) for member in members]
     check_size(int(offsets[-1]), sum(sizes))
     shifts = np.repeat(offsets[:-1].astype(np.int32), sizes)
-    weights = None
+    declared, weights = {member.is_directed for member in members}, None
     if any(member.weights is not None for member in members):
         weights = np.concatenate([_explicit_weights(member) for member in members])
     return EdgeList(
@@ -100,7 +105,38 @@ def union(members: Sequence[EdgeList]) -> EdgeList:
         offsets=np.unique(offsets),
         attributes=concatenated([member.attributes for member in members], sizes),
         owns_arrays=True,
+        types=_joined_types(members),
+        times=_stacked([member.times for member in members]),
+        edge_features=tuple(dict.fromkeys(n for member in members for n in member.edge_features)),
+        is_directed=declared.pop() if len(declared) == 1 else None,
     )
+
+
+def with_roles(edges: EdgeList, types: Any, times: Any, features: Sequence[str]) -> EdgeList:
+    """With a type and a time for each record, where those are given."""
+    count = len(edges.sources)
+    if types is not None and (shape := np.shape(to_array(types))) != (count,):
+        raise PassbandError(f"there are {count} edges, but the types have shape {shape}")
+    return replace(
+        edges,
+        types=None if types is None else Categories.of(types),
+        times=None if times is None else as_times(times, count, "edge"),
+        edge_features=tuple(features),
+    )
+
+
+def numeric_names(attributes: Attributes) -> list[str]:
+    return [name for name, values in attributes.items() if values.dtype.kind in "biuf"]
+
+
+def _joined_types(members: Sequence[EdgeList]) -> Categories | None:
+    each = [member.types for member in members if member.types is not None]
+    if len(each) < len(members):
+        return None
+    names = sorted({name for own in each for name in own.names}, key=lambda name: (len(name), name))
+    places = {name: place for place, name in enumerate(names)}
+    codes = [np.array([places[name] for name in own.names], np.int32)[own.codes] for own in each]
+    return Categories(np.concatenate(codes), tuple(names))
 
 
 def _explicit_weights(edges: EdgeList) -> Array:
@@ -144,14 +180,27 @@ def _from_networkx(graph: Any) -> EdgeList:
         weights = to_real(filled, "the edges' weights").astype(np.float64)
     names = np.fromiter(position, object, len(position))
     attributes = Attributes({str(key): from_values(values) for key, values in columns.items()})
-    return EdgeList(
-        sources, targets, len(position), weights, names, attributes=attributes, owns_arrays=True
+    nodes = [own for _, own in graph.nodes(data=True)]
+    of_nodes = {key: [own.get(key) for own in nodes] for key in dict.fromkeys(chain(*nodes))}
+    edges = EdgeList(
+        sources,
+        targets,
+        len(position),
+        weights,
+        names,
+        attributes=attributes,
+        owns_arrays=True,
+        is_directed=graph.is_directed(),
+        node_attributes=Attributes({str(key): from_values(own) for key, own in of_nodes.items()}),
     )
+    types, times = (next((attributes[n] for n in own if n in attributes), None) for own in _ROLES)
+    features = [name for name in numeric_names(attributes) if name not in (*chain(*_ROLES), "id")]
+    return with_roles(edges, types, times if times is None or times.dtype != object else None, features)
 
 
 def _from_pyg(data: Any) -> EdgeList:
     if hasattr(data, "node_types"):
-        raise PassbandError("a heterogeneous graph has no single spectrum; use to_homogeneous()")
+        return from_hetero_data(data)
     stored = data.to_dict()
     if stored.get("edge_index") is not None:
         edges = from_edge_index(
@@ -168,13 +217,15 @@ def _from_pyg(data: Any) -> EdgeList:
         has_rows = getattr(values, "shape", ())[:1] == (edges.num_nodes,)
         return to_array(values) if has_rows else None
 
-    return replace(
+    edges = replace(
         edges,
         features=per_node(stored.get("x")),
         labels=per_node(stored.get("y")),
         offsets=np.unique(to_array(stored["ptr"])) if "ptr" in stored else None,
         attributes=_pyg_attributes(stored, edges),
     )
+    attributes = edges.attributes
+    return with_roles(edges, attributes.get("edge_type"), attributes.get("edge_time"), ())
 
 
 def _pyg_attributes(stored: dict[str, Any], edges: EdgeList) -> Attributes:

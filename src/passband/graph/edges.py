@@ -57,6 +57,8 @@ class EdgeList:
     """Columns of any type that the source gives its nodes, from which a task makes features."""
     columns: tuple[Column, ...] = ()
     """What a reader took each column of its tables to mean."""
+    masks: dict[str, Array] | None = None
+    """The nodes in "train", "validation" and "test", if the source has a split."""
 
     def select(self, records: Array) -> "EdgeList":
         """With only these records, given as a mask or as positions."""
@@ -119,8 +121,23 @@ def to_listed(edges: EdgeList) -> ListedEdges:
     return ListedEdges(*ends, weights, edges.attributes, edges.types, times, edges.edge_features)
 
 
-def symmetrize(listed: ListedEdges, nodes: int) -> tuple[Array, Array, Array | None, list[str]]:
-    """The graph's CSR ``indptr``, ``indices`` and weights (None if all are 1), and what changed."""
+def directed_adjacency(listed: ListedEdges, nodes: int, records: Array | slice = slice(None)) -> Any:
+    """A CSR array with a row for each source and no loops. Only weighted repeats add up."""
+    sources, targets = listed.sources[records], listed.targets[records]
+    keep = sources != targets
+    values = keep if listed.weights is None else listed.weights[records] * keep
+    matrix = sp.csr_array((values, (sources, targets)), (nodes, nodes))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def symmetrize(
+    listed: ListedEdges, nodes: int, is_undirected: bool
+) -> tuple[Array, Array, Array | None, list[str]]:
+    """The graph's CSR ``indptr``, ``indices`` and weights (None if all are 1), and what it dropped.
+
+    ``is_undirected`` says that the source declares so, and lists a - b and b - a as two edges.
+    """
     sources, targets, weights = listed.sources, listed.targets, listed.weights
     # The result is the same for reversed edges, and is built faster from ordered sources.
     if _is_mostly_ordered(targets) and not _is_mostly_ordered(sources):
@@ -133,17 +150,15 @@ def symmetrize(listed: ListedEdges, nodes: int) -> tuple[Array, Array, Array | N
 
     if weights is None:
         indptr, indices = _distinct_pairs(sources, targets, keep, nodes)
-        summed = unequal = 0
     else:
         if kept < len(keep):
             sources, targets, weights = sources[keep], targets[keep], weights[keep]
         directed = sp.csr_array((weights, (sources, targets)), (nodes, nodes))
         reverse = directed.T.tocsr()
-        both = directed.maximum(reverse)
+        # A matrix that is declared symmetric still lists each edge both ways.
+        adds_up = is_undirected and (directed != reverse).nnz
+        both = directed + reverse if adds_up else directed.maximum(reverse)
         indptr, indices, weights = both.indptr, both.indices, both.data
-        summed = kept - directed.nnz
-        one_way = both.nnz - directed.nnz
-        unequal = (directed != reverse).nnz // 2 - one_way
         with np.errstate(over="ignore"):
             if not np.isfinite(weights.sum()):
                 raise PassbandError("the weights add up to more than a float64 holds; rescale them")
@@ -152,9 +167,6 @@ def symmetrize(listed: ListedEdges, nodes: int) -> tuple[Array, Array, Array | N
     counts: list[tuple[str, Any, str]] = [
         ("dropped {}", loops, "self-loop"),
         ("dropped {} of weight 0", len(keep) - kept - loops, "record"),
-        ("added up {}", summed, "repeated record"),
-        ("merged {}", kept - summed - len(indices) // 2, "repeated or reversed record"),
-        ("kept the larger weight of two directions on {}", unequal, "edge"),
     ]
     changes = [text.format(counted(count, noun)) for text, count, noun in counts if count]
     return indptr.astype(np.int32), indices.astype(np.int32, copy=False), weights, changes

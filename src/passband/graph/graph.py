@@ -12,7 +12,9 @@ from passband.base.arrays import Array, to_array, to_real
 from passband.base.errors import PassbandError
 from passband.base.words import counted
 from passband.graph.columns import Columns
-from passband.graph.convert import from_edge_index, to_edge_list
+from passband.graph.convert import from_edge_index, numeric_names, to_edge_list, with_roles
+from passband.graph.direction import Listing, judge_listing
+from dataclasses import replace
 from passband.graph.edges import EdgeList, symmetrize, to_listed
 from passband.graph.listed import ListedEdges
 
@@ -28,7 +30,8 @@ class Graph:
     several times in one direction add up, and the larger of the two directions' sums is kept.
 
     Args:
-        adjacency: A SciPy sparse matrix, an array, a tensor, a NetworkX graph or a PyG ``Data``.
+        adjacency: A SciPy sparse matrix, an array, a tensor, a NetworkX graph, or a PyG ``Data``
+            or ``HeteroData``.
             A list of these, a PyG data set or a ``Batch`` makes a collection, which is profiled
             as one.
         features: A row for each node. By default a ``Data``'s ``x``.
@@ -40,12 +43,13 @@ class Graph:
             ``targets``, ``weights`` and ``attributes``.
         kinds: With several kinds of node: their ``names``, and each node's ``codes`` and ``ids``.
         columns: What each column of its tables was taken to mean.
-        changes: One line on what building the graph changed; empty if nothing.
         offsets: The first node of each graph in the collection, then the number of nodes.
 
     >>> Graph.from_edges([[0, 1, 1, 2], [1, 0, 2, 2]])
-    <Graph: 3 nodes, 2 edges; dropped 1 self-loop, merged 1 repeated or reversed record>
+    <Graph: 3 nodes, 2 edges; dropped 1 self-loop; direction is dropped (1 of 2 edges is one-way)>
     """
+
+    is_symmetric = True
 
     def __init__(self, adjacency: Any, features: Any = None, labels: Any = None) -> None:
         edges = to_edge_list(adjacency)
@@ -61,7 +65,7 @@ class Graph:
             self.weights = adjacency.weights
         else:
             self.indptr, self.indices, self.weights, changes = symmetrize(
-                self.listed, edges.num_nodes
+                self.listed, edges.num_nodes, edges.is_directed is False
             )
         self.num_nodes = int(edges.num_nodes)
         self.num_edges = len(self.indices) // 2
@@ -74,7 +78,8 @@ class Graph:
                 raise PassbandError(
                     f"there are {self.num_nodes} nodes, but the {what} have shape {values.shape}"
                 )
-        self.changes = ", ".join([*edges.notes, *changes])
+        self._changes = [*edges.notes, *changes]
+        self.masks = edges.masks
         self.kinds, self.columns = edges.kinds, Columns(edges.columns)
         self.node_attributes = edges.node_attributes
         self._names, self._declared_directed = edges.names, edges.is_directed
@@ -91,13 +96,20 @@ class Graph:
         features: Any = None,
         labels: Any = None,
         attributes: Mapping[str, Any] | None = None,
+        types: Any = None,
+        times: Any = None,
+        directed: bool | None = None,
     ) -> "Graph":
         """A graph from a ``(2, edges)`` array of node positions: the sources, then the targets.
 
         Args:
-            attributes: For each name, values with a row for each edge. They are kept in ``listed``.
+            attributes: For each name, values with a row for each edge. Models use the numeric ones.
+            types, times: For each edge, the name or number of its type, and a number or a date.
+            directed: Whether the edges' direction means something. By default that is judged.
         """
-        return cls(from_edge_index(edge_index, weights, num_nodes, attributes), features, labels)
+        edges = from_edge_index(edge_index, weights, num_nodes, attributes)
+        edges = with_roles(edges, types, times, numeric_names(edges.attributes))
+        return cls(replace(edges, is_directed=directed), features, labels)
 
     @property
     def names(self) -> Array:
@@ -119,6 +131,53 @@ class Graph:
         if self.weights is None:
             return np.diff(self.indptr).astype(np.float64)
         return self.adjacency @ np.ones(self.num_nodes)
+
+    @property
+    def is_directed(self) -> bool:
+        """Whether its edges have a direction that models can use.
+
+        Edges that are each listed once, lower id first, have none unless the source declares it.
+        Taking that order for a direction would leak the order of the ids.
+        """
+        if self._declared_directed is False:
+            return False
+        listing = self._listing
+        is_mere_order = listing.follows_ids and not self._declared_directed
+        return bool(listing.unequal or (listing.one_way and not is_mere_order))
+
+    @property
+    def changes(self) -> str:
+        """One line on what its undirected form changes or leaves out; empty if nothing."""
+        return "; ".join(filter(None, [self.record_changes, self.dropped_direction]))
+
+    @property
+    def record_changes(self) -> str:
+        """The part of ``changes`` that is not about direction."""
+        verb, repeats = "merged" if self.listed.weights is None else "added up", self._listing.repeats
+        merged = [f"{verb} {counted(repeats, 'repeated record')}"] if repeats else []
+        return ", ".join([*self._changes, *merged])
+
+    @property
+    def dropped_direction(self) -> str:
+        """The part of ``changes`` that is about direction."""
+        if not self.is_directed:
+            return ""
+        one_way, unequal = self._listing.one_way, self._listing.unequal
+        edges = counted(self.num_edges, "edge")
+        facts = [f"{one_way:,} of {edges} {'is' if one_way == 1 else 'are'} one-way"] if one_way else []
+        if unequal:
+            facts.append(f"kept the larger weight of two directions on {counted(unequal, 'edge')}")
+        return f"direction is dropped ({', '.join(facts)})"
+
+    @cached_property
+    def _listing(self) -> Listing:
+        # It may take as long as building the graph did, so it waits until it is asked for.
+        return judge_listing(self.listed, self.num_nodes, self.num_edges, self._names, self.kinds)
+
+    def end_degrees(self, weighted: bool) -> tuple[Array, Array]:
+        """Each node's degree as a target and as a source, which are the same here."""
+        degrees = self.degrees if weighted else np.diff(self.indptr).astype(np.float64)
+        return degrees, degrees
 
     def edge_list(self) -> EdgeList:
         """Each undirected edge once, with the nodes' names, features and labels."""
@@ -146,6 +205,7 @@ class Graph:
             kinds=self.kinds,
             node_attributes=self.node_attributes,
             columns=tuple(self.columns),
+            masks=self.masks,
         )
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
@@ -159,7 +219,12 @@ class Graph:
         counts = [(self.num_graphs, "graph")] if self.num_graphs > 1 else []
         kind = "edge" if self.weights is None else "weighted edge"
         counts += [(self.num_nodes, "node"), (self.num_edges, kind)]
-        return ", ".join(counted(count, noun) for count, noun in counts)
+        words = [counted(count, noun) for count, noun in counts]
+        if self.kinds is not None:
+            words[-2] += f" of {counted(len(self.kinds.names), 'kind')}"
+        if self.listed.types is not None and len(self.listed.types.names) > 1:
+            words[-1] += f" of {len(self.listed.types.names):,} types"
+        return ", ".join(words)
 
     def __repr__(self) -> str:
         changes = f"; {self.changes}" if self.changes else ""

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from passband.base.arrays import Array
 from passband.graph.graph import Graph
+from passband.graph.relations import Relation
 from passband.kernels.sparse import SparseMatrix, row_chunks
 from passband.kernels.threads import parallel_map
 
@@ -16,7 +17,7 @@ from passband.kernels.threads import parallel_map
 class EdgeRun:
     """The stored edges of some consecutive rows, for formulas over each edge's two ends."""
 
-    graph: Graph
+    graph: Graph | Relation
     rows: slice
 
     @property
@@ -42,12 +43,12 @@ class EdgeRun:
         return self.graph.indptr[self.rows.start : self.rows.stop + 1]
 
 
-def for_each_run(graph: Graph, visit: Callable[[EdgeRun], None]) -> None:
+def for_each_run(graph: Graph | Relation, visit: Callable[[EdgeRun], None]) -> None:
     chunks = graph.remember("row chunks", lambda: row_chunks(graph.indptr))
     parallel_map(visit, (EdgeRun(graph, rows) for rows in chunks))
 
 
-def edge_values(graph: Graph, entry: Callable[[EdgeRun], Array], dtype: DTypeLike) -> Array:
+def edge_values(graph: Graph | Relation, entry: Callable[[EdgeRun], Array], dtype: DTypeLike) -> Array:
     """``entry(edges)`` for all the stored edges."""
     values = np.empty(len(graph.indices), dtype)
     for_each_run(graph, lambda run: np.copyto(values[run.entries], entry(run)))
@@ -55,7 +56,7 @@ def edge_values(graph: Graph, entry: Callable[[EdgeRun], Array], dtype: DTypeLik
 
 
 def scaled_adjacency(
-    graph: Graph,
+    graph: Graph | Relation,
     left: Array | float,
     right: Array | float,
     diagonal: Array | float,
@@ -87,6 +88,8 @@ def scaled_adjacency(
 class NormalizedAdjacency:
     """``M = D^target A D^source``: how a node weighs its neighbours.
 
+    On a directed relation, the first D counts incoming edges and the second outgoing ones.
+
     Attributes:
         self_loops: Whether every node also has an edge to itself, in A and in the degrees D.
         weighted: Whether A holds the edges' weights, or ones.
@@ -98,19 +101,23 @@ class NormalizedAdjacency:
     weighted: bool = True
 
     def matrix(
-        self, graph: Graph, dtype: DTypeLike, scale: Array | float = 1.0, shift: Array | float = 0.0
+        self, graph: Graph | Relation, dtype: DTypeLike, scale: Array | float = 1.0, shift: Array | float = 0.0
     ) -> SparseMatrix:
         """``scale·M + shift·I``. A scale for each node must be constant on each component."""
-        degrees = graph.degrees if self.weighted else np.diff(graph.indptr).astype(np.float64)
-        # An infinite degree gives a node without edges a factor of zero.
-        degrees = degrees + 1 if self.self_loops else np.where(degrees > 0, degrees, np.inf)
-        powers = {power: degrees**power if power else 1.0 for power in {self.target, self.source}}
-        left, right = scale * powers[self.target], powers[self.source]
+        as_target, as_source = graph.end_degrees(self.weighted)
+        is_symmetric = self.target == self.source and graph.is_symmetric
+        right = self._power(as_source, self.source)
+        left = scale * (right if is_symmetric else self._power(as_target, self.target))
         diagonal = shift + left * right if self.self_loops else shift
-        is_symmetric = self.target == self.source
         return scaled_adjacency(
             graph, left, right, diagonal, dtype, symmetric=is_symmetric, weighted=self.weighted
         )
+
+    def _power(self, degrees: Array, exponent: float) -> Array | float:
+        if not exponent:
+            return 1.0
+        # An infinite degree gives a node without edges a factor of zero.
+        return (degrees + 1 if self.self_loops else np.where(degrees > 0, degrees, np.inf)) ** exponent
 
     def on_regular_graph(self, frequencies: Array, degree: float) -> Array:
         """M's eigenvalues at these normalized frequencies, where all nodes have this degree."""

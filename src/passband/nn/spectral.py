@@ -1,5 +1,8 @@
 """The layer that covers every design."""
 
+from collections.abc import Sequence
+from passband.designs.base.relational import with_relations
+from passband.graph.relations import Relations
 from typing import Any, TypedDict, get_args
 
 import numpy as np
@@ -7,7 +10,7 @@ import torch
 from torch import Tensor
 
 from passband.base.arrays import to_finite
-from passband.base.errors import PassbandError, check_between, check_count, unknown_name
+from passband.base.errors import PassbandError, check_between, check_count, check_flag, unknown_name
 from passband.base.names import LaplacianName, LayerMode
 from passband.designs.base.design import Design
 from passband.designs.registry import resolve_all
@@ -28,6 +31,8 @@ class LayerOptions(TypedDict, total=False):
     laplacian: LaplacianName
     add_self_loops: bool | None
     tolerance: float | None
+    directed: bool
+    edge_types: int | Sequence[str]
 
 
 class SpectralConv(torch.nn.Module):
@@ -44,6 +49,9 @@ class SpectralConv(torch.nn.Module):
             decides: ``PageRank`` and ``Monomial`` do, as APPNP and GPR-GNN do, and the others not.
         tolerance: For a basis that is not a polynomial, the largest error relative to each curve's
             peak. By default 1e-5, and in float64 as near to 1e-9 as 4,096 terms come.
+        directed, edge_types: Further supports, for incoming and for outgoing edges, and for each
+            of this many types of edge, or of these names. The layer then reads its edges as a
+            ``Graph`` does, and ``edge_type`` gives each edge's position among the types.
 
     Shapes:
         x is ``(nodes, in)`` or ``(..., nodes, in)``; the output has ``out`` in place of ``in``.
@@ -61,6 +69,8 @@ class SpectralConv(torch.nn.Module):
         laplacian: LaplacianName = "normalized",
         add_self_loops: bool | None = None,
         tolerance: float | None = None,
+        directed: bool = False,
+        edge_types: int | Sequence[str] = 0,
         bias: bool = True,
     ) -> None:
         super().__init__()
@@ -74,7 +84,9 @@ class SpectralConv(torch.nn.Module):
         if isinstance(basis, Design):
             basis, self._start = basis.trainable()
         factory = Parts(as_laplacian(laplacian), add_self_loops, tolerance)
-        parts = [design.part(factory) for design in resolve_all(basis).values()]
+        self.relations = relations = as_relations(directed, edge_types)
+        designs = resolve_all(basis).values()
+        parts = [each.part(factory) for d in designs for each in with_relations(d, relations)]
         self.parts: Any = torch.nn.ModuleList(parts)
         count, shape = sum(each.count for each in parts), (in_channels, out_channels)
         self.weight = torch.nn.Parameter(torch.empty((count, *shape) if mode == "full" else shape))
@@ -90,11 +102,17 @@ class SpectralConv(torch.nn.Module):
             part.reset_parameters()
         given = self._start
         if self.coefficients is not None:
-            flat = torch.cat([_all_pass(part) for part in self.parts]) / len(self.parts)
-            start = flat if given is None else flat.new_tensor(given)
-            self.coefficients.copy_(start if self.mode == "shared" else start[:, None])
+            # The relations' supports beside a basis start at zero, so that its curve is the start.
+            parts = [p for p in self.parts if p.design.has_curves] if self.relations else []
+            parts = parts or list(self.parts)
+            flat = torch.cat([_all_pass(p) * (p in parts) for p in self.parts]) / len(parts)
+            if given is not None:
+                flat[: len(given)] = flat.new_tensor(given)
+            self.coefficients.copy_(flat if self.mode == "shared" else flat[:, None])
         elif given is not None:
-            self.weight.copy_(self.weight.new_tensor(given)[:, None, None] * self.weight[0])
+            scales = self.weight.new_zeros(len(self.weight))
+            scales[: len(given)] = scales.new_tensor(given)
+            self.weight.copy_(scales[:, None, None] * self.weight[0])
 
     @torch.compiler.disable
     def forward(
@@ -104,6 +122,7 @@ class SpectralConv(torch.nn.Module):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
         lambda_max: Tensor | float | None = None,
+        edge_type: Tensor | None = None,
     ) -> Tensor:
         """``batch`` gives each graph its own λmax, which is computed unless it is given."""
         check_features(x, self.in_channels, self.weight)
@@ -111,7 +130,7 @@ class SpectralConv(torch.nn.Module):
         x = nodes_first(x).to(weight.dtype)
         bias = None if self.bias is None else widened(self.bias)
         check_batch(batch, x)
-        call = Call(x, edge_index, edge_weight, batch, read_lambda_max(lambda_max, x))
+        call = self.call(x, edge_index, edge_weight, batch, lambda_max, edge_type)
         if self.coefficients is None:
             out = self._convolve(call, x, weight, bias)
         elif self.mode == "channel":
@@ -128,13 +147,20 @@ class SpectralConv(torch.nn.Module):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
         lambda_max: Tensor | float | None = None,
+        edge_type: Tensor | None = None,
     ) -> Tensor:
         """``C_s x`` for each support, as ``(nodes, supports, columns)``, for x of any width."""
         check_features(x, None, self.weight)
-        call = Call(x, edge_index, edge_weight, batch, read_lambda_max(lambda_max, x))
+        call = self.call(x, edge_index, edge_weight, batch, lambda_max, edge_type)
         count, width = sum(part.count for part in self.parts), x.shape[1]
         placing = torch.eye(count * width, dtype=x.dtype, device=x.device).view(count, width, -1)
         return self._convolve(call, x, placing, None).view(-1, count, width)
+
+    def call(
+        self, x: Tensor, edge_index: Any, edge_weight: Any, batch: Any, lambda_max: Any, edge_type: Any
+    ) -> Call:
+        largest = read_lambda_max(lambda_max, x)
+        return Call(x, edge_index, edge_weight, batch, largest, edge_type, bool(self.relations))
 
     def response(self, frequencies: Any, lambda_max: float = 2.0) -> Tensor:
         """The learned curves at m frequencies. They are differentiable.
@@ -168,6 +194,15 @@ class SpectralConv(torch.nn.Module):
         own, *rest = weights.split([part.count for part in self.parts])
         terms = (part.convolve(call, x, w, None) for part, w in zip(others, rest, strict=True))
         return sum(terms, first.convolve(call, x, own, bias))
+
+
+def as_relations(directed: bool, edge_types: Any) -> Relations:
+    """From a number of types, or their names."""
+    check_flag("directed", directed)
+    if not isinstance(edge_types, list | tuple):
+        check_count("edge_types", int(edge_types) if edge_types is False else edge_types, 0, 1024)
+        edge_types = [f"type {number}" for number in range(edge_types)]
+    return Relations(bool(directed), tuple(map(str, edge_types)))
 
 
 def _all_pass(part: Part) -> Tensor:

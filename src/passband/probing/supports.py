@@ -163,8 +163,7 @@ def _attention(visit: Visit, x: Tensor) -> Reading:
 def _spectral(visit: Visit, x: Tensor) -> Reading:
     layer: Any = visit.module
     given, h = visit.named.get, widened(x)
-    largest = read_lambda_max(given("lambda_max"), h)
-    call = Call(h, given("edge_index"), given("edge_weight"), given("batch"), largest)
+    call = layer.call(h, *map(given, ("edge_index", "edge_weight", "batch", "lambda_max", "edge_type")))
     named = [
         (f"{part.design.label} {name}".strip(), operator)
         for part in layer.parts

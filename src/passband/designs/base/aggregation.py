@@ -1,6 +1,6 @@
 """Designs that take one weighted sum over each node's neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -30,6 +30,11 @@ class Aggregation(Design):
     @property
     def adjacency(self) -> NormalizedAdjacency:
         return NormalizedAdjacency(*self.degree_powers, self.self_loops, self.uses_edge_weights)
+
+    @property
+    def relation_adjacency(self) -> NormalizedAdjacency:
+        # The node itself gets a support of its own, as in R-GCN and Dir-GNN.
+        return replace(self.adjacency, self_loops=False)
 
     def on(
         self, graph: Graph, dtype: DTypeLike, seed: int, laplacian: Laplacian = NORMALIZED

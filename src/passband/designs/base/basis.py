@@ -68,6 +68,10 @@ class Basis(Design, ABC):
         matrix, fit = self.as_series(graph, laplacian, tolerance, dtype)
         return [Draws.fixed(series.SeriesOperator(matrix, row)) for row in fit.coefficients]
 
+    @property
+    def relation_adjacency(self) -> NormalizedAdjacency:
+        return NORMALIZED.adjacency
+
     def power_series(self) -> tuple[NormalizedAdjacency, Array] | None:
         # A longer series would lose its digits when it is rewritten in powers.
         fit = self.fit_up_to(2.0, 1e-9).coefficients

@@ -15,6 +15,7 @@ from passband.graph.graph import Graph
 from passband.graph.lambda_max import lambda_max, member_lambda_max, upper_bound
 from passband.graph.laplacians import NORMALIZED, Laplacian
 from passband.graph.matrices import NormalizedAdjacency
+from passband.graph.relations import Relation
 from passband.kernels.sparse import SparseMatrix
 
 
@@ -79,6 +80,9 @@ class PartFactory(Protocol):
     def aggregation(self, design: Any) -> Any:
         """One sum over the neighbours, for an ``Aggregation``."""
 
+    def relations(self, design: Any) -> Any:
+        """One support for each direction and type of edge."""
+
     def given(self, design: Any) -> Any:
         """A user's matrix or operator."""
 
@@ -100,7 +104,7 @@ class LayerFactory(Protocol):
     def attention(self) -> Any:
         """``GATConv``."""
 
-    def isomorphism(self, eps: float) -> Any:
+    def isomorphism(self, design: Any) -> Any:
         """``GINConv`` around an MLP of two layers."""
 
     def free(self, eigenvectors: int) -> Any:
@@ -115,6 +119,7 @@ class Design:
 
     Attributes:
         uses_edge_weights: If not, every edge counts as 1.
+        uses_graph: If not, direction and types of edge mean nothing to it either.
         self_loops: Whether each node is given an edge to itself before anything is normalized.
         has_curves: Whether the supports are functions of a Laplacian, which ``curves`` gives.
         relative: Whether those take ``λ / λmax`` in place of λ.
@@ -130,6 +135,7 @@ class Design:
 
     # These have no annotations, which would make them fields. A subclass may make one a field.
     uses_edge_weights = True
+    uses_graph = True
     self_loops = False
     has_curves = False
     relative = False
@@ -184,6 +190,17 @@ class Design:
         The advisor then shares M's powers between designs. Supports that learn give their start.
         """
         return None
+
+    # The supports of direction and of edge types.
+
+    @property
+    def relation_adjacency(self) -> NormalizedAdjacency | None:
+        """How it weighs the neighbours within one relation. None if it cannot tell those apart."""
+        return None
+
+    def on_relation(self, relation: Relation, graph: Graph, dtype: DTypeLike, seed: int) -> Draws:
+        assert self.relation_adjacency is not None
+        return Draws.fixed(self.relation_adjacency.matrix(relation, dtype))
 
     # The supports, as curves.
 

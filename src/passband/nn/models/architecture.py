@@ -1,5 +1,7 @@
 """A design together with settings that suit it."""
 
+from passband.designs.base.relational import with_relations
+from passband.graph.relations import Relations
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -8,6 +10,12 @@ from passband.base.names import CurveMode
 from passband.designs.base.design import Design
 from passband.filters.synthesis import DesignedFilter
 from passband.nn.models.settings import NetworkSettings
+
+
+def relations_of(settings: NetworkSettings) -> Relations:
+    if (types := settings["edge_types"]) is True:
+        raise PassbandError("a network needs the names of its edge_types")
+    return Relations(settings["directed"], tuple(types or ()))
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,11 @@ class Architecture:
         if self.has_head and not self.hidden:
             raise PassbandError("a network with pooling or a head needs a hidden layer")
         design.check_network(settings)
+        with_relations(design, self.relations)
+
+    @property
+    def relations(self) -> Relations:
+        return relations_of(self.settings)
 
     @property
     def hidden(self) -> Any:

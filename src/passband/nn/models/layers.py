@@ -1,5 +1,7 @@
 """The layers that a network of each design is made of."""
 
+from functools import partial
+from passband.nn.models.relational import RelationalAttention, RelationalIsomorphism
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -19,6 +21,8 @@ from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.features import project
 from passband.nn.models.architecture import Architecture
 from passband.nn.spectral import LayerOptions, SpectralConv
+
+_ALL_ARGUMENTS = 5
 
 
 class Dense(torch.nn.Module):
@@ -43,7 +47,7 @@ class Dense(torch.nn.Module):
 class NetworkLayer(NamedTuple):
     module: torch.nn.Module
     graph_arguments: int
-    """How many of ``edge_index, edge_weight, batch, lambda_max`` it takes after x."""
+    """How many of ``edge_index, edge_weight, batch, lambda_max, edge_type`` it takes after x."""
 
 
 def graph_layers(shape: Architecture, widths: list[int], graph: Any) -> list[NetworkLayer]:
@@ -67,9 +71,8 @@ class _Layers:
     graph: Any
 
     def convolution(self, design: Any) -> NetworkLayer:
-        return NetworkLayer(
-            SpectralConv(self.inputs, self.outputs, design, **_options(self.shape)), 4
-        )
+        layer = SpectralConv(self.inputs, self.outputs, design, **_options(self.shape))
+        return NetworkLayer(layer, _ALL_ARGUMENTS)
 
     def dense(self) -> NetworkLayer:
         return NetworkLayer(Dense(self.inputs, self.outputs), 0)
@@ -77,16 +80,21 @@ class _Layers:
     def attention(self) -> NetworkLayer:
         settings = self.shape.settings
         heads, rate = 1 if self._gives_output else settings["heads"], settings["filter_dropout"]
-        return NetworkLayer(GATConv(self.inputs, self.outputs // heads, heads, dropout=rate), 1)
+        make = partial(GATConv, self.inputs, self.outputs // heads, heads, dropout=rate)
+        if self.shape.relations:
+            return NetworkLayer(RelationalAttention(make, self.shape.relations), _ALL_ARGUMENTS)
+        return NetworkLayer(make(), 1)
 
-    def isomorphism(self, eps: float) -> NetworkLayer:
+    def isomorphism(self, design: Any) -> NetworkLayer:
         # The inner layer of the last MLP is as wide as the hidden layer before it.
-        middle = (
-            max((self.outputs, *self.shape.hidden[-1:])) if self._gives_output else self.outputs
-        )
+        middle = max((self.outputs, *self.shape.hidden[-1:])) if self._gives_output else self.outputs
+        if self.shape.relations:
+            first = SpectralConv(self.inputs, middle, design, **_options(self.shape))
+            layer = RelationalIsomorphism(first, torch.nn.Linear(middle, self.outputs))
+            return NetworkLayer(layer, _ALL_ARGUMENTS)
         inner = torch.nn.Linear(self.inputs, middle), torch.nn.ReLU()
         network = torch.nn.Sequential(*inner, torch.nn.Linear(middle, self.outputs))
-        return NetworkLayer(GINConv(network, eps, train_eps=True), 1)
+        return NetworkLayer(GINConv(network, design.eps, train_eps=True), 1)
 
     def free(self, eigenvectors: int) -> NetworkLayer:
         if self.graph is None:
@@ -110,11 +118,11 @@ def _curve(shape: Architecture, channels: int) -> NetworkLayer:
         assert layer.coefficients is not None
         torch.nn.init.ones_(layer.coefficients)
         register_parametrization(layer, "coefficients", _Decay(len(layer.coefficients), bound))
-    return NetworkLayer(layer, 4)
+    return NetworkLayer(layer, _ALL_ARGUMENTS)
 
 
 def _options(shape: Architecture) -> LayerOptions:
-    return {"laplacian": shape.settings["laplacian"], "tolerance": TRAINING_TOLERANCE}
+    return {"laplacian": shape.settings["laplacian"], "tolerance": TRAINING_TOLERANCE, "directed": shape.relations.directed, "edge_types": shape.relations.types}
 
 
 class _Decay(torch.nn.Module):

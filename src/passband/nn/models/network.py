@@ -71,13 +71,14 @@ class Network(torch.nn.Module):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
         lambda_max: Tensor | None = None,
+        edge_type: Tensor | None = None,
     ) -> Tensor:
         """Logits or values. As in PyG, GAT, GIN and GraphSAGE take no notice of edge weights.
 
         In the mode "once", x may be rows of the first layer's ``filtered``, with no ``edge_index``.
         """
         shape, settings, layers = self.shape, self.shape.settings, list[Any](self.layers)
-        graph, last = (edge_index, edge_weight, batch, lambda_max), len(layers) - 1
+        graph, last = (edge_index, edge_weight, batch, lambda_max, edge_type), len(layers) - 1
         before_curve = last - 1 if shape.has_curve else None
         x = x if self.embedding is None else self.embedding(x)
         x = dropout(x, self._rate(settings["input_dropout"]))

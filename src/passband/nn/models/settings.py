@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
 
 from passband.base.names import LaplacianName, NetworkMode
-from passband.base.settings import WIDEST_LAYER, Setting, count, numbers, positive, rate, widths
+from passband.base.settings import WIDEST_LAYER, Setting, as_names, count, numbers, positive, rate, widths
 
 
 class NetworkSettings(TypedDict, total=False):
@@ -54,6 +54,13 @@ class NetworkSettings(TypedDict, total=False):
     start: Annotated[
         Sequence[float] | None,
         Setting(None, "A curve's first coefficients. By default it passes everything.", numbers),
+    ]
+    directed: Annotated[
+        bool, Setting(False, "Add one support for incoming edges, and one for outgoing edges.")
+    ]
+    edge_types: Annotated[
+        bool | Sequence[str],
+        Setting((), "The types of edge that get supports of their own. By default, all.", as_names),
     ]
     residual: Annotated[
         bool,

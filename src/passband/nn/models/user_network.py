@@ -1,5 +1,8 @@
 """A user's own torch module, behind the call and the output of a ``Network``."""
 
+from passband.nn.inputs.edges import read_edges
+from passband.nn.inputs.relations import relation_edges
+from passband.nn.models.architecture import relations_of
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +20,7 @@ from passband.nn.ops.dropout import dropout
 class UserNetwork(torch.nn.Module):
     """The module is called as ``module(x, edge_index)``, with dense x.
 
-    It also gets ``edge_weight`` and ``batch`` if its ``forward`` names them. For labels of graphs
+    It also gets ``edge_weight``, ``edge_type`` and ``batch`` if its ``forward`` names them. For labels of graphs
     it may pool by itself, or else return a row for each node.
 
     Args:
@@ -38,6 +41,7 @@ class UserNetwork(torch.nn.Module):
         self.embedding = node_embedding(in_channels) if embed else None
         self._outputs, self._is_binary = 2 if is_binary else out_channels, is_binary
         self._input_dropout, self._pooling = settings["input_dropout"], settings["pooling"]
+        self._relations = relations_of(settings)
         self.module = make(EMBEDDING_WIDTH if embed else in_channels, self._outputs)
         if not isinstance(self.module, torch.nn.Module):
             raise PassbandError(
@@ -52,12 +56,15 @@ class UserNetwork(torch.nn.Module):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
         lambda_max: Tensor | None = None,
+        edge_type: Tensor | None = None,
     ) -> Tensor:
         x = dense(x) if self.embedding is None else self.embedding(x)
         x = dropout(x, self._input_dropout if self.training else 0.0)
         if batch is None and self._pooling:
             batch = edge_index.new_zeros(len(x))
-        optional = {"edge_weight": edge_weight, "batch": None if batch is None else batch.long()}
+        if self._relations:
+            edge_index, edge_weight, edge_type = self._edges(x, edge_index, edge_weight, edge_type)
+        optional = {"edge_weight": edge_weight, "edge_type": edge_type, "batch": None if batch is None else batch.long()}
         named = {name: value for name, value in optional.items() if name in self.takes}
         out = self.module(x, edge_index.long(), **named)
         if isinstance(out, Tensor) and out.ndim == 1 and self._outputs == 1:
@@ -68,6 +75,16 @@ class UserNetwork(torch.nn.Module):
         elif not is_by_node:
             self._check_pooled(out, len(x), batch)
         return out[:, 1:] - out[:, :1] if self._is_binary else out
+
+    def _edges(
+        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None, edge_type: Tensor | None
+    ) -> tuple[Tensor, Tensor | None, Tensor]:
+        """Without loops or repeats, and both ways unless they are directed."""
+        each = relation_edges(read_edges(edge_index, edge_weight, x), edge_type, self._relations)
+        # With direction, every other relation is the reverse of the one before it.
+        ends, weights = zip(*(each[::2] if self._relations.directed else each), strict=True)
+        types = [own.new_full(own.shape[1:], code) for code, own in enumerate(ends)]
+        return torch.cat(ends, 1), None if edge_weight is None else torch.cat(weights), torch.cat(types)
 
     def _check_pooled(self, out: Any, nodes: int, batch: Tensor | None) -> None:
         rows = int(batch.max()) + 1 if self._pooling and batch is not None else nodes

@@ -1,5 +1,6 @@
 """The ``PartFactory`` that designs choose their part of a ``SpectralConv`` from."""
 
+from passband.nn.parts.relational import OnRelations
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,9 @@ class Parts:
 
     def aggregation(self, design: Any) -> Part:
         return Aggregated(design)
+
+    def relations(self, design: Any) -> Part:
+        return OnRelations(design)
 
     def given(self, design: Any) -> Part:
         return Given(design)

@@ -1,5 +1,6 @@
 """What ``SpectralConv`` asks of a design."""
 
+from passband.nn.inputs.undirected import as_undirected
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,12 +22,22 @@ class Call:
     edge_weight: Any
     batch: Tensor | None
     lambda_max: Tensor | None
+    edge_type: Tensor | None = None
+    has_relations: bool = False
+    """Whether some supports take the edges' direction or types. The others then get neither."""
     _edges: Edges | None = None
+
+    @property
+    def listed_edges(self) -> Edges:
+        return read_edges(self.edge_index, self.edge_weight, self.x)
 
     @property
     def edges(self) -> Edges:
         """Read on first use, since a layer of given matrices needs none."""
-        self._edges = self._edges or read_edges(self.edge_index, self.edge_weight, self.x)
+        if self._edges is None:
+            self._edges = self.listed_edges
+            if self.has_relations and (changed := as_undirected(self._edges)):
+                self._edges = read_edges(*changed, self.x)
         return self._edges
 
 
