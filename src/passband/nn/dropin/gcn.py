@@ -8,6 +8,7 @@ from passband.nn.dropin.base import output_dtype
 from passband.nn.dropin.compiling import breaks_graph
 from passband.nn.dropin.linears import apply_linear, check_input, is_plain
 from passband.nn.dropin.normalized import Normalized
+from passband.nn.dropin.pairs import PAIR_TYPES
 from passband.nn.inputs.features import is_sparse, nodes_first, restored, widened
 from passband.nn.ops.dense import is_autocast
 from passband.nn.ops.polynomial import polynomial
@@ -23,7 +24,7 @@ class GCNConv(torch_geometric.nn.GCNConv, Normalized):
 
     @breaks_graph
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        if isinstance(x, tuple | list):
+        if isinstance(x, PAIR_TYPES):
             raise PassbandError("GCNConv takes one x, not a pair for a bipartite graph")
         linear, node_dim, matrix = self.lin, self.node_dim, None
         check_input(linear, x)

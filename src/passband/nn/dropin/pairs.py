@@ -7,9 +7,12 @@ from torch import Tensor
 from passband.base.errors import PassbandError
 from passband.nn.inputs.features import is_sparse
 
+# Not a union, which the compiler of torch 2.4 cannot trace.
+PAIR_TYPES = (tuple, list)
+
 
 def as_pair(x: Any) -> tuple[Any, Any]:
-    if not isinstance(x, tuple | list):
+    if not isinstance(x, PAIR_TYPES):
         return x, x
     if len(x) != 2:
         raise PassbandError(f"x must be a tensor, or a pair for sources and targets; got {len(x)}")
