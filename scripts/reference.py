@@ -23,7 +23,7 @@ TOPICS = {
 }
 # Results are not made by hand, and drop-ins take PyG's arguments.
 NOT_CALLED = r"\.(dropin|results\.|run$|errors)"
-INTERNAL = {"remember", "edge_list", "columns", "extra_repr"}
+INTERNAL = {"remember", "edge_list", "listed_edge_list", "columns", "extra_repr"}
 # What passband asks of a design is listed once, under Design.
 OF_DESIGNS = {*vars(pb.Design), *vars(pb.Basis)} - {"curves"}
 

@@ -113,7 +113,7 @@ def test_bad_batches(name):
         (lambda: pb.nn.SpectralConv(-1, 8, "heat"), "in_channels"),
         (lambda: pb.nn.SpectralConv(8, 8, "heat", mode="all"), "unknown mode"),
         (lambda: pb.nn.SpectralConv(8, 8, "chebnet", add_self_loops=True), "no add_self_loops"),
-        (lambda: pb.nn.SpectralConv(8, 8, "gcn").response([0, 1]), "no response curve"),
+        (lambda: pb.nn.SpectralConv(8, 8, "gcn").response([0, 1]), "gcn has no curve"),
         (lambda: pb.nn.SpectralConv(8, 8, np.eye(3))(X), "x has 13 nodes"),
         (lambda: pb.nn.SpectralConv(8, 8, lambda f: f < 1)(X, EDGES), "too sharp"),
         (lambda: pb.nn.CayleyConv(8, 8, h=0), "h must be"),

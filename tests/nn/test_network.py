@@ -19,7 +19,7 @@ def dense_filter(curve, x):
 
 
 def test_gcn_is_pygs_model():
-    x, ours, theirs = torch.randn(34, 5), pb.nn.Network(5, 3, hidden=(8, 8)), pyg.GCN(5, 8, 3, 3)
+    x, ours, theirs = torch.randn(34, 8), pb.nn.Network(8, 3, hidden=(8, 8)), pyg.GCN(8, 8, 3, 3)
     for own, other in zip(ours.layers, theirs.convs, strict=True):
         other.lin.weight.data, other.bias.data = own.weight.data[0].T, own.bias.data.normal_()
     torch.testing.assert_close(ours(x, EDGES), theirs(x, EDGES))
@@ -65,7 +65,7 @@ def test_long_series_with_their_terms_held_or_not(inputs, outputs, most, monkeyp
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
-def test_dropout_is_fair_and_independent(rate):
+def test_dropout_is_fair_and_independent(rate, two_threads):
     torch.manual_seed(0)
     masks = torch.stack([dropout(torch.ones(500, 64), rate) for _ in range(20)])
     assert_allclose(masks.unique(), [0, 1 / (1 - rate)], rtol=1e-6)
@@ -89,8 +89,8 @@ def test_dropouts_derivatives(relu):
 
 
 def test_dropped_sparse_features_give_the_dense_result():
-    x = dropout((torch.rand(34, 50) < 0.2).float().to_sparse_csr(), 0.5)
-    network = pb.nn.Network(50, 3)
+    x = dropout((torch.rand(34, 64) < 0.2).float().to_sparse_csr(), 0.5)
+    network = pb.nn.Network(64, 3)
     found, expected = (network(h, EDGES).square().sum() for h in (x, x.to_dense()))
     gradients = (torch.autograd.grad(y, [*network.parameters()]) for y in (found, expected))
     torch.testing.assert_close(*gradients)

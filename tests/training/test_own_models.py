@@ -95,7 +95,9 @@ def test_a_lazy_module_that_ends_in_a_softmax_learns_two_classes(make, tmp_path)
     assert loaded.predict().equals(run.predict())
 
 
-@pytest.mark.parametrize("make", [Pooling, lambda inputs, outputs: pyg.GIN(inputs, 8, 2, outputs)])
+@pytest.mark.parametrize(
+    "make", [Pooling, lambda inputs, outputs: pyg.GraphSAGE(inputs, 8, 2, outputs, aggr="sum")]
+)
 def test_graphs_are_pooled_by_the_module_or_for_it(make):
     run = pb.train(tasks.molecules(), {"m": make}, batch_size=5, lr=0.03, **QUICK)
     assert run.test_score["m"] > 0.8
