@@ -62,5 +62,5 @@ def _obstacle(layer: Any) -> str:
     if getattr(layer, "improved", False):
         return "PyG ignores improved=True without edge weights, and passband would apply it"
     if _OURS[kind] is ChebConv and layer.normalization is None:
-        return "with normalization=None PyG's lambda_max depends on the whole batch, and passband's does not"
+        return "with normalization=None PyG takes lambda_max from the batch, and passband does not"
     return unsupported(layer)
