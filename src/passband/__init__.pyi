@@ -29,6 +29,7 @@ from .designs.jacobi import Jacobi as Jacobi
 from .designs.mean import Mean as Mean
 from .designs.mlp import MLP as MLP
 from .designs.monomial import Monomial as Monomial
+from .designs.neighbours import Neighbours as Neighbours
 from .designs.pagerank import PageRank as PageRank
 from .designs.sage import SAGE as SAGE
 from .experiments.reproducing import reproduce as reproduce

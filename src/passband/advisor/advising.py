@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from passband.advisor.edge_choice import choose_edges
 from passband.advisor.filtered import BANDS
 from passband.advisor.next_steps import command, python
 from passband.advisor.sample import Sample, make_sample
@@ -12,11 +13,12 @@ from passband.advisor.surrogates import SURROGATES, Surrogates
 from passband.base.arrays import Array
 from passband.base.errors import check_count, naming_device_memory
 from passband.base.names import MetricName, SplitName
-from passband.data.metrics import explained_by_item
 from passband.data.splits import MOST_SEED, Problem, has_fixed_test_split, pose, split_rule
 from passband.data.task_sources import as_task
 from passband.designs.base.design import Design
+from passband.designs.base.edge_use import EdgeUse
 from passband.designs.mlp import MLP
+from passband.designs.neighbours import Neighbours
 from passband.designs.registry import distinct_label, is_named, name_of, named_designs, resolve
 from passband.graph.laplacians import NORMALIZED
 from passband.kernels.devices import check_device
@@ -67,13 +69,17 @@ def advise_on(
     asked: Mapping[str, Any] | None = None,
 ) -> Advice:
     """``asked`` holds the options that the advised training must share."""
-    task, labels = problem.task, problem.labels
+    # With a split by time, the advice sees the graph as it was before the test period.
+    task, labels, settings = problem.tasks[1], problem.labels, dict(asked or {})
     ranked = _candidates(designs, task.item)
     sample = make_sample(problem, np.random.default_rng(seed))
     y = labels.kind.columns(labels.y[sample.items])
     surrogates = SURROGATES[task.item](task, sample, y, seed, device)
-    predicted = {name: surrogates.predictions(design) for name, design in ranked.items()}
-    shares = np.array([_explained(each, y) for each in predicted.values()])
+    use, gains = choose_edges(task.graph, surrogates, settings)
+    if use.relations.directed and designs is None:
+        ranked[Neighbours.name] = Neighbours()
+    predicted = {name: surrogates.predictions(design, use) for name, design in ranked.items()}
+    shares = np.array([surrogates.shares(each) for each in predicted.values()])
     score = shares.mean(axis=1)
     gap, gap_stderr = score.max() - score, _stderr(shares - shares[score.argmax()])
     # The designs come in the order of their simplicity, and the MLP is the first.
@@ -81,15 +87,17 @@ def advise_on(
     order = [pick, *(row for row in np.argsort(-score, kind="stable") if row != pick)]
     ranking = [list(predicted)[row] for row in order]
     empty = np.full(len(y), np.nan)
-    bands = np.array([empty if p is None else _explained(p, y) for p in surrogates.bands()])
+    bands = np.array([empty if p is None else surrogates.shares(p) for p in surrogates.bands()])
     curve, chosen = _curve(surrogates, bands.mean(axis=1)), ranked[ranking[0]]
-    settings = dict(asked or {})
+    usual = EdgeUse.choose(task.graph, chosen, {}).settings
+    edges = use.options(task.graph) if chosen.takes_relations else {}
+    settings |= {name: value for name, value in edges.items() if use.settings[name] != usual[name]}
     # Unless the graph clearly helps, a flat curve is the better start.
     if surrogates.learns_curve(chosen) and is_behind(gap, gap_stderr)[0]:
         settings["curve"] = (curve.round(2) + 0).tolist()
     kind = f"{task.item} {labels.kind.problem}"
     return Advice(
-        graph=task.graph.describe(),
+        graph=problem.task.graph.describe(),
         laplacian=NORMALIZED.name,
         method="estimate",
         bands=BANDS.count,
@@ -108,6 +116,10 @@ def advise_on(
         curve=curve,
         homophily=surrogates.homophily(problem),
         has_features=task.features is not None,
+        edge_gains=gains or None,
+        direction={False: None, True: "both"}.get(use.relations.directed, use.relations.directed),  # type: ignore[arg-type]
+        edge_types=list(use.relations.types) or None,
+        edge_features=list(use.features) or None,
         command=command(task, ranking[0], settings) if is_named(chosen) else _NO_COMMAND,
         python=python(task, repr(ranking[0] if is_named(chosen) else chosen), settings),
     )
@@ -124,12 +136,6 @@ def _candidates(designs: Any, item: str) -> dict[str, Design]:
         if not (is_named(design) and name_of(design) in found):
             found[distinct_label(name_of(design), found)] = design
     return found
-
-
-def _explained(predicted: Array, y: Array) -> Array:
-    """For each item. Its mean is R², and its spread gives that ratio's standard error."""
-    errors, total = (np.square(y - guess).sum(axis=1) for guess in (predicted, y.mean(axis=0)))
-    return explained_by_item(errors, total) if total.any() else total
 
 
 def _stderr(samples: Array) -> Array:

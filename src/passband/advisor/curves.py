@@ -44,6 +44,11 @@ class LearnedCurve:
         found = np.hstack([_combine(x, y, self._series, loss)[1] for x, y in each])
         self.for_each_output = found + mean
 
+    @property
+    def unit_series(self) -> Array:
+        """The curve's Chebyshev coefficients, scaled to a length of one."""
+        return self._series / (np.linalg.norm(self._series) or 1)
+
     def at(self, x: Array) -> Array:
         """At even steps of ``λ - 1``.
 

@@ -7,12 +7,16 @@ import numpy as np
 
 from passband.advisor.curves import TERMS, LearnedCurve
 from passband.advisor.filtered import BANDS, Filtered
+from passband.advisor.hops import Hops
 from passband.advisor.ridge import Ridge
 from passband.advisor.sample import Sample
 from passband.base.arrays import Array
+from passband.data.metrics import explained_by_item
 from passband.data.splits import Problem
 from passband.data.task import Task
 from passband.designs.base.design import Design
+from passband.designs.base.edge_use import EdgeUse
+from passband.designs.base.relational import RelationSupports
 from passband.graph.laplacians import NORMALIZED
 
 _LAYERS = 2
@@ -24,6 +28,7 @@ _SHARED_COLUMNS = 128
 _BAND_COLUMNS = 128
 # A band that holds less of the columns' energy shows only what leaks in from the others.
 _EMPTY_BAND = 1e-4
+_COMPARED_COLUMNS, _UNITS = 64, 256
 _RUN = 2**13
 
 
@@ -40,12 +45,36 @@ class Surrogates:
         self._width = sample.columns.shape[1]
         self._pool = task.level.pooling(task.graph, sample.items)
         nodes = task.level.nodes_of(task.graph, sample.items)
-        self._filtered = Filtered(task.graph, self._columns(), nodes, device)
+        columns = self._columns()
+        self._filtered = Filtered(task.graph, columns, nodes, device)
+        self._hops = Hops(task.graph, columns, nodes)
 
-    def predictions(self, design: Design) -> Array:
-        if len(design.parts) == 1:
-            return self._regress(self._filtered.by_design(design, _LAYERS))
-        return self._regress(self._side_by_side(design))
+    def predictions(self, design: Design, use: EdgeUse, by_hops: bool = False) -> Array:
+        """``by_hops`` treats a graph without relations as one relation, for a fair comparison."""
+        if not (use or by_hops) or not design.uses_graph:
+            return self._on_undirected(design)
+        relations, adjacency = use.relations, design.relation_adjacency
+        blocks = self._hops.summaries(use, adjacency)
+        if adjacency is None or not (relations or by_hops):
+            return self._regress([*self._supports(design), *blocks])
+        hops = self._hops.along(relations, adjacency, self._depth(design))
+        if design.has_curves:
+            found = self._regress([*self._supports(design), *hops, *blocks])
+            # Its network starts out with no weight on the relations, and may stay so.
+            return max(found, self._on_undirected(design), key=lambda p: self.shares(p).mean())
+        if RelationSupports(design, relations).has_identity or adjacency.self_loops:
+            own = self._hops.own[:, : _COMPARED_COLUMNS if by_hops else None]
+            return self._regress([own, *hops, *blocks])
+        return self._through_mlp([*hops, *blocks[1:]])
+
+    def explained(self, design: Design, use: EdgeUse, by_hops: bool = False) -> Array:
+        return self.shares(self.predictions(design, use, by_hops))
+
+    def shares(self, predicted: Array) -> Array:
+        """For each item. Its mean is R², and its spread gives that ratio's standard error."""
+        y = self._targets
+        errors, total = (np.square(y - guess).sum(axis=1) for guess in (predicted, y.mean(axis=0)))
+        return explained_by_item(errors, total) if total.any() else total
 
     def learns_curve(self, design: Design) -> bool:
         """Whether training this design would start from ``curve``."""
@@ -73,6 +102,18 @@ class Surrogates:
     def _columns(self) -> Array:
         return self._sample.columns
 
+    def _on_undirected(self, design: Design) -> Array:
+        return self._regress(self._supports(design))
+
+    def _supports(self, design: Design) -> Array | list[Array]:
+        if len(design.parts) == 1:
+            return self._filtered.by_design(design, self._depth(design))
+        return self._side_by_side(design)
+
+    def _depth(self, design: Design) -> int:
+        """How many graph layers its network has."""
+        return _LAYERS
+
     def _side_by_side(self, design: Design) -> list[Array]:
         # Two layers of a spatial design reach two supports beyond the identity.
         further = len(design.parts) - 1 if design.has_curves else _LAYERS
@@ -91,6 +132,17 @@ class Surrogates:
                 bent = reduce(np.add, (pool(run, i * _RUN) for i, run in enumerate(runs)))
             choices.append(_standardized(np.hstack([choices[0], bent])))
         return min(map(self._ridge, choices), key=lambda fit: fit.loss).predicted
+
+    def _through_mlp(self, supports: Array | list[Array]) -> Array:
+        """For one graph layer and then an MLP, which tells items apart by their whole pattern."""
+        if self._pool is not None:
+            return self._regress(supports)
+        inputs = np.hstack([*supports])
+        inputs -= inputs.mean(axis=0)
+        inputs /= np.linalg.norm(inputs, axis=1, keepdims=True) + np.float32(1e-12)
+        weights = np.random.default_rng(self._seed).standard_normal((inputs.shape[1], _UNITS), "f")
+        units = np.maximum(inputs @ weights, 0)
+        return Ridge(units, self._targets, self._sample.fitted, is_sparse=False).predicted
 
     def _ridge(self, inputs: Array) -> Ridge:
         return Ridge(inputs, self._targets, self._sample.fitted, self._is_sparse)
@@ -116,25 +168,35 @@ class Surrogates:
 class NodeSurrogates(Surrogates):
     """For labels of nodes, where some designs are an MLP and then one curve."""
 
-    def predictions(self, design: Design) -> Array:
+    def _on_undirected(self, design: Design) -> Array:
         if self.learns_curve(design):
             is_shared = design.network.mode == "shared"
             return self._learned.shared if is_shared else self._learned.for_each_output
+        if design.network.mode == "once":
+            return self._through_mlp(self._supports(design))
         if design.network.mode != "full" and len(design.parts) == 1:
             # Nothing but a fixed filter follows the MLP, so no hinges come after it.
             return self._regress(self._filtered.by_design(design), hinges=0)
-        return super().predictions(design)
+        return super()._on_undirected(design)
+
+    def _supports(self, design: Design) -> Array | list[Array]:
+        if self.learns_curve(design):
+            return [self._filtered.by_series(self._learned.unit_series)]
+        return super()._supports(design)
+
+    def _depth(self, design: Design) -> int:
+        return _LAYERS if design.network.mode == "full" else 1
 
     def learns_curve(self, design: Design) -> bool:
         is_flexible = len(design.parts) >= TERMS and design.is_spectral(NORMALIZED)
-        return design.network.mode != "full" and is_flexible and not design.relative
+        return design.network.ends_in_curve and is_flexible and not design.relative
 
     def curve(self, x: Array, band_score: Array) -> Array:
         return self._learned.at(x)
 
     def homophily(self, problem: Problem) -> float | None:
         """The share of the edges between seen nodes that stay within a class."""
-        graph, labels, split = problem.task.graph, problem.labels, problem.split
+        graph, labels, split = problem.tasks[1].graph, problem.labels, problem.split
         if labels.kind.classes is None:
             return None
         seen, classes = np.r_[split.train, split.validation], np.full(len(labels.y), -1, np.int32)

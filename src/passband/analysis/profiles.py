@@ -1,10 +1,6 @@
 """The entry points: ``profile``, ``full_profile`` and ``spectral_matrix``."""
 
 from collections.abc import Sequence
-from passband.base.settings import as_names
-from passband.designs.base.design import Design
-from passband.designs.base.relational import with_relations
-from passband.graph.relations import Relations, direction_remark
 from dataclasses import fields, replace
 from typing import Any
 
@@ -20,13 +16,16 @@ from passband.analysis.sampling import FEWEST_VECTORS
 from passband.analysis.windows import DEFAULT_BANDS
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, check_between, check_count, naming_device_memory
-from passband.base.names import LaplacianName, MethodName
+from passband.base.names import DirectionName, LaplacianName, MethodName
 from passband.base.progress import progress_bar
 from passband.base.ranks import Ranks, joined
+from passband.designs.base.design import Design
+from passband.designs.base.relational import with_relations
 from passband.designs.registry import SIX_DESIGNS, resolve_all
 from passband.filters.matrices import support_matrices
 from passband.graph.fourier import eigenvectors
 from passband.graph.graph import Graph, as_graph
+from passband.graph.relations import Relations, direction_remark
 from passband.graph.spectrum import eigenbasis
 from passband.results.profiles import FullProfile, Profile
 
@@ -43,7 +42,7 @@ def profile(
     seed: int = 0,
     *,
     laplacian: LaplacianName = "normalized",
-    directed: bool = False,
+    directed: bool | DirectionName = False,
     edge_types: bool | Sequence[str] = True,
     tolerance: float | None = None,
     vectors: int | None = None,
@@ -110,7 +109,7 @@ def full_profile(
     seed: int = 0,
     *,
     laplacian: LaplacianName = "normalized",
-    directed: bool = False,
+    directed: bool | DirectionName = False,
     edge_types: bool | Sequence[str] = True,
     tolerance: float | None = None,
     vectors: int | None = None,
@@ -156,15 +155,16 @@ def spectral_matrix(
 
 
 def _designs(
-    graph: Graph, support: Any, directed: bool, edge_types: bool | Sequence[str]
+    graph: Graph, support: Any, directed: bool | DirectionName, edge_types: bool | Sequence[str]
 ) -> tuple[dict[str, Design], str]:
     """By label, with their supports for direction and types; and what becomes of the direction."""
-    relations, designs = Relations.choose(graph, directed, as_names("edge_types", edge_types)), {}
+    relations = Relations.choose(graph, directed, edge_types)
+    designs: dict[str, Design] = {}
     for label, design in resolve_all(support).items():
         # A user's own matrix stays as it is.
-        first, *further = with_relations(design, relations) if design.relation_adjacency else [design]
+        first, *further = with_relations(design, relations) if design.takes_relations else [design]
         designs |= {label: first} | {f"{label} edges": each for each in further}
-    return designs, direction_remark(graph, directed)
+    return designs, direction_remark(graph.is_directed, bool(directed))
 
 
 def _request(
@@ -184,9 +184,7 @@ def _request(
         check_between("tolerance", tolerance, 0, 1)
     if vectors is not None:
         check_count("vectors", vectors, FEWEST_VECTORS, 2**16)
-    return make_request(
-        graph, designs, method, bands, seed, laplacian, device
-    )
+    return make_request(graph, designs, method, bands, seed, laplacian, device)
 
 
 def _among(ranks: Ranks, request: Request) -> Request:
@@ -195,7 +193,9 @@ def _among(ranks: Ranks, request: Request) -> Request:
     return replace(request, ranks=ranks)
 
 
-def _common_fields(request: Request, run: Exact | Estimate | FullEstimate, remark: str) -> dict[str, Any]:
+def _common_fields(
+    request: Request, run: Exact | Estimate | FullEstimate, remark: str
+) -> dict[str, Any]:
     return {
         "frequencies": run.axis.frequencies,
         "density": run.axis.density,

@@ -15,6 +15,7 @@ from numbers import Real
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from passband.base.errors import PassbandError, as_float, check_count, check_flag, unknown_name
+from passband.base.names import DirectionName
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Check = Callable[[str, Any], Any]
@@ -162,6 +163,14 @@ def numbers(name: str, value: Any) -> tuple[float, ...]:
     if not (isinstance(value, list | tuple) and all(isinstance(each, Real) for each in value)):
         raise PassbandError(f"{name} must be a list of numbers; got {value!r}")
     return tuple(map(as_float, value))
+
+
+def as_direction(name: str, value: Any) -> Any:
+    if not (isinstance(value, str) and value in get_args(DirectionName)):
+        if str(value) not in ("True", "False"):
+            raise PassbandError(f"{name} must be True, False, 'in' or 'out'; got {value!r}")
+        return str(value) == "True"
+    return value
 
 
 def as_names(name: str, value: Any) -> bool | tuple[str, ...]:

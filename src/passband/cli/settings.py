@@ -10,6 +10,9 @@ from passband.cli.options import Group, option
 # For settings that are lists: the type of an entry, its placeholder in the help, and an example.
 _LISTS = {Sequence[int]: (int, "WIDTHS", "64,64"), Sequence[float]: (float, "VALUES", "1,0.5,0")}
 
+NAME_LIST = "all|none|A,B"
+_WORDS: dict[str, Any] = {"all": True, "none": False}
+
 
 def as_options(declaration: Any) -> Group:
     return [(name, *_option(name, each)) for name, each in declared(declaration).items()]
@@ -22,7 +25,13 @@ def given_settings(declaration: Any, given: Mapping[str, Any]) -> Any:
         if given[name] is not None and given[name] is not False:
             as_list = _list_form(setting)
             found[name] = _numbers(name, given[name], *as_list) if as_list else given[name]
+            if Sequence[str] in setting.types:
+                found[name] = name_list(given[name])
     return found
+
+
+def name_list(text: str) -> bool | list[str]:
+    return _WORDS.get(text.strip(), [name.strip() for name in text.split(",") if name.strip()])
 
 
 def _option(name: str, setting: Setting) -> tuple[Any, Any]:
@@ -32,6 +41,8 @@ def _option(name: str, setting: Setting) -> tuple[Any, Any]:
     if as_list := _list_form(setting):
         text = f"{text} As in {as_list[2]}."
         return Annotated[str | None, option(flag, text=text, value=as_list[1])], None
+    if Sequence[str] in setting.types:
+        return Annotated[str | None, option(flag, text=text, value=NAME_LIST)], None
     if setting.choices:
         return Annotated[str | None, option(flag, text=text, value="|".join(setting.choices))], None
     return Annotated[setting.types[0] | None, option(flag, text=text)], None

@@ -9,6 +9,7 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError, unknown_name
 from passband.base.names import SplitName
 from passband.data.metrics import METRICS, Metric
+from passband.data.periods import Period, follows_time, period_of, split_by_time
 from passband.data.task import Task
 from passband.graph.labels import Labels, read_labels
 
@@ -30,6 +31,19 @@ class Problem(NamedTuple):
     labels: Labels
     metric: Metric
     split: Split
+    periods: tuple[Period, ...] = ()
+    """With times: the data as it was for training, and for validation."""
+
+    @property
+    def tasks(self) -> tuple[Task, Task, Task]:
+        """The data that each part of the split is predicted from."""
+        earlier = [period.task for period in self.periods] or [self.task] * 2
+        return earlier[0], earlier[1], self.task
+
+    def in_periods(self) -> "Problem":
+        """So that no edge reaches the training or the validation of an earlier time."""
+        ends = self.split.train, np.r_[self.split.train, self.split.validation]
+        return self._replace(periods=tuple(period_of(self.task, items) for items in ends))
 
 
 def split_rule(task: Task, split: str) -> str:
@@ -38,13 +52,17 @@ def split_rule(task: Task, split: str) -> str:
         raise unknown_name("split", split, get_args(SplitName))
     if split == "given" and task.masks is None:
         raise PassbandError("the data has no split of its own; use a random one")
-    return split if split != "auto" else "random" if task.masks is None else "given"
+    if split != "auto":
+        return split
+    if task.is_timed and (task.masks is None or not follows_time(task)):
+        return "time"
+    return "random" if task.masks is None else "given"
 
 
 def has_fixed_test_split(task: Task, rule: str) -> bool:
     """Whether no seed tests on an item that another seed trains or validates on."""
     if rule != "given" or task.masks is None:
-        return False
+        return rule == "time"
     seen = task.masks[:, 0] | task.masks[:, 1]
     return bool((seen == seen[0]).all())
 
@@ -61,6 +79,9 @@ def pose(task: Task, rule: str, metric: str, seeds: Collection[int]) -> dict[int
         used = sorted({seed % len(task.masks) for seed in seeds})
         seen = task.masks[used, :2].sum(axis=(0, 1)) > 0
     labels = read_labels(task.labels, task.regression, seen)
+    if rule == "time":
+        seen[split_by_time(task, np.flatnonzero(labels.known))[2]] = False
+        labels = read_labels(task.labels, task.regression, seen)
     visible = labels.y[seen & labels.known]
     if not len(visible):
         raise PassbandError(f"no training {task.item} has a label")
@@ -71,7 +92,12 @@ def pose(task: Task, rule: str, metric: str, seeds: Collection[int]) -> dict[int
         metric = suited[-1 if is_unbalanced else 0]
     if metric not in suited:
         raise unknown_name("metric for these labels", metric, suited)
-    return {s: Problem(task, labels, METRICS[metric], _split(task, labels, rule, s)) for s in seeds}
+    found = {
+        s: Problem(task, labels, METRICS[metric], _split(task, labels, rule, s)) for s in seeds
+    }
+    if rule == "time" or (rule == "given" and task.is_timed):
+        return {seed: problem.in_periods() for seed, problem in found.items()}
+    return found
 
 
 def test_overlap(splits: Collection[Split]) -> float:
@@ -94,6 +120,8 @@ def _split(task: Task, labels: Labels, rule: str, seed: int) -> Split:
             test = np.setdiff1d(labelled, np.r_[train, validation])
         if not masks[1].any():
             train, validation = _stratified(train, classes, [0.8], random)
+    elif rule == "time":
+        train, validation, test = split_by_time(task, labelled)
     elif rule == "random":
         train, validation, test = _stratified(labelled, classes, [0.6, 0.8], random)
     elif names is None:

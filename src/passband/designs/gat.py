@@ -1,4 +1,3 @@
-from passband.graph.relations import Relation
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +17,7 @@ from passband.designs.base.design import (
 from passband.graph.graph import Graph
 from passband.graph.laplacians import NORMALIZED, Laplacian
 from passband.graph.matrices import EdgeRun, NormalizedAdjacency, edge_values, for_each_run
+from passband.graph.relations import Relation
 from passband.kernels.sparse import SparseMatrix
 
 _NEGATIVE_SLOPE = 0.2

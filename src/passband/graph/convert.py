@@ -13,9 +13,9 @@ from passband.base.arrays import Array, check_square, to_array, to_real
 from passband.base.errors import PassbandError, check_count
 from passband.graph.attributes import Attributes, concatenated, copied_attributes, from_values
 from passband.graph.categories import Categories
+from passband.graph.edges import EdgeList, check_size
 from passband.graph.hetero import from_hetero_data
 from passband.graph.times import as_times
-from passband.graph.edges import EdgeList, check_size
 
 # PyG's tensors that are no attribute of the edges, even if they happen to have a row for each.
 _NOT_ATTRIBUTES = ("edge_index", "adj_t", "edge_label_index", "x", "y", "pos", "batch", "ptr")
@@ -195,7 +195,9 @@ def _from_networkx(graph: Any) -> EdgeList:
     )
     types, times = (next((attributes[n] for n in own if n in attributes), None) for own in _ROLES)
     features = [name for name in numeric_names(attributes) if name not in (*chain(*_ROLES), "id")]
-    return with_roles(edges, types, times if times is None or times.dtype != object else None, features)
+    return with_roles(
+        edges, types, times if times is None or times.dtype != object else None, features
+    )
 
 
 def _from_pyg(data: Any) -> EdgeList:

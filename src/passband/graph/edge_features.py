@@ -6,6 +6,7 @@ The mean, the deviation and the extremes stand beside that sum.
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,6 +39,11 @@ def chosen_features(graph: Graph, wanted: bool | Sequence[str]) -> tuple[str, ..
     return tuple(dict.fromkeys(names))
 
 
+def attribute_names(names: Sequence[str]) -> tuple[str, ...]:
+    """Those of the chosen features that are neither the count nor the edges' weight."""
+    return tuple(name for name in names if name not in (COUNT, WEIGHT))
+
+
 def edge_columns(graph: Graph, names: Sequence[str]) -> list[Array]:
     """The values of each but the count, for each listed edge."""
     attributes, columns = graph.listed.attributes, []
@@ -61,12 +67,23 @@ def edge_columns(graph: Graph, names: Sequence[str]) -> list[Array]:
 
 
 def feature_count(relations: Relations, names: Sequence[str]) -> int:
-    return len(relations.names) * (_OF_COUNT + _STATISTICS * (len(names) - 1)) if names else 0
+    return (
+        len(_both_ways(relations).names) * (_OF_COUNT + _STATISTICS * (len(names) - 1))
+        if names
+        else 0
+    )
 
 
 def edge_features(graph: Graph, relations: Relations, names: tuple[str, ...]) -> Array:
     """``(nodes, feature_count)``, on a logarithmic scale. Each relation has its own columns."""
-    return graph.remember(("edge features", relations, names), lambda: _features(graph, relations, names))
+    return graph.remember(
+        ("edge features", relations, names), lambda: _features(graph, _both_ways(relations), names)
+    )
+
+
+def _both_ways(relations: Relations) -> Relations:
+    """A model that passes features along one direction still counts the edges of both."""
+    return replace(relations, directed=bool(relations.directed))
 
 
 def _features(graph: Graph, relations: Relations, names: tuple[str, ...]) -> Array:

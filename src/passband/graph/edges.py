@@ -121,7 +121,9 @@ def to_listed(edges: EdgeList) -> ListedEdges:
     return ListedEdges(*ends, weights, edges.attributes, edges.types, times, edges.edge_features)
 
 
-def directed_adjacency(listed: ListedEdges, nodes: int, records: Array | slice = slice(None)) -> Any:
+def directed_adjacency(
+    listed: ListedEdges, nodes: int, records: Array | slice = slice(None)
+) -> Any:
     """A CSR array with a row for each source and no loops. Only weighted repeats add up."""
     sources, targets = listed.sources[records], listed.targets[records]
     keep = sources != targets

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -14,7 +15,6 @@ from passband.base.words import counted
 from passband.graph.columns import Columns
 from passband.graph.convert import from_edge_index, numeric_names, to_edge_list, with_roles
 from passband.graph.direction import Listing, judge_listing
-from dataclasses import replace
 from passband.graph.edges import EdgeList, symmetrize, to_listed
 from passband.graph.listed import ListedEdges
 
@@ -146,6 +146,11 @@ class Graph:
         return bool(listing.unequal or (listing.one_way and not is_mere_order))
 
     @property
+    def has_repeats(self) -> bool:
+        """Whether some edge is listed more than once in one direction."""
+        return self._listing.repeats > 0
+
+    @property
     def changes(self) -> str:
         """One line on what its undirected form changes or leaves out; empty if nothing."""
         return "; ".join(filter(None, [self.record_changes, self.dropped_direction]))
@@ -153,7 +158,10 @@ class Graph:
     @property
     def record_changes(self) -> str:
         """The part of ``changes`` that is not about direction."""
-        verb, repeats = "merged" if self.listed.weights is None else "added up", self._listing.repeats
+        verb, repeats = (
+            "merged" if self.listed.weights is None else "added up",
+            self._listing.repeats,
+        )
         merged = [f"{verb} {counted(repeats, 'repeated record')}"] if repeats else []
         return ", ".join([*self._changes, *merged])
 
@@ -164,7 +172,9 @@ class Graph:
             return ""
         one_way, unequal = self._listing.one_way, self._listing.unequal
         edges = counted(self.num_edges, "edge")
-        facts = [f"{one_way:,} of {edges} {'is' if one_way == 1 else 'are'} one-way"] if one_way else []
+        facts = (
+            [f"{one_way:,} of {edges} {'is' if one_way == 1 else 'are'} one-way"] if one_way else []
+        )
         if unequal:
             facts.append(f"kept the larger weight of two directions on {counted(unequal, 'edge')}")
         return f"direction is dropped ({', '.join(facts)})"

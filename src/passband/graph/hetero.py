@@ -29,13 +29,22 @@ def from_hetero_data(data: Any) -> EdgeList:
     if len(labelled) > 1:
         labelled = [kind for kind in labelled if "train_mask" in data[kind]] or labelled
     if len(labelled) > 1:
-        raise PassbandError(f"both {labelled[0]} and {labelled[1]} have a y; keep the one to predict")
+        raise PassbandError(
+            f"both {labelled[0]} and {labelled[1]} have a y; keep the one to predict"
+        )
     edges = replace(edges, kinds=kinds, features=_features(data, sizes, codes))
     if not labelled:
         return edges
-    own, rows = data[labelled[0]], slice(first[labelled[0]], first[labelled[0]] + sizes[labelled[0]])
+    own, rows = (
+        data[labelled[0]],
+        slice(first[labelled[0]], first[labelled[0]] + sizes[labelled[0]]),
+    )
     y = to_array(own.y)
-    masks = {part: _placed(to_array(own[key]), rows, len(codes), False) for part, key in _MASKS.items() if key in own}
+    masks = {
+        part: _placed(to_array(own[key]), rows, len(codes), False)
+        for part, key in _MASKS.items()
+        if key in own
+    }
     y = y.astype(np.int64) if y.dtype.kind in "ub" else y
     labels = _placed(y, rows, len(codes), np.nan if y.dtype.kind == "f" else -1)
     return replace(edges, labels=labels, masks=masks or None)
@@ -49,13 +58,20 @@ def _node_count(data: Any, kind: str) -> int:
 
 def _edges(data: Any, sizes: dict[str, int], first: dict[str, int]) -> EdgeList:
     """A relation's reverse, as ``ToUndirected`` adds it, holds no further edges."""
-    triples = [t for t in data.edge_types if (t[2], t[1].removeprefix("rev_"), t[0]) not in data.edge_types or not t[1].startswith("rev_")]
+    triples = [
+        t
+        for t in data.edge_types
+        if (t[2], t[1].removeprefix("rev_"), t[0]) not in data.edge_types
+        or not t[1].startswith("rev_")
+    ]
     if not triples:
         raise PassbandError("this HeteroData has no edges")
     ends, stores = [], [data[triple] for triple in triples]
     for (source, relation, target), store in zip(triples, stores, strict=True):
         if "edge_index" not in store or not {source, target} <= sizes.keys():
-            raise PassbandError(f"the relation {relation} needs an edge_index, and nodes at both ends")
+            raise PassbandError(
+                f"the relation {relation} needs an edge_index, and nodes at both ends"
+            )
         own = to_array(store.edge_index).astype(np.int64)
         if (own < 0).any() or (own >= [[sizes[source]], [sizes[target]]]).any():
             raise PassbandError(f"the edge_index of {relation} holds a node that does not exist")
@@ -64,7 +80,9 @@ def _edges(data: Any, sizes: dict[str, int], first: dict[str, int]) -> EdgeList:
     names = tuple(t[1] if uses[t[1]] == 1 else " ".join(t) for t in triples)
     weights = None
     if any("edge_weight" in store for store in stores):
-        each = [to_array(s.get("edge_weight", np.ones(n))) for s, n in zip(stores, counts, strict=True)]
+        each = [
+            to_array(s.get("edge_weight", np.ones(n))) for s, n in zip(stores, counts, strict=True)
+        ]
         weights = np.concatenate(each, dtype=np.float64)
     attributes = [
         copied_attributes({"edge_attr": store.edge_attr} if "edge_attr" in store else {}, count)
@@ -85,7 +103,10 @@ def _edges(data: Any, sizes: dict[str, int], first: dict[str, int]) -> EdgeList:
 def _features(data: Any, sizes: dict[str, int], codes: Array) -> Any:
     """Each kind's x in a block of its own, then a flag for each kind."""
     blocks = [
-        sp.csr_array(to_array(data[kind].x).reshape(size, -1) if "x" in data[kind] else (size, 0), dtype=np.float32)
+        sp.csr_array(
+            to_array(data[kind].x).reshape(size, -1) if "x" in data[kind] else (size, 0),
+            dtype=np.float32,
+        )
         for kind, size in sizes.items()
     ]
     flags = sp.csr_array((np.ones(len(codes), np.float32), (np.arange(len(codes)), codes)))

@@ -48,7 +48,9 @@ def for_each_run(graph: Graph | Relation, visit: Callable[[EdgeRun], None]) -> N
     parallel_map(visit, (EdgeRun(graph, rows) for rows in chunks))
 
 
-def edge_values(graph: Graph | Relation, entry: Callable[[EdgeRun], Array], dtype: DTypeLike) -> Array:
+def edge_values(
+    graph: Graph | Relation, entry: Callable[[EdgeRun], Array], dtype: DTypeLike
+) -> Array:
     """``entry(edges)`` for all the stored edges."""
     values = np.empty(len(graph.indices), dtype)
     for_each_run(graph, lambda run: np.copyto(values[run.entries], entry(run)))
@@ -101,7 +103,11 @@ class NormalizedAdjacency:
     weighted: bool = True
 
     def matrix(
-        self, graph: Graph | Relation, dtype: DTypeLike, scale: Array | float = 1.0, shift: Array | float = 0.0
+        self,
+        graph: Graph | Relation,
+        dtype: DTypeLike,
+        scale: Array | float = 1.0,
+        shift: Array | float = 0.0,
     ) -> SparseMatrix:
         """``scale·M + shift·I``. A scale for each node must be constant on each component."""
         as_target, as_source = graph.end_degrees(self.weighted)
@@ -117,7 +123,9 @@ class NormalizedAdjacency:
         if not exponent:
             return 1.0
         # An infinite degree gives a node without edges a factor of zero.
-        return (degrees + 1 if self.self_loops else np.where(degrees > 0, degrees, np.inf)) ** exponent
+        return (
+            degrees + 1 if self.self_loops else np.where(degrees > 0, degrees, np.inf)
+        ) ** exponent
 
     def on_regular_graph(self, frequencies: Array, degree: float) -> Array:
         """M's eigenvalues at these normalized frequencies, where all nodes have this degree."""

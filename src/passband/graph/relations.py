@@ -1,6 +1,6 @@
 """Direction and edge types as relations: sets of edges that each become a further support."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,9 +9,12 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, unknown_name
+from passband.base.names import DirectionName
+from passband.base.settings import as_direction, as_names
 from passband.graph.edges import directed_adjacency
 from passband.graph.graph import Graph, Value
 
+WAYS: tuple[bool | DirectionName, ...] = True, "in", "out"
 MOST_TYPES = 16
 OTHER_TYPES = "other types"
 """The name of one relation for all the types that have none of their own."""
@@ -51,25 +54,31 @@ class Relations:
 
     Attributes:
         directed: Each type, or else the whole graph, has one relation for a node's incoming edges
-            and one for its outgoing edges.
+            and one for its outgoing edges; or with "in" or "out", only that one.
         types: The names of the types of edge that have their own.
     """
 
-    directed: bool = False
+    directed: bool | DirectionName = False
     types: tuple[str, ...] = ()
 
     @classmethod
-    def choose(cls, graph: Graph, directed: bool, types: bool | Sequence[str]) -> "Relations":
+    def choose(cls, graph: Graph, directed: Any, types: Any) -> "Relations":
         """Those that a user's options come to on this graph."""
-        return cls(directed and graph.is_directed, chosen_types(graph, types))
+        directed, types = as_direction("directed", directed), as_names("edge_types", types)
+        return cls(
+            directed if directed and graph.is_directed else False, chosen_types(graph, types)
+        )
 
     def __bool__(self) -> bool:
-        return self.directed or bool(self.types)
+        return bool(self.directed or self.types)
+
+    @property
+    def ways(self) -> tuple[str, ...]:
+        return ("in", "out") if self.directed is True else (self.directed or "",)
 
     @property
     def names(self) -> list[str]:
-        ways = ("in", "out") if self.directed else ("",)
-        return [f"{name} {way}".strip() for name in self.types or [""] for way in ways]
+        return [f"{name} {way}".strip() for name in self.types or [""] for way in self.ways]
 
     def type_codes(self, graph: Graph) -> Array:
         """For each listed edge, the position of its type among ``types``, or -1."""
@@ -78,9 +87,12 @@ class Relations:
                 f"the model needs a type for each edge ({', '.join(self.types)}), and the data has "
                 "none; name their column with --type"
             )
-        rest = self.types.index(OTHER_TYPES) if OTHER_TYPES in self.types else -1
-        places = [self.types.index(name) if name in self.types else rest for name in own.names]
-        return np.array(places, np.int32)[own.codes]
+        return self.positions(own.names)[own.codes]
+
+    def positions(self, names: Iterable[str]) -> Array:
+        """Of these types among ``types``; -1 for one that is not there."""
+        known = {name: place for place, name in enumerate(self.types)}
+        return np.array([known.get(name, known.get(OTHER_TYPES, -1)) for name in names], np.int32)
 
     def records(self, graph: Graph) -> list[Array | slice]:
         """For each type, which of the listed edges are of it."""
@@ -100,7 +112,8 @@ class Relations:
             reverse = forward.T.tocsr()
             if self.directed:
                 # A row of the adjacency matrix lists a node's outgoing edges.
-                found += [Relation(matrix, is_weighted, False) for matrix in (reverse, forward)]
+                each = {"in": reverse, "out": forward}
+                found += [Relation(each[way], is_weighted, False) for way in self.ways]
             else:
                 found.append(Relation(forward.maximum(reverse), is_weighted, True))
         return found
@@ -124,10 +137,10 @@ def chosen_types(graph: Graph, wanted: bool | Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(wanted or ()))
 
 
-def direction_remark(graph: Graph, directed: bool) -> str:
+def direction_remark(is_directed: bool, is_wanted: bool) -> str:
     """What the user should hear if the graph's direction and their wish for it differ."""
-    if graph.is_directed and not directed:
+    if is_directed and not is_wanted:
         return "direction is dropped; --directed (directed=True) keeps it"
-    if directed and not graph.is_directed:
+    if is_wanted and not is_directed:
         return "the edges have no direction: they go both ways, or always from the lower id"
     return ""

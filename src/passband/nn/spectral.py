@@ -1,8 +1,6 @@
 """The layer that covers every design."""
 
 from collections.abc import Sequence
-from passband.designs.base.relational import with_relations
-from passband.graph.relations import Relations
 from typing import Any, TypedDict, get_args
 
 import numpy as np
@@ -10,11 +8,14 @@ import torch
 from torch import Tensor
 
 from passband.base.arrays import to_finite
-from passband.base.errors import PassbandError, check_between, check_count, check_flag, unknown_name
-from passband.base.names import LaplacianName, LayerMode
+from passband.base.errors import PassbandError, check_between, check_count, unknown_name
+from passband.base.names import DirectionName, LaplacianName, LayerMode
+from passband.base.settings import as_direction
 from passband.designs.base.design import Design
+from passband.designs.base.relational import with_relations
 from passband.designs.registry import resolve_all
 from passband.graph.laplacians import as_laplacian
+from passband.graph.relations import Relations
 from passband.nn.filtering import with_weight
 from passband.nn.inputs.checks import check_batch, check_features, read_lambda_max
 from passband.nn.inputs.features import nodes_first, project, restored, widened
@@ -31,7 +32,7 @@ class LayerOptions(TypedDict, total=False):
     laplacian: LaplacianName
     add_self_loops: bool | None
     tolerance: float | None
-    directed: bool
+    directed: bool | DirectionName
     edge_types: int | Sequence[str]
 
 
@@ -49,9 +50,10 @@ class SpectralConv(torch.nn.Module):
             decides: ``PageRank`` and ``Monomial`` do, as APPNP and GPR-GNN do, and the others not.
         tolerance: For a basis that is not a polynomial, the largest error relative to each curve's
             peak. By default 1e-5, and in float64 as near to 1e-9 as 4,096 terms come.
-        directed, edge_types: Further supports, for incoming and for outgoing edges, and for each
-            of this many types of edge, or of these names. The layer then reads its edges as a
-            ``Graph`` does, and ``edge_type`` gives each edge's position among the types.
+        directed, edge_types: Further supports, for incoming and for outgoing edges (or only
+            "in" or "out"), and for each of this many types of edge, or of these names. The layer
+            then reads its edges as a ``Graph`` does, and ``edge_type`` gives each edge's position
+            among the types.
 
     Shapes:
         x is ``(nodes, in)`` or ``(..., nodes, in)``; the output has ``out`` in place of ``in``.
@@ -69,7 +71,7 @@ class SpectralConv(torch.nn.Module):
         laplacian: LaplacianName = "normalized",
         add_self_loops: bool | None = None,
         tolerance: float | None = None,
-        directed: bool = False,
+        directed: bool | DirectionName = False,
         edge_types: int | Sequence[str] = 0,
         bias: bool = True,
     ) -> None:
@@ -157,7 +159,13 @@ class SpectralConv(torch.nn.Module):
         return self._convolve(call, x, placing, None).view(-1, count, width)
 
     def call(
-        self, x: Tensor, edge_index: Any, edge_weight: Any, batch: Any, lambda_max: Any, edge_type: Any
+        self,
+        x: Tensor,
+        edge_index: Any,
+        edge_weight: Any,
+        batch: Any,
+        lambda_max: Any,
+        edge_type: Any,
     ) -> Call:
         largest = read_lambda_max(lambda_max, x)
         return Call(x, edge_index, edge_weight, batch, largest, edge_type, bool(self.relations))
@@ -196,13 +204,12 @@ class SpectralConv(torch.nn.Module):
         return sum(terms, first.convolve(call, x, own, bias))
 
 
-def as_relations(directed: bool, edge_types: Any) -> Relations:
+def as_relations(directed: bool | DirectionName, edge_types: Any) -> Relations:
     """From a number of types, or their names."""
-    check_flag("directed", directed)
     if not isinstance(edge_types, list | tuple):
         check_count("edge_types", int(edge_types) if edge_types is False else edge_types, 0, 1024)
         edge_types = [f"type {number}" for number in range(edge_types)]
-    return Relations(bool(directed), tuple(map(str, edge_types)))
+    return Relations(as_direction("directed", directed), tuple(map(str, edge_types)))
 
 
 def _all_pass(part: Part) -> Tensor:

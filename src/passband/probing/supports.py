@@ -20,7 +20,6 @@ from passband.nn.inputs.edges import Edges, read_edges
 from passband.nn.inputs.features import dense, is_sparse, widened
 from passband.nn.inputs.matrices import adjacency, gcn_matrix, scaled_laplacian
 from passband.nn.ops.pattern import Matrix
-from passband.nn.parts.part import Call
 from passband.nn.spectral import SpectralConv
 from passband.probing.arguments import main_output
 from passband.probing.probed_model import Visit
@@ -163,7 +162,9 @@ def _attention(visit: Visit, x: Tensor) -> Reading:
 def _spectral(visit: Visit, x: Tensor) -> Reading:
     layer: Any = visit.module
     given, h = visit.named.get, widened(x)
-    call = layer.call(h, *map(given, ("edge_index", "edge_weight", "batch", "lambda_max", "edge_type")))
+    call = layer.call(
+        h, *map(given, ("edge_index", "edge_weight", "batch", "lambda_max", "edge_type"))
+    )
     named = [
         (f"{part.design.label} {name}".strip(), operator)
         for part in layer.parts

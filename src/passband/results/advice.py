@@ -42,6 +42,10 @@ class Advice(Result):
         curve: The filter that predicts best, at even steps of λ from 0 to 2.
         labels: How many labelled items were used.
         homophily: The share of the edges between labelled nodes that stay within a class.
+        edge_gains: What "direction", each "type NAME" and the edges' "features" add to the score of
+            a GCN, each with its standard error. None where the edges have none of these.
+        direction, edge_types, edge_features: What the ranked designs were given of those: "both",
+            "in", "out" or None; and the names of the types and of the summarized columns.
         command, python: How to train the pick. One that learns a filter starts from ``curve``.
     """
 
@@ -62,10 +66,16 @@ class Advice(Result):
     has_features: bool
     command: str
     python: str
+    edge_gains: dict[str, list[float]] | None = None
+    direction: str | None = None
+    edge_types: list[str] | None = None
+    edge_features: list[str] | None = None
 
     def __post_init__(self) -> None:
         if len(self.ranking) != len(self.score) or "mlp" not in self.ranking:
             raise ValueError("the ranking does not go with the scores")
+        if any(len(gain) != 2 for gain in (self.edge_gains or {}).values()):
+            raise ValueError("each of the edge_gains must be a gain and its standard error")
 
     @property
     def pick(self) -> str:
@@ -86,6 +96,26 @@ class Advice(Result):
     def graph_helps(self) -> bool:
         """Whether some design is clearly better than one that ignores the edges."""
         return "mlp" not in self.tied
+
+    @property
+    def direction_helps(self) -> bool:
+        """Whether models that keep the edges' direction are clearly better."""
+        return self._helps("direction")
+
+    @property
+    def type_helps(self) -> dict[str, bool]:
+        """For each type of edge, whether it clearly predicts by itself or adds to the others."""
+        keys = (key for key in self.edge_gains or () if key.startswith("type "))
+        return {key.removeprefix("type "): self._helps(key) for key in keys}
+
+    @property
+    def edge_settings(self) -> dict[str, Any]:
+        """The settings of ``train`` under which the designs were ranked."""
+        return {
+            "directed": True if self.direction == "both" else self.direction or False,
+            "edge_types": self.edge_types or False,
+            "edge_features": self.edge_features or False,
+        }
 
     @property
     def too_few_labels(self) -> bool:
@@ -109,7 +139,7 @@ class Advice(Result):
         choice = f"Use {pick}: it is clearly ahead."
         if others:
             choice = f"Use {pick}, though {listed(others)} cannot be told apart from it."
-        return [*told, *self._frequencies(), self._graph(), choice]
+        return [*told, *self._frequencies(), self._graph(), *self._edges(), choice]
 
     def columns(self) -> dict[str, Array]:
         return {
@@ -120,7 +150,15 @@ class Advice(Result):
         }
 
     def to_dict(self) -> dict[str, Any]:
-        derived = "pick", "tied", "graph_helps", "too_few_labels", "findings"
+        derived = (
+            "pick",
+            "tied",
+            "graph_helps",
+            "direction_helps",
+            "type_helps",
+            "too_few_labels",
+            "findings",
+        )
         return super().to_dict() | {name: getattr(self, name) for name in derived}
 
     def __str__(self) -> str:
@@ -142,6 +180,29 @@ class Advice(Result):
             f"near frequency {a:g}" if a == b else f"from frequency {a:g} to {b:g}" for a, b in ends
         ]
         return [f"{subject} best {listed(places)}."]
+
+    def _helps(self, key: str) -> bool:
+        return bool(is_behind(*(self.edge_gains or {}).get(key, (0, 0))))
+
+    def _edges(self) -> list[str]:
+        adds = {
+            k: f"{gain:.3f} ± {error:.3f}" for k, (gain, error) in (self.edge_gains or {}).items()
+        }
+        found = []
+        if self.direction_helps:
+            only = {"in": ", with incoming edges alone", "out": ", with outgoing edges alone"}
+            how = only.get(self.direction or "", "")
+            found.append(f"Direction helps{how}: it adds {adds['direction']} to the score.")
+        elif "direction" in adds:
+            found.append("Direction does not clearly help, so direction is dropped.")
+        for name, helps in self.type_helps.items():
+            verdict = f"help: they add {adds[f'type {name}']}" if helps else "do not clearly help"
+            is_left_out = name not in (self.edge_types or ())
+            found.append(f"Edges of type {name} {verdict}{', and are left out' * is_left_out}.")
+        if self._helps("features"):
+            columns = "counts" if len(self.edge_features or ()) < 2 else "counts and columns"
+            found.append(f"The edges' {columns} help: they add {adds['features']}.")
+        return found
 
     def _graph(self) -> str:
         row = self.ranking.index("mlp")

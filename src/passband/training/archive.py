@@ -1,7 +1,8 @@
 """A task as named arrays, none of them pickled."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from passband.base.arrays import Array
 from passband.data.levels import GRAPHS
 from passband.data.splits import Problem
 from passband.data.task import PARTS, Task
+from passband.graph.attributes import Attributes
+from passband.graph.categories import Categories, NodeKinds
 from passband.graph.convert import from_edge_index
 from passband.graph.edges import EdgeList
 from passband.training.stored_files import DATA, readable
@@ -58,8 +61,36 @@ def to_arrays(task: Task) -> dict[str, Array]:
         arrays["x_shape"] = x.shape
     else:
         arrays["x"] = x
-    arrays = {name: np.asarray(values) for name, values in arrays.items() if values is not None}
-    return {name: _as_text(a) if a.dtype == object else a for name, a in arrays.items()}
+    return _storable(arrays)
+
+
+def listing_arrays(task: Task, is_timed: bool, asked: Collection[str]) -> dict[str, Array]:
+    """The edges as they were listed, with the nodes' kinds and times; nothing for a plain graph.
+
+    Its ``edge_index`` and ``edge_weight`` take the place of those from ``to_arrays``. Of the
+    edges' columns it holds the usual features, and those that some model ``asked`` for.
+    """
+    edges, kinds = task.graph.listed_edge_list(), task.graph.kinds
+    wanted = {*edges.edge_features, "edge_attr", *asked, *(name.split("[")[0] for name in asked)}
+    numeric = [name for name in edges.attributes if name in wanted]
+    is_plain = not (is_timed or numeric or edges.types or kinds or task.graph.is_directed)
+    if is_plain and len(edges.sources) in (task.graph.num_edges, 2 * task.graph.num_edges):
+        return {}
+    arrays: dict[str, Any] = {
+        "edge_index": np.array([edges.sources, edges.targets]),
+        "edge_weight": edges.weights,
+        "edge_times": edges.times,
+        "node_times": task.times,
+        "is_timed": is_timed,
+        "is_directed": edges.is_directed,
+        "edge_columns": np.array(numeric, str),
+        "edge_features": np.array(edges.edge_features, str),
+        **{f"edge_column_{place}": edges.attributes[name] for place, name in enumerate(numeric)},
+    }
+    for prefix, each in (("type", edges.types), ("kind", kinds)):
+        if each is not None:
+            arrays |= {f"{prefix}_codes": each.codes, f"{prefix}_names": each.names}
+    return _storable(arrays | {"kind_ids": kinds and kinds.ids})
 
 
 def from_arrays(arrays: Mapping[str, Array], name: str, regression: bool | None) -> Task:
@@ -69,6 +100,8 @@ def from_arrays(arrays: Mapping[str, Array], name: str, regression: bool | None)
         ends.sources, ends.targets, ends.num_nodes, ends.weights, arrays.get("node_names"),
         offsets=offsets,
     )  # fmt: skip
+    if "is_timed" in arrays:
+        edges = replace(edges, **_listing(arrays))
     if "x_shape" in arrays:
         parts = arrays["x_data"], arrays["x_indices"], arrays["x_indptr"]
         x = sp.csr_array(parts, tuple(arrays["x_shape"]))
@@ -80,7 +113,9 @@ def from_arrays(arrays: Mapping[str, Array], name: str, regression: bool | None)
         named |= zip(PARTS, arrays["masks"].transpose(1, 2, 0), strict=True)
     if "feature_names" in arrays:
         named["feature_names"] = arrays["feature_names"].tolist()
-    return Task(edges, x, labels, name=name, regression=regression, **named)
+    task = Task(edges, x, labels, name=name, regression=regression, **named)
+    task.times, task.is_timed = arrays.get("node_times"), bool(arrays.get("is_timed"))
+    return task
 
 
 def digest(arrays: Mapping[str, Array]) -> str:
@@ -89,6 +124,28 @@ def digest(arrays: Mapping[str, Array]) -> str:
         total.update(f"{name} {values.dtype} {values.shape}".encode())
         total.update(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
     return total.hexdigest()
+
+
+def _listing(arrays: Mapping[str, Array]) -> dict[str, Any]:
+    """The fields of an ``EdgeList`` from ``listing_arrays``."""
+    names = enumerate(arrays["edge_columns"].tolist())
+    found: dict[str, Any] = {
+        "times": arrays.get("edge_times"),
+        "is_directed": bool(arrays["is_directed"]) if "is_directed" in arrays else None,
+        "attributes": Attributes({name: arrays[f"edge_column_{place}"] for place, name in names}),
+        "edge_features": tuple(arrays["edge_features"].tolist()),
+    }
+    if "type_codes" in arrays:
+        found["types"] = Categories(arrays["type_codes"], tuple(arrays["type_names"].tolist()))
+    if "kind_codes" in arrays:
+        kinds = tuple(arrays["kind_names"].tolist())
+        found["kinds"] = NodeKinds(arrays["kind_codes"], kinds, arrays["kind_ids"])
+    return found
+
+
+def _storable(arrays: Mapping[str, Any]) -> dict[str, Array]:
+    found = {name: np.asarray(values) for name, values in arrays.items() if values is not None}
+    return {name: _as_text(a) if a.dtype == object else a for name, a in found.items()}
 
 
 def _as_text(values: Array) -> Array:

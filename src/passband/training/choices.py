@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import torch
 
@@ -15,6 +15,7 @@ from passband.base.seeding import own_randomness
 from passband.base.settings import declared, defaults
 from passband.base.typed_json import check_fields
 from passband.designs.base.design import Design
+from passband.designs.base.edge_use import EDGE_SETTINGS, EdgeUse
 from passband.designs.base.saved import SavedBasis
 from passband.designs.registry import is_named, resolve
 from passband.graph.graph import Graph
@@ -53,8 +54,8 @@ class ModelChoice:
     ) -> Any:
         own = {name: settings[name] for name in declared(NetworkSettings)}
         tied = graph() if self.design.is_tied_to_graph else None
-        sizes = schema.width, kind.outputs
-        return Network(*sizes, self.design, embed=schema.is_embedded, graph=tied, **own)
+        inputs, embed = _inputs(schema, settings)
+        return Network(inputs, kind.outputs, self.design, graph=tied, **embed, **own)
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class _Opaque(Design):
 
     title: str
     uses_edge_weights: bool
+    names_edge_type: bool = False
+
+    @property
+    def takes_relations(self) -> bool:
+        return self.names_edge_type
 
     @property
     def label(self) -> str:
@@ -75,7 +81,9 @@ class FunctionChoice(ModelChoice):
 
     make: Make | None = field(repr=False)
 
-    ignored_settings = frozenset(declared(NetworkSettings).keys() - {"input_dropout", "pooling"})
+    ignored_settings = frozenset(
+        declared(NetworkSettings).keys() - {"input_dropout", "pooling", *EDGE_SETTINGS}
+    )
     is_foreign = True
 
     def check(self, settings: TrainingSettings) -> None:
@@ -97,6 +105,7 @@ class _StoredFunction(TypedDict):
     function: str
     digest: str
     uses_edge_weights: bool
+    takes_edge_types: NotRequired[bool]
 
 
 def choose(
@@ -133,7 +142,8 @@ def stored_choice(stored: Any, make: Make | None) -> ModelChoice:
     if "basis" in stored:
         return ModelChoice(SavedBasis(stored["basis"]), stored)
     check_fields(_StoredFunction, stored)
-    return FunctionChoice(_Opaque(stored["function"], stored["uses_edge_weights"]), stored, make)
+    facts = stored["uses_edge_weights"], stored.get("takes_edge_types", False)
+    return FunctionChoice(_Opaque(stored["function"], *facts), stored, make)
 
 
 def is_function(given: Any) -> bool:
@@ -147,7 +157,7 @@ def function_name(make: Any) -> str:
     return name if name.isidentifier() else "module"
 
 
-def _from_function(make: Make, schema: Schema, kind: LabelKind) -> FunctionChoice:
+def _from_function(make: Make, schema: Schema, kind: LabelKind) -> ModelChoice:
     name = function_name(make)
     try:
         inspect.signature(make).bind(1, 1)
@@ -157,21 +167,32 @@ def _from_function(make: Make, schema: Schema, kind: LabelKind) -> FunctionChoic
             "does not; for a filter, give a Basis or curve="
         ) from None
     with own_randomness(0):
-        one, other = (_user_network(make, defaults(NetworkSettings), schema, kind) for _ in "ab")
+        one, other = (_user_network(make, defaults(TrainingSettings), schema, kind) for _ in "ab")
     if not (weights := set(map(id, one.module.parameters()))):
         raise PassbandError(f"the module of {name} has no weights to train")
     if any(id(each) in weights and each.requires_grad for each in other.module.parameters()):
         raise PassbandError(
             f"{name} must make a new module each time, or the seeds would share their weights"
         )
-    stored = {"function": name, "digest": _digest(make, one.module)}
-    stored_form = stored | {"uses_edge_weights": "edge_weight" in one.takes}
-    return FunctionChoice(_Opaque(name, "edge_weight" in one.takes), stored_form, make)
+    stored: dict[str, Any] = {"function": name, "digest": _digest(make, one.module)}
+    stored["uses_edge_weights"] = "edge_weight" in one.takes
+    if "edge_type" in one.takes:
+        stored["takes_edge_types"] = True
+    return stored_choice(stored, make)
 
 
 def _user_network(make: Make, settings: Any, schema: Schema, kind: LabelKind) -> UserNetwork:
     is_binary = len(kind.classes or ()) == 2
-    return UserNetwork(make, schema.width, kind.outputs, settings, schema.is_embedded, is_binary)
+    inputs, embed = _inputs(schema, settings)
+    return UserNetwork(make, inputs, kind.outputs, settings, is_binary, **embed)
+
+
+def _inputs(schema: Schema, settings: Any) -> tuple[int, dict[str, Any]]:
+    """A network's ``in_channels``, and its keywords for embedded nodes."""
+    summaries = EdgeUse.of(settings).width
+    if schema.is_embedded:
+        return schema.width, {"embed": True, "extra_channels": summaries}
+    return schema.width + summaries, {}
 
 
 def _digest(make: Any, module: torch.nn.Module) -> str:

@@ -7,12 +7,13 @@ from typing import Any
 from passband.base import spec
 from passband.base.errors import PassbandError
 from passband.base.settings import checked, declared, defaults
+from passband.designs.base.edge_use import EDGE_SETTINGS, EdgeUse
 from passband.training.choices import Make, ModelChoice, stored_choice
 from passband.training.settings import SearchLimits, TrainingSettings
 
 AUTO = "auto"
 # Stored only where they are not the default, so that runs without them keep their folders' names.
-_OPTIONAL = ("start", "residual", "prior", "precompute")
+_OPTIONAL = ("start", "residual", "prior", "precompute", *EDGE_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,19 @@ class TrainConfig:
         has_batches = settings["pooling"] or settings["precompute"]
         if settings["head_norm"] and has_batches and settings["batch_size"] == 1:
             raise PassbandError("head_norm needs a batch_size of at least 2")
+
+    @property
+    def edge_use(self) -> EdgeUse:
+        return EdgeUse.of(self.settings)
+
+    @property
+    def may_use_listing(self) -> bool:
+        """Whether it needs more of the edges than their undirected form."""
+        return bool(self.edge_use)
+
+    @property
+    def edge_columns(self) -> tuple[str, ...]:
+        return self.edge_use.features
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, which ``train`` takes as a model."""
@@ -55,6 +69,13 @@ class SearchConfig:
     model: ModelChoice | None
     fixed: TrainingSettings
     limits: SearchLimits
+
+    may_use_listing = True
+
+    @property
+    def edge_columns(self) -> tuple[str, ...]:
+        named = self.fixed.get("edge_features")
+        return named if isinstance(named, tuple) else ()
 
     def to_dict(self) -> dict[str, Any]:
         stored = self.model.stored if self.model else ""

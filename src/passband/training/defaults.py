@@ -13,9 +13,11 @@ from passband.base.settings import checked, declared, defaults
 from passband.data.splits import Problem
 from passband.data.task import Task
 from passband.designs.base.design import Design
+from passband.designs.base.edge_use import EdgeUse
 from passband.designs.registry import distinct_label, name_of
 from passband.filters.synthesis import design_filter
 from passband.graph.laplacians import as_laplacian
+from passband.graph.relations import direction_remark
 from passband.training.choices import ModelChoice, choose, function_name
 from passband.training.config import Config, TrainConfig, search_config, without_auto
 from passband.training.schema import Schema
@@ -44,6 +46,10 @@ def make_configs(models: Any, problem: Problem, settings: Mapping[str, Any]) -> 
     for name in () if searches else shared.keys() & declared(SearchLimits):
         raise PassbandError(f"{name} is for the model 'auto', or goes with search=True (--search)")
     _warn_of_ignored(list(configs.values()), shared)
+    if shared.get("directed") and (
+        remark := direction_remark(problem.task.graph.is_directed, True)
+    ):
+        warnings.warn(remark, stacklevel=4)
     return configs
 
 
@@ -61,7 +67,11 @@ def make_config(model: Any, settings: Mapping[str, Any], problem: Problem) -> Tr
     given = {name: value for name, value in given.items() if name not in choice.ignored_settings}
     usual = _DEFAULTS[problem.task.item](choice, given, problem)
     usual = {name: value for name, value in usual.items() if name not in choice.ignored_settings}
-    complete = defaults(TrainingSettings) | usual | checked(TrainingSettings, given)
+    if problem.periods and given.get("precompute"):
+        raise PassbandError("precompute filters one graph, and a split by time has three")
+    given = checked(TrainingSettings, given)
+    use = EdgeUse.choose(problem.task.graph, choice.design, given)
+    complete = defaults(TrainingSettings) | usual | given | use.settings
     return TrainConfig(choice, complete)
 
 

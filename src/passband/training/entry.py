@@ -22,7 +22,7 @@ from passband.data.splits import MOST_SEED, Problem, pose, split_rule
 from passband.data.task_sources import as_task
 from passband.designs.base.design import Design
 from passband.kernels.devices import check_device
-from passband.training.archive import digest, split_arrays, to_arrays
+from passband.training.archive import digest, listing_arrays, split_arrays, to_arrays
 from passband.training.config import Config, TrainConfig
 from passband.training.defaults import make_configs
 from passband.training.fit import Fit, Tensors
@@ -73,8 +73,9 @@ def train(
             settings of their own. "auto" takes the advisor's design and then searches. By default
             it is "gcn", or the filter that suits the setting ``curve``.
         seeds: How many, or which. A seed sets the split, the first weights and the dropout.
-        split: "given" for the data's own, "random" for 60/20/20 within each class, or "balanced"
-            for equally many training items of each class. "auto" prefers the data's own.
+        split: "given" for the data's own, "random" for 60/20/20 within each class, "balanced"
+            for equally many training items of each class, or "time" for 60/20/20 from the earliest
+            on. "auto" prefers the data's own, and goes by time if the task has one.
         split_seed: Give all seeds the split of this one, such as the one that had the advice.
         metric: "accuracy", "balanced_accuracy", "roc_auc" or "r2". "auto" goes by the labels.
         out: A folder to keep the run in. Calling again resumes it, or returns it if it is finished.
@@ -97,17 +98,23 @@ def train(
     first = problems[chosen[0]]
     # Only a folder and other ranks need the data's digest.
     arrays = to_arrays(task) if distributed or (out, under) != (None, None) else {}
+    configs = make_configs(model, first, settings)
+    asked = [name for config in configs.values() for name in config.edge_columns]
+    listing = listing_arrays(task, bool(first.periods), asked) if arrays else {}
+    # The listing counts only if the result depends on it, so that other runs keep their digests.
+    is_used = first.periods or any(config.may_use_listing for config in configs.values())
     spec = RunSpec(
         name=task.name,
-        digest=digest(arrays) if arrays else "",
+        digest=digest(arrays | listing if is_used else arrays) if arrays else "",
         schema=Schema.of(task),
         kind=first.labels.kind,
         metric=first.metric,
         rule=rule,
         split_seed=split_seed and int(split_seed),
         seeds=chosen,
-        configs=make_configs(model, first, settings),
+        configs=configs,
         reading=task.origin.reading if task.origin else None,
+        has_direction=task.graph.is_directed,
         **describe_splits(problems),
     )
     if under is not None:
@@ -120,9 +127,9 @@ def train(
         folder = home and stack.enter_context(home.claimed(spec, overwrite))
         if folder and not folder.is_finished:
             folder.start(spec)
-            folder.save_data(arrays | split_arrays(problems))
+            folder.save_data(arrays | listing | split_arrays(problems))
         # These copies of the edges would otherwise be held through all of the training.
-        del arrays
+        del arrays, listing
         store = stack.enter_context(closing(FeatureStore(folder.path if folder else None)))
         found = _train_all(spec, problems, folder, Runtime(device, ranks, store), bar)
         run = Run(spec, problems.copy, *found, home.path if home else None)

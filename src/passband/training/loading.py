@@ -76,7 +76,8 @@ def _read_problems(folder: Folder, stored: dict[str, Any]) -> dict[int, Problem]
         labels = read_labels(task.labels, classes is None, seen, classes and Classes(classes))
     splits = (Split(*(np.flatnonzero(row == part) for part in (1, 2, 3))) for row in parts)
     each = zip(stored["seeds"], splits, strict=True)
-    return {seed: Problem(task, labels, metric, split) for seed, split in each}
+    found = {seed: Problem(task, labels, metric, split) for seed, split in each}
+    return {seed: one.in_periods() if task.is_timed else one for seed, one in found.items()}
 
 
 def _describe(problems: dict[int, Problem]) -> dict[str, Any]:

@@ -11,12 +11,15 @@ from torch import Tensor
 from passband.base.arrays import Array, to_array
 from passband.base.errors import PassbandError
 from passband.data.features import column_scales
+from passband.designs.base.edge_use import side_by_side
+from passband.graph.edge_features import attribute_names
 from passband.graph.graph import Graph
 from passband.graph.labels import LabelKind
 from passband.kernels.in_torch import csr_tensor
 from passband.nn.inputs.checks import check_tensor
 from passband.nn.inputs.edges import read_edges
-from passband.nn.inputs.features import is_sparse
+from passband.nn.inputs.features import dense, is_sparse
+from passband.nn.inputs.relations import listed_graph, type_positions
 from passband.nn.inputs.undirected import as_undirected, undirected_graph
 from passband.training.config import TrainConfig
 from passband.training.schema import Schema
@@ -27,16 +30,21 @@ class Model(torch.nn.Module):
 
     It reads the edges as training did: undirected, without loops or repeats, and with weights only
     if the training graph had them. x is None if that had no features. Two classes have a single
-    logit, that of the second.
+    logit, that of the second. A model that was trained with direction keeps it.
 
     Attributes:
-        network: The module inside, which takes scaled features and those undirected edges.
+        network: The module inside, which takes scaled features and the edges in that form.
+        edge_types: The types that it tells apart. ``edge_type`` gives each edge's position among
+            them, or its own number where the training data numbered its types.
+        edge_columns: The names of the columns that it needs in ``edge_attr``.
     """
 
     shift: Tensor
     scale: Tensor
     output_shift: Tensor
     output_scale: Tensor
+    summary_shift: Tensor
+    summary_scale: Tensor
 
     def __init__(
         self, config: TrainConfig, schema: Schema, kind: LabelKind, graph: Callable[[], Graph]
@@ -45,18 +53,36 @@ class Model(torch.nn.Module):
         self.design, self.settings = config.model.design, config.settings
         self._schema, self._takes_sparse = schema, not config.model.is_foreign
         self.network = config.model.network(config.settings, schema, kind, graph)
-        for prefix, size in (
-            ("", 0 if schema.is_embedded else schema.width),
-            ("output_", kind.outputs),
-        ):
+        self.edge_use = use = config.edge_use
+        self.edge_types, self.edge_columns = use.relations.types, attribute_names(use.features)
+        sizes = {"": 0 if schema.is_embedded else schema.width, "output_": kind.outputs}
+        for prefix, size in (sizes | ({"summary_": use.width} if use.features else {})).items():
             self.register_buffer(f"{prefix}shift", torch.zeros(size, dtype=torch.float64))
             self.register_buffer(f"{prefix}scale", torch.ones(size, dtype=torch.float64))
 
-    def adapt(self, x: Any, output_shift: Array, output_scale: Array) -> None:
-        """Take the scales of these features."""
+    def adapt(
+        self, graph: Graph, x: Any, nodes: Array | None, output_shift: Array, output_scale: Array
+    ) -> None:
+        """Take the scales of these nodes, or with None of all."""
+        x = x if nodes is None else x[nodes]
+        if self.edge_use.features:
+            seen = self.edge_use.summaries(graph)[slice(None) if nodes is None else nodes]
+            self.summary_shift.numpy()[:], self.summary_scale.numpy()[:] = column_scales(seen)
         self.output_shift.numpy()[:], self.output_scale.numpy()[:] = output_shift, output_scale
         if self.settings["scaling"] == "standard" and x.ndim > 1:
             self.shift.numpy()[:], self.scale.numpy()[:] = column_scales(x)
+
+    def node_inputs(self, graph: Graph, x: Any) -> dict[str, Any]:
+        """The network's arguments that have a row for each node, as arrays."""
+        if not self.edge_use.features:
+            return {"x": self.scaled(x)}
+        if x.ndim == 1:
+            return {"x": x, "extra": self._summaries(graph)}
+        return {"x": side_by_side(self.scaled(x), self._summaries(graph))}
+
+    def _summaries(self, graph: Graph) -> Array:
+        shift, scale = (to_array(t.float()) for t in (self.summary_shift, self.summary_scale))
+        return (self.edge_use.summaries(graph) - shift) / scale
 
     def scaled(self, x: Any) -> Any:
         """Features as the network takes them, from a dense tensor or array, or a sparse array."""
@@ -85,20 +111,34 @@ class Model(torch.nn.Module):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
         lambda_max: Tensor | None = None,
+        *,
+        edge_type: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> Tensor:
+        further: dict[str, Any] = {}
         if edge_index is not None:
-            x, edge_index, edge_weight = self._as_trained(x, edge_index, edge_weight, batch)
+            given = x, edge_index, edge_weight, batch, edge_type, edge_attr
+            x, edge_index, edge_weight, further = self._as_trained(*given)
         assert x is not None
         if is_sparse(x):
             x = to_tensor(self.scaled(sp.csr_array(to_array(x))), str(x.device))
         else:
             x = self.scaled(x)
-        return self.restored(self.network(x, edge_index, edge_weight, batch, lambda_max))
+        if "extra" in further and x.ndim > 1:
+            x = dense(x)
+            x = torch.cat([x, further.pop("extra").to(x).expand(*x.shape[:-1], -1)], -1)
+        return self.restored(self.network(x, edge_index, edge_weight, batch, lambda_max, **further))
 
     @torch.compiler.disable
     def _as_trained(
-        self, x: Tensor | None, edge_index: Tensor, edge_weight: Tensor | None, batch: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        self,
+        x: Tensor | None,
+        edge_index: Tensor,
+        edge_weight: Tensor | None,
+        batch: Tensor | None,
+        edge_type: Tensor | None,
+        edge_attr: Tensor | None,
+    ) -> tuple[Tensor, Tensor, Tensor | None, dict[str, Any]]:
         schema, like = self._schema, next(self.network.parameters())
         check_tensor("edge_index", edge_index)
         if x is not None or schema.has_features:
@@ -111,11 +151,17 @@ class Model(torch.nn.Module):
             raise PassbandError("this model was trained with edge weights; pass edge_weight too")
         if x is None:
             x = to_tensor(schema.level.default_features(undirected_graph(edges)), str(like.device))
-        if changed := as_undirected(edges):
-            return x, *changed
+        use, further = self.edge_use, {}
+        if use.relations.types:
+            further["edge_type"] = edge_type = type_positions(edge_type, use.relations)
+        if use.features:
+            graph = listed_graph(edges, edge_type, use.relations, edge_attr, self.edge_columns)
+            further["extra"] = torch.tensor(self._summaries(graph)).to(like)
+        if not use.relations and (changed := as_undirected(edges)):
+            return x, *changed, further
         if is_sparse(edge_index):
             edge_index = torch.stack([edges.graph.pattern.sources, edges.graph.pattern.targets])
-        return x, edge_index, edges.weights
+        return x, edge_index, edges.weights, further
 
     def _node_count(self, x: Tensor | None, edge_index: Tensor, batch: Tensor | None) -> int:
         if x is not None:
@@ -141,9 +187,13 @@ class Ensemble(torch.nn.Module):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
         lambda_max: Tensor | None = None,
+        *,
+        edge_type: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> Tensor:
         arguments = x, edge_index, edge_weight, batch, lambda_max
-        return torch.stack([member(*arguments) for member in self.members]).mean(0)
+        named = {"edge_type": edge_type, "edge_attr": edge_attr}
+        return torch.stack([member(*arguments, **named) for member in self.members]).mean(0)
 
 
 def to_tensor(x: Any, device: str | None = None) -> Tensor:

@@ -39,7 +39,7 @@ class FeatureStore:
 
     def features(self, task: Task, model: Model, device: str | None) -> Array:
         """``(blocks, nodes, supports, columns)``. The file is unmapped when the array is freed."""
-        key = model.design, model.settings["laplacian"], model.settings["scaling"]
+        key = model.design, model.settings["laplacian"], model.settings["scaling"], model.edge_use
         if self._key != key:
             self.close()
             self._write(task, model, device)
@@ -57,7 +57,8 @@ class FeatureStore:
 
     @torch.no_grad()
     def _write(self, task: Task, model: Model, device: str | None) -> None:
-        layer, (nodes, width) = model.network.layers[0], task.features.shape
+        layer, nodes = model.network.layers[0], task.graph.num_nodes
+        width = task.features.shape[1] + model.edge_use.width
         is_filter, size = isinstance(layer, SpectralConv), min(width, _BLOCK)
         supports = len(layer.weight) if is_filter else 1
         self._shape = -(-width // size), nodes, supports, size
@@ -70,7 +71,7 @@ class FeatureStore:
                 f"{free / 1e9:,.1f} GB is free; use a basis of lower order, or another folder"
             )
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        x = model.scaled(task.features)
+        x = model.node_inputs(task.graph, task.features)["x"]
         graph = GraphInputs(task.graph, None, model, device).whole if is_filter else {}
         for start in range(0, width, size):
             own = x[:, start : start + size].astype(np.float32, copy=False)

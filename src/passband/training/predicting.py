@@ -12,7 +12,7 @@ from passband.data.splits import Problem
 from passband.data.task import PARTS
 from passband.graph.graph import Graph
 from passband.graph.labels import named_columns
-from passband.training.batches import all_outputs, make_batches
+from passband.training.batches import all_outputs, make_batches, own_batches
 from passband.training.model import Model
 
 
@@ -20,6 +20,11 @@ def mean_outputs(members: list[Model], level: Level, graph: Graph, x: Any) -> Te
     count = len(level.names(graph))
     each = [all_outputs(model, make_batches(level, graph, x, model), count) for model in members]
     return torch.stack(each).mean(0)
+
+
+def own_outputs(members: list[Model], problem: Problem) -> Tensor:
+    count = len(problem.task.names)
+    return torch.stack([all_outputs(m, own_batches(problem, m), count) for m in members]).mean(0)
 
 
 def own_predictions(problem: Problem, output: Tensor) -> dict[str, Array]:

@@ -1,5 +1,6 @@
 """What training returns, and what a run's folder loads as."""
 
+import warnings
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from hashlib import sha256
@@ -14,16 +15,19 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError, naming_device_memory, unknown_name
 from passband.base.names import LaplacianName, MethodName
 from passband.base.seeding import own_randomness
+from passband.base.words import counted, listed
 from passband.data.origin import EdgeOptions, Reading
 from passband.data.splits import Problem, Split
 from passband.data.task import Task
 from passband.data.task_sources import as_task, read_like
+from passband.graph.graph import Graph
+from passband.graph.relations import Relations
 from passband.probing.probe import probe
 from passband.results.probes import Probe
 from passband.training.fit import Fit, Tensors
 from passband.training.folder import Folder
 from passband.training.model import Ensemble, Model
-from passband.training.predicting import mean_outputs, own_predictions
+from passband.training.predicting import mean_outputs, own_outputs, own_predictions
 from passband.training.probe_inputs import probe_inputs
 from passband.training.schema import name_digests
 from passband.training.scores import Scores
@@ -67,8 +71,12 @@ class Run(Scores):
         """A new torch module with the best epoch's weights, in eval mode."""
         spec, (label, seed) = self._spec, self._choose(model, seed)
         chosen = self._member_configs(label, self._fit(label, seed))
+
+        def training_graph() -> Graph:
+            return self._problems()[seed].tasks[0].graph
+
         with own_randomness(0):
-            members = [Model(c, spec.schema, spec.kind, lambda: self.task.graph) for c in chosen]
+            members = [Model(c, spec.schema, spec.kind, training_graph) for c in chosen]
         built = Ensemble(members) if self._fit(label, seed).members else members[0]
         try:
             built.load_state_dict(self._stored_weights(label, seed))
@@ -100,13 +108,15 @@ class Run(Scores):
         label, seed = self._choose(model, seed)
         schema, members = self._spec.schema, self._members(label, seed)
         if data is None:
-            output = mean_outputs(members, schema.level, self.task.graph, self.task.inputs)
-            table = own_predictions(self._problems()[seed], output)
+            problem = self._problems()[seed]
+            table = own_predictions(problem, own_outputs(members, problem))
             return pd.DataFrame(table).set_index(schema.item)
         new = self.read(data) if isinstance(data, str | PathLike) else as_task(data)
         reading, uses_weights = self._spec.reading, any(m.design.uses_edge_weights for m in members)
         were_ignored = reading is not None and reading["edge_options"].get("weight") is False
         graph = schema.graph_of(new, uses_weights, were_ignored)
+        for relations in {member.edge_use.relations for member in members}:
+            _warn_of_new_types(relations, graph)
         x = schema.inputs_of(new, graph, self._known_nodes)
         table = self._spec.kind.predictions(mean_outputs(members, schema.level, graph, x).numpy())
         names = new.names if new.level is schema.level else schema.level.names(graph)
@@ -200,6 +210,17 @@ class Run(Scores):
         if seed is not None and seed not in self.seeds:
             raise unknown_name("seed of this run", seed, list(map(str, self.seeds)))
         return self.best if model is None else model, self.seeds[0] if seed is None else seed
+
+
+def _warn_of_new_types(relations: Relations, graph: Graph) -> None:
+    if relations.types and (unused := relations.type_codes(graph) < 0).any():
+        assert graph.listed.types is not None
+        names = [graph.listed.types.names[c] for c in np.unique(graph.listed.types.codes[unused])]
+        warnings.warn(
+            f"the model has no supports for the type {listed(names)}, and so makes no use of "
+            f"{counted(int(unused.sum()), 'edge')}",
+            stacklevel=3,
+        )
 
 
 def _no_data() -> dict[int, Problem]:

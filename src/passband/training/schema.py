@@ -67,7 +67,8 @@ class Schema:
             warnings.warn(
                 "the model was trained without edge weights, and ignores these", stacklevel=4
             )
-        return Graph(replace(graph.edge_list(), weights=None))
+        edges = graph.listed_edge_list()
+        return Graph(replace(edges.select(np.flatnonzero(edges.weights)), weights=None))  # type: ignore[arg-type]
 
     def inputs_of(self, new: Task, graph: Graph, known_nodes: Callable[[], Array]) -> Any:
         """The new data's features, as the columns that the model was trained on."""

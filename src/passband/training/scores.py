@@ -8,6 +8,7 @@ import numpy as np
 
 from passband.base.text_table import TextTable
 from passband.data.metrics import mean_and_interval
+from passband.graph.relations import direction_remark
 from passband.training.config import TrainConfig
 from passband.training.fit import Fit
 from passband.training.spec import RunSpec
@@ -90,6 +91,12 @@ class Scores:
         found, fits = [], [fit for each in self.fits.values() for fit in each]
         if self._spec.schema.is_weighted and (names := self._without_edge_weights()):
             found.append(f"the edge weights play no part in {', '.join(names)}")
+        found += self._edge_notes()
+        if edges := self._spec.period_edges:
+            found.append(
+                f"training saw the {edges[0]:,} edges of its own time, validation {edges[1]:,}, "
+                f"and the test all {edges[2]:,}"
+            )
         if any(fit.test_score is not None and fit.test_stderr is None for fit in fits):
             found.append("this run is of format version 1, so its ± holds only the seeds' noise")
         return found
@@ -150,6 +157,19 @@ class Scores:
         """Those of a search's ensemble, or else the model's own."""
         config = self._spec.configs[label]
         return [config.member(each) for each in fit.members or [config.to_dict()]]
+
+    def _edge_notes(self) -> list[str]:
+        """What the models made of the edges' direction, types and columns."""
+        notes: dict[str, list[str]] = {}
+        for label, fits in self.fits.items():
+            configs = [c for fit in fits for c in self._member_configs(label, fit)]
+            uses = [c.edge_use for c in configs if c.edge_use or c.model.design.uses_graph]
+            said = [note for use in uses for note in use.notes()]
+            if self._spec.has_direction and uses and not any(u.relations.directed for u in uses):
+                said.append(direction_remark(is_directed=True, is_wanted=False))
+            for note in dict.fromkeys(said):
+                notes.setdefault(note, []).append(label)
+        return [f"{', '.join(labels)}: {note}" for note, labels in notes.items()]
 
     def _without_edge_weights(self) -> list[str]:
         return [

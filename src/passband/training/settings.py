@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypedDict
 
-from passband.base.settings import Setting, count, not_negative, positive
+from passband.base.settings import Setting, as_names, count, not_negative, positive
 from passband.nn.models.settings import NetworkSettings
 
 MOST_SEEDS = 1000
@@ -48,6 +48,15 @@ class TrainingSettings(NetworkSettings, total=False):
     prior: Annotated[
         Literal["training", "validation"],
         Setting("training", "The split whose class shares the predictions follow, for accuracy."),
+    ]
+    edge_features: Annotated[
+        bool | Sequence[str],
+        Setting(
+            (),
+            "The edges' numeric columns to summarize for each node, beside their count. By default "
+            "those that a table has.",
+            as_names,
+        ),
     ]
     precompute: Annotated[
         bool,

@@ -26,7 +26,7 @@ class StoredIdentity(TypedDict):
     task: str
     classes: list[str] | list[int] | list[float] | list[bool] | None
     metric: str
-    split: Literal["given", "random", "balanced"]
+    split: Literal["given", "random", "balanced", "time"]
     split_seed: NotRequired[int]
     seeds: list[int]
     models: dict[str, dict[str, Any]]
@@ -39,6 +39,8 @@ class _StoredDescription(TypedDict):
     split_sizes: list[int]
     test_overlap: float
     is_exported: bool
+    has_direction: NotRequired[bool]
+    period_edges: NotRequired[list[int]]
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class RunSpec:
         reading: How the data's files were read, if it came from files.
         split_sizes: The first seed's.
         test_overlap: The share of their test items that two seeds have in common.
+        has_direction: Whether the training graph's edges had one.
+        period_edges: If each part of the split saw only its own time: how many edges that was.
     """
 
     name: str
@@ -66,6 +70,8 @@ class RunSpec:
     split_sizes: list[int]
     test_overlap: float
     is_exported: bool = False
+    has_direction: bool = False
+    period_edges: tuple[int, ...] = ()
 
     @property
     def task(self) -> str:
@@ -86,7 +92,8 @@ class RunSpec:
         return found if self.split_seed is None else found | {"split_seed": self.split_seed}
 
     def to_dict(self) -> dict[str, Any]:
-        names = "reading", "split_sizes", "test_overlap", "is_exported"
+        names: tuple[str, ...] = "reading", "split_sizes", "test_overlap", "is_exported"
+        names += "has_direction", "period_edges"
         described = {"outputs": self.kind.outputs, "inputs": asdict(self.schema)}
         return self.identity() | described | {name: getattr(self, name) for name in names}
 
@@ -118,10 +125,17 @@ class RunSpec:
             split_sizes=stored["split_sizes"],
             test_overlap=stored["test_overlap"],
             is_exported=stored["is_exported"],
+            has_direction=stored.get("has_direction", False),
+            period_edges=tuple(stored.get("period_edges", ())),
         )
 
 
 def describe_splits(problems: Mapping[int, Problem]) -> dict[str, Any]:
     """The fields of a ``RunSpec`` that follow from the splits."""
     splits = [problem.split for problem in problems.values()]
-    return {"split_sizes": list(map(len, splits[0])), "test_overlap": test_overlap(splits)}
+    first = next(iter(problems.values()))
+    return {
+        "split_sizes": list(map(len, first.split)),
+        "test_overlap": test_overlap(splits),
+        "period_edges": tuple(task.graph.num_edges for task in first.tasks if first.periods),
+    }

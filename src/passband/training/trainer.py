@@ -10,7 +10,7 @@ from torch import Tensor
 from passband.base.errors import PassbandError
 from passband.base.memory import require_memory
 from passband.data.splits import Problem
-from passband.training.batches import Batches, all_outputs, evaluate, make_batches
+from passband.training.batches import Batches, all_outputs, evaluate, own_batches
 from passband.training.config import TrainConfig
 from passband.training.fit import Fit, Tensors
 from passband.training.model import Model
@@ -34,18 +34,21 @@ class Trainer:
         self.steps = settings["epochs"]
         self._objective = objective = objective_of(problem, settings["prior"])
         _require_memory(config, problem, schema)
-        self.model = Model(config, schema, problem.labels.kind, lambda: task.graph)
+        self.model = Model(config, schema, problem.labels.kind, lambda: problem.tasks[0].graph)
         self._network = network = self.model.network.to(runtime.device)
-        x, visible = task.inputs, task.level.visible_nodes(task.graph, problem.split.train)
-        self.model.adapt(x if visible is None else x[visible], objective.shift, objective.scale)
+        seen, visible = problem.tasks[0], task.level.visible_nodes(task.graph, problem.split.train)
+        visible = problem.periods[0].nodes if problem.periods else visible
+        self.model.adapt(seen.graph, seen.inputs, visible, objective.shift, objective.scale)
         self.batches: Batches
         if settings["precompute"]:
             # CayleyNet's zoom stays what the features were filtered with.
             getattr(network.layers[0], "parts", torch.nn.ModuleList()).requires_grad_(False)
             stored = runtime.store.features(task, self.model, runtime.device)
-            self.batches = FilteredBatches(stored, x.shape[1], runtime.device)
+            self.batches = FilteredBatches(
+                stored, schema.width + config.edge_use.width, runtime.device
+            )
         else:
-            self.batches = make_batches(task.level, task.graph, x, self.model, runtime.device)
+            self.batches = own_batches(problem, self.model, runtime.device)
         self._validation = list(self.batches.in_order(problem.split.validation))
         if any(map(torch.nn.parameter.is_lazy, network.parameters())):
             # A lazy layer gets its weights in its first call.

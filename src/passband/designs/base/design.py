@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
-from passband.base.names import LayerMode
+from passband.base.names import CurveMode, NetworkMode
 from passband.graph import series
 from passband.graph.graph import Graph
 from passband.graph.lambda_max import lambda_max, member_lambda_max, upper_bound
@@ -44,16 +44,21 @@ class DefaultNetwork(NamedTuple):
     """The network that a design was published in.
 
     Attributes:
-        mode: On nodes: "full" stacks graph layers, and the others end an MLP with a curve.
+        mode: On nodes: "full" stacks graph layers, "once" has one before an MLP, and the others
+            end an MLP with a curve.
         batch_norm: Whether batch normalization follows each activation.
         is_linear: Whether its layer is just ``Σ C H W`` for supports that do not learn. Only then
             can the features be filtered ahead of training.
     """
 
-    mode: LayerMode = "full"
+    mode: NetworkMode = "full"
     activation: Literal["relu", "elu"] = "relu"
     batch_norm: bool = False
     is_linear: bool = True
+
+    @property
+    def ends_in_curve(self) -> bool:
+        return self.mode in get_args(CurveMode)
 
 
 class SearchRange(NamedTuple):
@@ -197,6 +202,11 @@ class Design:
     def relation_adjacency(self) -> NormalizedAdjacency | None:
         """How it weighs the neighbours within one relation. None if it cannot tell those apart."""
         return None
+
+    @property
+    def takes_relations(self) -> bool:
+        """Whether direction and types of edge can become supports of its own."""
+        return self.uses_graph and self.relation_adjacency is not None
 
     def on_relation(self, relation: Relation, graph: Graph, dtype: DTypeLike, seed: int) -> Draws:
         assert self.relation_adjacency is not None

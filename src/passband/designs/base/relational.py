@@ -30,7 +30,7 @@ class RelationSupports(Design):
 
     @property
     def parts(self) -> list[str]:
-        return ["self", *self.relations.names] if self._has_identity else self.relations.names
+        return ["self", *self.relations.names] if self.has_identity else self.relations.names
 
     def draw_count(self, graph: Graph) -> int:
         return self.design.draw_count(graph)
@@ -39,7 +39,7 @@ class RelationSupports(Design):
         self, graph: Graph, dtype: DTypeLike, seed: int, laplacian: Laplacian = NORMALIZED
     ) -> list[Draws]:
         found = [self.design.on_relation(r, graph, dtype, seed) for r in self.relations.of(graph)]
-        if not self._has_identity:
+        if not self.has_identity:
             return found
         none = np.zeros(graph.num_nodes + 1, np.int32)
         ones = np.ones(graph.num_nodes, dtype)
@@ -52,17 +52,19 @@ class RelationSupports(Design):
         return parts.relations(self)
 
     @property
-    def _has_identity(self) -> bool:
-        """Without loops and without the design's own supports, a node would lose its features."""
-        adjacency = self.design.relation_adjacency
-        return not (self.design.has_curves or (adjacency and adjacency.self_loops))
+    def has_identity(self) -> bool:
+        """Whether the design sees the node itself, which the relations would otherwise lose."""
+        adjacency, series = self.design.relation_adjacency, self.design.power_series()
+        if self.design.has_curves or series is None or (adjacency and adjacency.self_loops):
+            return False
+        return bool(series[0].self_loops or series[1][:, 0].any())
 
 
 def with_relations(design: Design, relations: Relations) -> list[Design]:
     """A basis keeps its curves of the undirected graph. A spatial design's sum is split up."""
     if not (relations and design.uses_graph):
         return [design]
-    if design.relation_adjacency is None:
+    if not design.takes_relations:
         raise PassbandError(f"{design.label} has no supports for direction or for types of edge")
     further = RelationSupports(design, relations)
     return [design, further] if design.has_curves else [further]

@@ -1,14 +1,14 @@
 """A design together with settings that suit it."""
 
-from passband.designs.base.relational import with_relations
-from passband.graph.relations import Relations
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from passband.base.errors import PassbandError
 from passband.base.names import CurveMode
 from passband.designs.base.design import Design
+from passband.designs.base.relational import with_relations
 from passband.filters.synthesis import DesignedFilter
+from passband.graph.relations import Relations
 from passband.nn.models.settings import NetworkSettings
 
 

@@ -1,8 +1,7 @@
 """The layers that a network of each design is made of."""
 
-from functools import partial
-from passband.nn.models.relational import RelationalAttention, RelationalIsomorphism
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ from passband.nn.dropin.gin import GINConv
 from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.features import project
 from passband.nn.models.architecture import Architecture
+from passband.nn.models.relational import RelationalAttention, RelationalIsomorphism
 from passband.nn.spectral import LayerOptions, SpectralConv
 
 _ALL_ARGUMENTS = 5
@@ -87,7 +87,9 @@ class _Layers:
 
     def isomorphism(self, design: Any) -> NetworkLayer:
         # The inner layer of the last MLP is as wide as the hidden layer before it.
-        middle = max((self.outputs, *self.shape.hidden[-1:])) if self._gives_output else self.outputs
+        middle = (
+            max((self.outputs, *self.shape.hidden[-1:])) if self._gives_output else self.outputs
+        )
         if self.shape.relations:
             first = SpectralConv(self.inputs, middle, design, **_options(self.shape))
             layer = RelationalIsomorphism(first, torch.nn.Linear(middle, self.outputs))
@@ -122,7 +124,12 @@ def _curve(shape: Architecture, channels: int) -> NetworkLayer:
 
 
 def _options(shape: Architecture) -> LayerOptions:
-    return {"laplacian": shape.settings["laplacian"], "tolerance": TRAINING_TOLERANCE, "directed": shape.relations.directed, "edge_types": shape.relations.types}
+    return {
+        "laplacian": shape.settings["laplacian"],
+        "tolerance": TRAINING_TOLERANCE,
+        "directed": shape.relations.directed,
+        "edge_types": shape.relations.types,
+    }
 
 
 class _Decay(torch.nn.Module):

@@ -31,6 +31,7 @@ class Network(torch.nn.Module):
             default to the mode "full", one hidden layer of 64 and no dropout.
         embed: x holds numbers of nodes, and each has learned features. The number ``in_channels``
             stands for an unknown node.
+        extra_channels: With ``embed``, the width of ``extra``: given features beside the learned.
         graph: For "bruna", the graph that it is tied to.
     """
 
@@ -41,6 +42,7 @@ class Network(torch.nn.Module):
         model: str | Design = "gcn",
         *,
         embed: bool = False,
+        extra_channels: int = 0,
         graph: Any = None,
         **settings: Unpack[NetworkSettings],
     ) -> None:
@@ -50,7 +52,7 @@ class Network(torch.nn.Module):
         settings = defaults(NetworkSettings) | checked(NetworkSettings, settings)
         self.shape = shape = Architecture(resolve(model, "model"), settings)
         self.embedding = node_embedding(in_channels) if embed else None
-        widths = [EMBEDDING_WIDTH if embed else in_channels, *shape.hidden]
+        widths = [EMBEDDING_WIDTH + extra_channels if embed else in_channels, *shape.hidden]
         layers = graph_layers(shape, widths if shape.has_head else [*widths, out_channels], graph)
         self.layers = torch.nn.ModuleList(layer.module for layer in layers)
         self._graph_arguments = [layer.graph_arguments for layer in layers]
@@ -72,6 +74,7 @@ class Network(torch.nn.Module):
         batch: Tensor | None = None,
         lambda_max: Tensor | None = None,
         edge_type: Tensor | None = None,
+        extra: Tensor | None = None,
     ) -> Tensor:
         """Logits or values. As in PyG, GAT, GIN and GraphSAGE take no notice of edge weights.
 
@@ -82,6 +85,7 @@ class Network(torch.nn.Module):
         before_curve = last - 1 if shape.has_curve else None
         x = x if self.embedding is None else self.embedding(x)
         x = dropout(x, self._rate(settings["input_dropout"]))
+        x = x if extra is None else torch.cat([x, extra], -1)
         for index, layer in enumerate(layers):
             before = x
             if edge_index is None and settings["mode"] == "once" and not index:

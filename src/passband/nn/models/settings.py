@@ -3,8 +3,18 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
 
-from passband.base.names import LaplacianName, NetworkMode
-from passband.base.settings import WIDEST_LAYER, Setting, as_names, count, numbers, positive, rate, widths
+from passband.base.names import DirectionName, LaplacianName, NetworkMode
+from passband.base.settings import (
+    WIDEST_LAYER,
+    Setting,
+    as_direction,
+    as_names,
+    count,
+    numbers,
+    positive,
+    rate,
+    widths,
+)
 
 
 class NetworkSettings(TypedDict, total=False):
@@ -56,7 +66,13 @@ class NetworkSettings(TypedDict, total=False):
         Setting(None, "A curve's first coefficients. By default it passes everything.", numbers),
     ]
     directed: Annotated[
-        bool, Setting(False, "Add one support for incoming edges, and one for outgoing edges.")
+        bool | DirectionName,
+        Setting(
+            False,
+            "Keep the edges' direction: one support for a node's incoming edges and one for its "
+            "outgoing edges, or only the one that is named.",
+            as_direction,
+        ),
     ]
     edge_types: Annotated[
         bool | Sequence[str],

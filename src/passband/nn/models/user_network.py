@@ -1,8 +1,5 @@
 """A user's own torch module, behind the call and the output of a ``Network``."""
 
-from passband.nn.inputs.edges import read_edges
-from passband.nn.inputs.relations import relation_edges
-from passband.nn.models.architecture import relations_of
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +8,10 @@ import torch
 from torch import Tensor
 
 from passband.base.errors import PassbandError
+from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import dense
+from passband.nn.inputs.relations import relation_edges
+from passband.nn.models.architecture import relations_of
 from passband.nn.models.network import EMBEDDING_WIDTH, node_embedding, pool
 from passband.nn.models.settings import NetworkSettings
 from passband.nn.ops.dropout import dropout
@@ -20,8 +20,8 @@ from passband.nn.ops.dropout import dropout
 class UserNetwork(torch.nn.Module):
     """The module is called as ``module(x, edge_index)``, with dense x.
 
-    It also gets ``edge_weight``, ``edge_type`` and ``batch`` if its ``forward`` names them. For labels of graphs
-    it may pool by itself, or else return a row for each node.
+    It also gets ``edge_weight``, ``edge_type`` and ``batch`` if its ``forward`` names them. For
+    labels of graphs it may pool by itself, or else return a row for each node.
 
     Args:
         is_binary: Two classes. The module then gives a logit for each, since a softmax over a
@@ -34,15 +34,18 @@ class UserNetwork(torch.nn.Module):
         in_channels: int,
         out_channels: int,
         settings: NetworkSettings,
-        embed: bool,
         is_binary: bool,
+        embed: bool = False,
+        extra_channels: int = 0,
     ) -> None:
         super().__init__()
         self.embedding = node_embedding(in_channels) if embed else None
         self._outputs, self._is_binary = 2 if is_binary else out_channels, is_binary
         self._input_dropout, self._pooling = settings["input_dropout"], settings["pooling"]
         self._relations = relations_of(settings)
-        self.module = make(EMBEDDING_WIDTH if embed else in_channels, self._outputs)
+        self.module = make(
+            EMBEDDING_WIDTH + extra_channels if embed else in_channels, self._outputs
+        )
         if not isinstance(self.module, torch.nn.Module):
             raise PassbandError(
                 f"a model's function must return a torch module, not {type(self.module).__name__}"
@@ -57,14 +60,20 @@ class UserNetwork(torch.nn.Module):
         batch: Tensor | None = None,
         lambda_max: Tensor | None = None,
         edge_type: Tensor | None = None,
+        extra: Tensor | None = None,
     ) -> Tensor:
         x = dense(x) if self.embedding is None else self.embedding(x)
         x = dropout(x, self._input_dropout if self.training else 0.0)
+        x = x if extra is None else torch.cat([x, extra], -1)
         if batch is None and self._pooling:
             batch = edge_index.new_zeros(len(x))
         if self._relations:
             edge_index, edge_weight, edge_type = self._edges(x, edge_index, edge_weight, edge_type)
-        optional = {"edge_weight": edge_weight, "edge_type": edge_type, "batch": None if batch is None else batch.long()}
+        optional = {
+            "edge_weight": edge_weight,
+            "edge_type": edge_type,
+            "batch": None if batch is None else batch.long(),
+        }
         named = {name: value for name, value in optional.items() if name in self.takes}
         out = self.module(x, edge_index.long(), **named)
         if isinstance(out, Tensor) and out.ndim == 1 and self._outputs == 1:
@@ -81,10 +90,14 @@ class UserNetwork(torch.nn.Module):
     ) -> tuple[Tensor, Tensor | None, Tensor]:
         """Without loops or repeats, and both ways unless they are directed."""
         each = relation_edges(read_edges(edge_index, edge_weight, x), edge_type, self._relations)
-        # With direction, every other relation is the reverse of the one before it.
-        ends, weights = zip(*(each[::2] if self._relations.directed else each), strict=True)
+        # With both directions, every other relation is the reverse of the one before it.
+        ends, weights = zip(*(each[:: len(self._relations.ways)]), strict=True)
         types = [own.new_full(own.shape[1:], code) for code, own in enumerate(ends)]
-        return torch.cat(ends, 1), None if edge_weight is None else torch.cat(weights), torch.cat(types)
+        return (
+            torch.cat(ends, 1),
+            None if edge_weight is None else torch.cat(weights),
+            torch.cat(types),
+        )
 
     def _check_pooled(self, out: Any, nodes: int, batch: Tensor | None) -> None:
         rows = int(batch.max()) + 1 if self._pooling and batch is not None else nodes

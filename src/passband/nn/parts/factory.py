@@ -1,6 +1,5 @@
 """The ``PartFactory`` that designs choose their part of a ``SpectralConv`` from."""
 
-from passband.nn.parts.relational import OnRelations
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ from passband.base.errors import PassbandError
 from passband.designs.base.design import Design
 from passband.graph.laplacians import Laplacian
 from passband.nn.parts.part import Part
+from passband.nn.parts.relational import OnRelations
 from passband.nn.parts.spatial import Aggregated, Given, OnGraph
 from passband.nn.parts.spectral import Curves, ZoomedCurves
 

@@ -1,6 +1,5 @@
 """What ``SpectralConv`` asks of a design."""
 
-from passband.nn.inputs.undirected import as_undirected
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from torch import Tensor
 from passband.designs.base.design import Design
 from passband.nn.filtering import Apply, with_weight
 from passband.nn.inputs.edges import Edges, read_edges
+from passband.nn.inputs.undirected import as_undirected
 from passband.nn.ops.dense import mix
 
 

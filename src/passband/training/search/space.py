@@ -29,6 +29,7 @@ _LINEAR |= {"filter_lr": 0.05, "filter_dropout": 0.3}
 _LIGHT = _PLAIN | {"dropout": 0.2, "weight_decay": 1e-6}
 _DEEP = _LIGHT | {"residual": True, "depth": 3, "terms": 3}
 _DEEP_SPARSE = _SMOOTH | {"depth": 3, "weight_decay": 1e-6, "input_dropout": 0.2}
+_ONCE = _PLAIN | {"lr": 0.005, "weight_decay": 1e-7, "dropout": 0.0, "input_dropout": 0.0}
 _POOLED = _LIGHT | {"lr": 0.003, "dropout": 0.1, "depth": 3, "pooling": "mean", "head_norm": False}
 
 
@@ -73,6 +74,8 @@ class Space(ABC):
             "select": "both",
         }
         found |= self._network(trial, key)
+        if self._advice and self._designs[key].uses_graph:
+            found |= self._advice.edge_settings
         return self._model(trial, key), found
 
     @abstractmethod
@@ -83,7 +86,7 @@ class Space(ABC):
 
     def _standing_for(self, design: Design) -> tuple[str, Design]:
         """The key and the design that the search tries for one of the advisor's ranking."""
-        return design.name, design
+        return design.spec, design
 
     def _extras(self) -> list[tuple[str, Design]]:
         return []
@@ -114,13 +117,19 @@ class NodeSpace(Space):
     def _standing_for(self, design: Design) -> tuple[str, Design]:
         # The designed filter is one learned curve too, and starts from the advised one.
         is_one_curve = design.network.mode == "shared" and len(design.parts) > 1
-        return self._extras()[0] if is_one_curve else (design.name, design)
+        return self._extras()[0] if is_one_curve else super()._standing_for(design)
 
     def _extras(self) -> list[tuple[str, Design]]:
         return [(_DESIGNED, self._advice.filter)] if self._advice else []
 
     def _starts(self, key: str) -> list[dict[str, Any]]:
         has_curve = self._has_curve(key)
+        if self._designs[key].network.mode == "once":
+            return [
+                _ONCE,
+                _ONCE | {"dropout": 0.5, "residual": True},
+                _ONCE | {"input_dropout": 0.3},
+            ]
         if not has_redundant_inputs(self._task):
             return [_PLAIN, _LIGHT if has_curve else _DEEP]
         if key == _DESIGNED or self._designs[key].network.mode == "channel":
@@ -148,7 +157,7 @@ class NodeSpace(Space):
         return model
 
     def _has_curve(self, key: str) -> bool:
-        return key == _DESIGNED or self._designs[key].network.mode != "full"
+        return key == _DESIGNED or self._designs[key].network.ends_in_curve
 
 
 class GraphSpace(Space):

@@ -11,6 +11,7 @@ from passband.advisor.advising import advise_on
 from passband.base.errors import PassbandError
 from passband.base.seeding import own_randomness
 from passband.data.splits import Problem
+from passband.designs.base.edge_use import EDGE_SETTINGS
 from passband.training.config import SearchConfig, TrainConfig
 from passband.training.defaults import make_config
 from passband.training.fit import Fit, Tensors
@@ -34,7 +35,8 @@ class Tuner:
 
     def __init__(self, search: SearchConfig, problem: Problem, seed: int, runtime: Runtime) -> None:
         self._search, self._problem, self._seed, self._runtime = search, problem, seed, runtime
-        advice = None if search.model else advise_on(problem, seed, runtime.device)
+        asked = {name: value for name, value in search.fixed.items() if name in EDGE_SETTINGS}
+        advice = None if search.model else advise_on(problem, seed, runtime.device, None, asked)
         self._study = Study(SPACES[problem.task.item](problem.task, advice, search.model), seed)
         self.fit, self.steps = Fit(seed, 0), search.limits["trials"]
         self.best: Tensors = {}
