@@ -26,7 +26,7 @@ class EdgeChoice(NamedTuple):
 
 
 def choose_edges(graph: Graph, surrogates: Surrogates, fixed: Any) -> EdgeChoice:
-    """It compares GCNs of one and two layers. The ``fixed`` settings of the edges are not questioned."""
+    """It compares GCNs of one and two layers. The ``fixed`` settings are not questioned."""
 
     @cache
     def scored(use: EdgeUse) -> Array:

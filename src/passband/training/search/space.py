@@ -29,7 +29,7 @@ _LINEAR |= {"filter_lr": 0.05, "filter_dropout": 0.3}
 _LIGHT = _PLAIN | {"dropout": 0.2, "weight_decay": 1e-6}
 _DEEP = _LIGHT | {"residual": True, "depth": 3, "terms": 3}
 _DEEP_SPARSE = _SMOOTH | {"depth": 3, "weight_decay": 1e-6, "input_dropout": 0.2}
-_ONCE = _PLAIN | {"lr": 0.005, "weight_decay": 1e-7, "dropout": 0.0, "input_dropout": 0.0}
+_ONCE = _PLAIN | {"lr": 0.005, "weight_decay": 1e-4, "input_dropout": 0.0, "residual": True}
 _POOLED = _LIGHT | {"lr": 0.003, "dropout": 0.1, "depth": 3, "pooling": "mean", "head_norm": False}
 
 
@@ -125,11 +125,7 @@ class NodeSpace(Space):
     def _starts(self, key: str) -> list[dict[str, Any]]:
         has_curve = self._has_curve(key)
         if self._designs[key].network.mode == "once":
-            return [
-                _ONCE,
-                _ONCE | {"dropout": 0.5, "residual": True},
-                _ONCE | {"input_dropout": 0.3},
-            ]
+            return [_ONCE, _ONCE | {"lr": 0.001, "weight_decay": 1e-7}, _ONCE | {"depth": 2}]
         if not has_redundant_inputs(self._task):
             return [_PLAIN, _LIGHT if has_curve else _DEEP]
         if key == _DESIGNED or self._designs[key].network.mode == "channel":
@@ -143,7 +139,8 @@ class NodeSpace(Space):
         if sp.issparse(self._task.features):
             found["scaling"] = trial.suggest_categorical("scaling", ["standard", "rows"])
         if not self._has_curve(key):
-            return found | _stack(trial)
+            # A single graph layer costs little, and all else must come from the MLP after it.
+            return found | _stack(trial, 256 if self._designs[key].network.mode == "once" else 64)
         return found | {
             "hidden": (64,) * trial.suggest_int("curve_depth", 0, 1 if is_redundant else 2),
             "filter_dropout": trial.suggest_float("filter_dropout", 0, 0.8, step=0.1),
@@ -175,5 +172,5 @@ class GraphSpace(Space):
 SPACES: dict[str, type[Space]] = {"node": NodeSpace, "graph": GraphSpace}
 
 
-def _stack(trial: Trial) -> dict[str, Any]:
-    return {"hidden": (64,) * trial.suggest_int("depth", 1, 5)}
+def _stack(trial: Trial, width: int = 64) -> dict[str, Any]:
+    return {"hidden": (width,) * trial.suggest_int("depth", 1, 5)}
