@@ -1,100 +1,160 @@
-"""Opening users' files, and naming the file in whatever goes wrong with it."""
+"""Opening users' tables, and naming the file in whatever goes wrong with it."""
 
-import io
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
-
-import pyarrow as pa
+from typing import Any
 
 from passband.base.errors import PassbandError
-from passband.base.memory import require_memory
-from passband.data.layout import IsHeader
+from passband.data.containers import (
+    choose,
+    container_of,
+    data_files,
+    sheet_as_csv,
+    unpacked,
+)
+from passband.data.contents import COMPRESSED, read_bytes, read_text, require_room
+from passband.data.contents import parsing as parsing
+from passband.data.layout import NOT_UTF8, IsHeader
 from passband.data.table import Table
 from passband.data.text import parse_text
+from passband.data.typed_columns import stored_columns
 
-# Reading takes at least this many times the memory of the contents.
-_READING_FACTOR = 3
-_CHUNK = 2**24
-_COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+_PARQUET = (".parquet", ".pq")
+_JSON_LINES = (".jsonl", ".ndjson")
 _REFUSED = {
     (".pkl", ".pickle", ".gpickle", ".pt", ".pth"): (
         "pickles can run code, so passband never opens them; load it yourself and pass it to Graph"
     ),
-    (".xlsx", ".xls", ".ods"): "save the sheet as CSV",
-    (".zip", ".tar", ".tgz", ".xz", ".7z"): "unpack the archive first",
-    (".json", ".gexf", ".net", ".dot", ".adjlist"): (
+    (".xls", ".xlsb", ".ods"): "save the sheet as .xlsx or CSV",
+    (".tar", ".tgz", ".xz", ".7z", ".rar"): "unpack the archive first",
+    (".dot", ".gv", ".dl", ".gdf", ".tgf", ".rds", ".rdata", ".h5", ".hdf5", ".gephi"): (
         "this format is not read; save the graph as an edge list, GraphML, GML or Matrix Market"
     ),
 }
 
 
-def format_of(path: Path) -> str:
-    """The file's extension, under any that marks compression."""
-    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+def is_frame(source: object) -> bool:
+    """Whether this is a pandas ``DataFrame``, judged without importing pandas."""
+    return hasattr(source, "iloc") and hasattr(source, "columns")
+
+
+def as_source(source: Any) -> Any:
+    """A ``Path`` or a ``DataFrame``."""
+    if isinstance(source, str | PathLike):
+        return Path(source).expanduser()
+    if not is_frame(source):
+        raise PassbandError(f"expected a path or a pandas DataFrame, not {type(source).__name__}")
+    return source
+
+
+def format_of(source: Any) -> str:
+    """The file's extension, under any that marks compression. A ``DataFrame`` has none."""
+    if is_frame(source):
+        return ""
+    path = Path(source)
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[None]:
+def opened(source: Any) -> Iterator[None]:
     """Check that there is something to read, and put the file's name in errors."""
-    if not path.exists():
-        raise FileNotFoundError(f"{path}: no such file")
+    source = as_source(source)
+    name = "the DataFrame" if is_frame(source) else source
+    if not is_frame(source) and not source.exists() and container_of(source) is None:
+        raise FileNotFoundError(f"{source}: no such file")
     try:
-        if path.is_dir():
-            raise PassbandError("this is a folder, not a file")
-        if path.is_file() and path.stat().st_size == 0:
-            raise PassbandError("the file is empty")
-        for formats, advice in _REFUSED.items():
-            if format_of(path) in formats:
-                raise PassbandError(advice)
+        check_readable(source)
         yield
     except PassbandError as error:
-        raise type(error)(f"{path}: {error}") from None
+        raise type(error)(f"{name}: {error}") from None
     except UnicodeDecodeError:
-        raise PassbandError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+        raise PassbandError(f"{name}: {NOT_UTF8}") from None
 
 
-@contextmanager
-def parsing(what: str) -> Iterator[None]:
-    """Turn whatever another library's parser raises on a damaged file into a PassbandError."""
-    try:
-        yield
-    except (PassbandError, PermissionError, MemoryError):
-        raise
-    except Exception as error:
-        cause = " ".join(str(error).split()) or type(error).__name__
-        raise PassbandError(f"cannot read this as {what}: {cause}") from None
+def check_readable(source: Any) -> None:
+    if not is_frame(source) and source.is_file() and source.stat().st_size == 0:
+        raise PassbandError("the file is empty")
+    for formats, advice in _REFUSED.items():
+        if format_of(source) in formats:
+            raise PassbandError(advice)
 
 
-def require_room(size: float) -> None:
-    """Refuse contents of this many bytes, before they are read, if memory would run out."""
-    require_memory(_READING_FACTOR * size, f"reading {size / 1e9:,.1f} GB of contents")
+def read_table(
+    source: Any,
+    is_header: IsHeader,
+    has_header: bool | None = None,
+    encoding: str | None = None,
+    usual_names: Collection[str] = ("nodes", "vertices"),
+) -> Table:
+    """A table from a path or a ``DataFrame``.
+
+    Args:
+        usual_names: Among several sheets or files, the one with such a name is the table.
+    """
+    if is_frame(source):
+        return Table.from_frame(source)
+    with unpacked(as_source(source)) as path:
+        if book := container_of(path):
+            return parse_text(sheet_as_csv(path, book, usual_names), is_header, has_header, ",")
+        files = table_files(path, usual_names)
+        check_readable(files[0])
+        if format_of(files[0]) in _PARQUET:
+            return _read_parquet(path if len(files) > 1 else files[0], files)
+        if format_of(files[0]) in (".json", *_JSON_LINES):
+            return Table.from_records([r for f in files for r in _json_records(f, encoding)])
+        if len(files) > 1 and len({file.parent for file in files}) > 1:
+            raise PassbandError("text in partitioned folders is not read; save it as Parquet")
+        require_room(sum(file.stat().st_size for file in files))
+        parts = [read_bytes(file, encoding) for file in files]
+        return parse_text(b"\n".join(parts), is_header, has_header)
 
 
-def read_bytes(path: Path) -> bytes:
-    codec = _COMPRESSED.get(path.suffix.lower())
-    require_room(path.stat().st_size)
-    if codec is None:
-        return path.read_bytes()
-    unpacked = io.BytesIO()
-    with parsing(f"a {path.suffix} file"), pa.input_stream(path, codec) as stream:
-        while unpacked.write(stream.read(_CHUNK)):
-            require_room(unpacked.tell())
-    return unpacked.getvalue()
+def table_files(path: Path, usual_names: Collection[str]) -> list[Path]:
+    """The file; or in a folder, the parts that Spark or Arrow saved, or else the one to read."""
+    if not path.is_dir():
+        return [path]
+    files = data_files(path)
+    if not files:
+        raise PassbandError("this is a folder without data files")
+    names = [file.relative_to(path).as_posix() for file in files]
+
+    def is_part(name: str) -> bool:
+        *folders, last = name.split("/")
+        is_numbered = last.startswith(("part-", "part.", "data_")) or last[0].isdigit()
+        return all("=" in folder for folder in folders) and (is_numbered or bool(folders))
+
+    if all(map(is_part, names)) and len(set(map(format_of, files))) == 1:
+        return files
+    return [path / choose(names, usual_names, "file")]
 
 
-def read_table(path: Path, is_header: IsHeader, has_header: bool | None = None) -> Table:
-    if format_of(path) not in (".parquet", ".pq"):
-        return parse_text(read_bytes(path), is_header, has_header)
+def _read_parquet(path: Path, files: list[Path]) -> Table:
     from pyarrow import parquet  # A slow import that text files do not need.
 
     with parsing("Parquet"):
-        file = parquet.ParquetFile(path)
-        require_room(4.0 * file.metadata.num_rows * file.metadata.num_columns)
-        table = file.read()
-    is_text = pa.types.is_dictionary, pa.types.is_large_string, pa.types.is_string_view
-    columns = [
-        column.cast("string") if any(test(column.type) for test in is_text) else column
-        for column in table.columns
-    ]
-    return Table(columns, table.column_names, lambda record: record + 1)
+        sizes = (parquet.read_metadata(file) for file in files)
+        require_room(sum(4.0 * size.num_rows * size.num_columns for size in sizes))
+        if path.is_file():
+            with parquet.ParquetFile(path) as file:
+                return Table.from_columns(stored_columns(file.read()))
+        from pyarrow import dataset
+
+        parts = list(map(str, files))
+        table = dataset.dataset(parts, partitioning="hive", partition_base_dir=str(path)).to_table()
+        # A RangeIndex in the first part's metadata does not follow the rows into their parts.
+        metadata = table.schema.pandas_metadata or {}
+        stored = [each for each in metadata.get("index_columns", []) if isinstance(each, str)]
+        table = table.replace_schema_metadata({"pandas": json.dumps({"index_columns": stored})})
+        return Table.from_columns(stored_columns(table))
+
+
+def _json_records(path: Path, encoding: str | None) -> list[Any]:
+    """From a list of objects, or from one object in each line."""
+    text = read_text(path, encoding)
+    with parsing("JSON"):
+        if text.lstrip().startswith("["):
+            return json.loads(text)
+        return [json.loads(line) for line in text.split("\n") if line.strip()]

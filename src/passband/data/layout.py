@@ -13,6 +13,10 @@ from passband.data.table import is_number
 COMMENT_MARKS = ("#", "%")
 BLANKS = " "
 """As a delimiter: any run of spaces and tabs."""
+NOT_UTF8 = (
+    "this is not a table of UTF-8 text; if it is text, name its encoding with --encoding "
+    "(encoding= in Python), such as cp1252 or utf-16"
+)
 
 _SAMPLE_ROWS = 100
 _MOST_TITLES = 20
@@ -67,7 +71,9 @@ def split(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def sniff(data: bytes, is_header: IsHeader, has_header: bool | None) -> Layout:
+def sniff(
+    data: bytes, is_header: IsHeader, has_header: bool | None, delimiter: str | None
+) -> Layout:
     # A name like "#python" in a later column shows that such names can also begin a row.
     has_hashtags = bool(re.search(rb'[,;|]"?#[a-zA-Z]', memoryview(data)[: data.rfind(b"#") + 2]))
     lines: list[str] = []
@@ -75,7 +81,7 @@ def sniff(data: bytes, is_header: IsHeader, has_header: bool | None) -> Layout:
     for match in re.finditer(rb"[^\r\n]+", data):
         line = match[0].decode()
         if "\0" in line:
-            raise PassbandError("this is not a table of UTF-8 text")
+            raise PassbandError(NOT_UTF8)
         if _is_marked(line, has_hashtags):
             comments += [] if lines else [line.strip()]
         elif re.search(r'[^\s,;|"]', line):
@@ -88,11 +94,13 @@ def sniff(data: bytes, is_header: IsHeader, has_header: bool | None) -> Layout:
             "the file is empty apart from comments" if comments else "the file is empty"
         )
 
-    delimiter = _delimiter(lines)
+    delimiter = delimiter or _delimiter(lines)
     rows = [split(line, delimiter) for line in lines]
     width = _usual_width(rows)
-    titles, found = _titles_and_header(rows, width, is_header)
     names = has_hashtags, not is_number(rows[-1][0])
+    if has_header is not False and _has_row_names(lines, rows):
+        return Layout(delimiter, len(rows[1]), ["", *rows[0]], spans[0][1], comments, 0, *names)
+    titles, found = _titles_and_header(rows, width, is_header)
     if found if has_header is None else has_header:
         header = rows[titles]
         return Layout(delimiter, len(header), header, spans[titles][1], comments, titles, *names)
@@ -103,6 +111,20 @@ def sniff(data: bytes, is_header: IsHeader, has_header: bool | None) -> Layout:
     if comments and not commented:
         layout.refuse_doubtful_comment(comments[-1])
     return layout
+
+
+def _has_row_names(lines: list[str], rows: list[list[str]]) -> bool:
+    """R's ``write.table`` begins each row with its name, and gives that column no heading."""
+    header, *records = rows
+    if not records or any(len(row) != len(header) + 1 for row in records):
+        return False
+    names = [row[0] for row in records]
+    if len(set(names)) < len(names) or not any(row[-1] for row in records):
+        return False
+    is_counted = len(names) > 2 and names == [str(n + 1) for n in range(len(names))]
+    are_words = len(header) > 1 and not any(map(is_number, header))
+    are_quoted = all(line.startswith('"') for line in lines)
+    return are_quoted or (is_counted and are_words) or names == header[: len(names)]
 
 
 def _delimiter(lines: list[str]) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
-from passband.data.files import parsing, read_bytes
+from passband.data.contents import parsing, read_bytes
 from passband.graph.attributes import Attributes, from_values
 from passband.graph.edges import EdgeList
 

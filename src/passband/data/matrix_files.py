@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from passband.base.arrays import check_square
 from passband.base.errors import PassbandError, unknown_name
-from passband.data.files import parsing, read_bytes, require_room
+from passband.data.contents import parsing, read_bytes, require_room
 from passband.graph.convert import from_edge_index, from_matrix
 from passband.graph.edges import EdgeList, WeightError, check_size, check_weights
 

@@ -1,19 +1,22 @@
 """``read_graph``: the way in for every file format."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from passband.base.errors import PassbandError
 from passband.data import markup_files, matrix_files
 from passband.data.edge_tables import edges_from_table, is_edge_header
-from passband.data.files import format_of, opened, read_table
+from passband.data.files import as_source, format_of, opened, read_table
 from passband.data.node_tables import is_node_header, join_node_table, label_column
 from passband.data.origin import EdgeOptions
 from passband.graph.attributes import Attributes
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
 
+_USUAL_NAMES = ("edges", "links", "edgelist", "edge_list", "relationships")
 _MATRIX_MARKET = (".mtx", ".mm")
 _MARKUP = {
     ".graphml": markup_files.read_graphml,
@@ -79,14 +82,35 @@ def applicable(options: EdgeOptions, file: Path) -> EdgeOptions:
     return kept
 
 
+def has_column(file: Any, name: str | int, options: EdgeOptions | None = None) -> bool:
+    """Whether this is an edge table with such a column."""
+    file, options = as_source(file), options or {}
+    if format_of(file) in _NOT_TABLES:
+        return False
+    header, encoding = options.get("header"), options.get("encoding")
+    with opened(file):
+        table = read_table(file, is_edge_header, header, encoding, _USUAL_NAMES)
+    try:
+        table.column(name)
+    except PassbandError:
+        return False
+    return True
+
+
 def read_edge_list(
-    file: Path,
+    file: Any,
     source: str | int | None = None,
     target: str | int | None = None,
     weight: str | int | bool | None = None,
     header: bool | None = None,
     key: str | None = None,
+    type: str | int | None = None,
+    time: str | int | None = None,
+    bipartite: bool | tuple[str, str] | None = None,
+    encoding: str | None = None,
+    ignore: Collection[str | int] = (),
 ) -> EdgeList:
+    file = as_source(file)
     file_format = format_of(file)
     with opened(file):
         if key is not None and file_format not in _NAMED_ARRAYS:
@@ -95,7 +119,7 @@ def read_edge_list(
             if (source, target, header) != (None, None, None) or weight not in (None, False):
                 raise PassbandError("only an edge list has columns and a header to choose")
             return _read_whole(file, file_format, key, weighted=weight is not False)
-        table = read_table(file, is_edge_header, header)
+        table = read_table(file, is_edge_header, header, encoding, _USUAL_NAMES)
         return edges_from_table(table, source, target, weight, header)
 
 

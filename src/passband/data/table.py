@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,12 @@ import pyarrow.compute as pc
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
+from passband.data.typed_columns import Named, frame_columns, from_objects
 
 _NUMBER = r"[+-]?((\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)"
 _WHOLE_AS_FLOAT = r"^-?(0|[1-9]\d*)(\.0+|(\.\d+)?[eE]\+\d+)?$"
 _IS_NUMBER = re.compile(_NUMBER, re.IGNORECASE | re.ASCII)
+_NO_BREAK_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
 
 
 def is_number(text: str) -> bool:
@@ -26,6 +28,15 @@ def is_number(text: str) -> bool:
 def plain(name: str) -> str:
     """A column's name without case, punctuation or a unit in brackets."""
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.lower())
+
+
+def normal_name(name: str) -> str:
+    """One spelling for names that look alike: "ë" can be one character or two, and a space can be
+    a no-break one.
+    """
+    if name.isascii():
+        return name
+    return unicodedata.normalize("NFC", name).translate(_NO_BREAK_SPACES).strip()
 
 
 def to_numpy(column: Any) -> Array:
@@ -49,13 +60,29 @@ class Table:
     @classmethod
     def from_frame(cls, frame: Any) -> "Table":
         """A pandas ``DataFrame``. An index with a name, or other than 0, 1, 2, ..., comes first."""
-        arrow = pa.Table.from_pandas(frame.rename(columns=str))
-        width = frame.shape[1]
-        order = [*range(width, arrow.num_columns), *range(width)]
-        return cls(
-            [arrow.column(i) for i in order],
-            [arrow.column_names[i] for i in order],
-            lambda r: r + 1,
+        return cls.from_columns(frame_columns(frame))
+
+    @classmethod
+    def from_records(cls, records: list[Any]) -> "Table":
+        """From a dict for each row."""
+        if not all(isinstance(record, dict) for record in records):
+            raise PassbandError("expected an object with named fields for each row")
+        names = dict.fromkeys(name for record in records for name in record)
+        return cls.from_columns([(n, from_objects([r.get(n) for r in records])) for n in names])
+
+    @classmethod
+    def from_columns(cls, named: Named) -> "Table":
+        if not named:
+            raise PassbandError("the table has no columns")
+        return cls([cells for _, cells in named], [name for name, _ in named], lambda row: row + 1)
+
+    def under_first_row(self) -> "Table":
+        """The table with its first record as the header."""
+        return replace(
+            self,
+            columns=[cells[1:] for cells in self.columns],
+            header=[cells[0].as_py() or "" for cells in self.columns],
+            row_number=lambda record: self.row_number(record + 1),
         )
 
     def title(self, column: int) -> str:
@@ -71,8 +98,8 @@ class Table:
 
     def column(self, wanted: str | int) -> int:
         """The column that the user asked for, by name or by position from 1."""
-        if isinstance(wanted, str) and wanted in (self.header or []):
-            return (self.header or []).index(wanted)
+        if str(wanted) in (self.header or []):
+            return (self.header or []).index(str(wanted))
         if str(wanted).isdigit() and 1 <= int(wanted) <= len(self.columns):
             return int(wanted) - 1
         found = self.find([plain(str(wanted))])
@@ -117,7 +144,7 @@ class Table:
         if pa.types.is_nested(cells.type):
             raise PassbandError(f"the {what} column holds {cells.type}, not names")
         if not pa.types.is_integer(cells.type):
-            cells = cells.cast("string")
+            cells = self._as_text(cells, what)
         with suppress(pa.ArrowInvalid):
             if pa.types.is_integer(cells.type):
                 return cells.cast("int64")
@@ -132,6 +159,17 @@ class Table:
                     return values.cast("int64")
         cells = cells.cast("string")
         return cells if _all(pc.string_is_ascii(cells)) else _composed(cells)
+
+    def _as_text(self, cells: Any, what: str) -> Any:
+        """A typed table's names as a text file's would be: trimmed, and never empty."""
+        if self.delimiter:
+            return cells
+        is_float = pa.types.is_floating(cells.type)
+        cells = pc.utf8_trim_whitespace(cells.cast("string"))
+        is_missing = pc.match_like(cells, "nan" if is_float else "")
+        if pc.any(is_missing).as_py():
+            raise self.error(_first(is_missing), f"the {what} is missing")
+        return cells
 
     def _with_points(self, cells: Any, what: str) -> Any:
         """The cells with decimal commas made points. Refuses a mark that may group thousands."""
@@ -156,12 +194,9 @@ class Table:
 
 
 def _composed(cells: Any) -> Any:
-    """The names in Unicode's composed form, since "ë" can be written as one character or as two.
-
-    Up to version 25, Arrow's own ``utf8_normalize`` decomposes whatever form it is asked for.
-    """
+    """Up to version 25, Arrow's own ``utf8_normalize`` decomposes whatever form it is asked for."""
     encoded = cells.combine_chunks().dictionary_encode()
-    names = [unicodedata.normalize("NFC", name) for name in encoded.dictionary.to_pylist()]
+    names = [normal_name(name) for name in encoded.dictionary.to_pylist()]
     return pa.chunked_array([pa.array(names).take(encoded.indices)])
 
 

@@ -21,10 +21,12 @@ from passband.data.table import Table
 _BATCH_CELLS = 2**20
 
 
-def parse_text(data: bytes, is_header: IsHeader, has_header: bool | None = None) -> Table:
+def parse_text(
+    data: bytes, is_header: IsHeader, has_header: bool | None = None, delimiter: str | None = None
+) -> Table:
     data = _without_attribute_dicts(data.removeprefix(codecs.BOM_UTF8))
     try:
-        layout = sniff(data, is_header, has_header)
+        layout = sniff(data, is_header, has_header, delimiter)
     except csv.Error as error:
         raise PassbandError(f"this is not a table of text: {error}") from None
     body = pa.py_buffer(data)[layout.start :]
