@@ -1,186 +1,238 @@
-"""An edge list in a table: finding what each column holds, and numbering the nodes."""
+"""A table as edges. Every column gets a role, and where one is in doubt the user is asked."""
 
 import re
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from passband.base.arrays import Array
 from passband.base.errors import PassbandError
-from passband.base.words import plural
-from passband.data.table import Table, plain, to_numpy
-from passband.data.table_attributes import attributes_from_table
+from passband.base.words import counted
+from passband.data import edge_roles as roles
+from passband.data import edge_words as words
+from passband.data.directions import with_directions
+from passband.data.edge_ends import Ends, find_ends, is_text, shared, unnamed_columns
+from passband.data.matrix_tables import edges_from_matrix_table
+from passband.data.numbering import Bipartite, kind_names, one_kind, split_by_kind, two_kinds
+from passband.data.origin import EdgeOptions
+from passband.data.table import Table
+from passband.data.table_attributes import attributes_from_table, column_names
+from passband.graph.columns import Column, Role
 from passband.graph.edges import EdgeList, WeightError, check_weights
 from passband.kernels.threads import parallel_map
 
-_SOURCES = ("source", "from", "src", "start", "origin", "sender")
-_TARGETS = ("target", "to", "dst", "dest", "destination", "end", "receiver", "recipient", "tgt")
-_WEIGHTS = ("weight", "weights", "edgeweight", "w", "value", "strength")
-_NOT_ENDS = ("", "id", "index", "edge", "edgeid", "unnamed0", *_WEIGHTS)
-# Words that head a column of nodes, but that a node could also be called.
-_NODE_WORD = re.compile(
-    r"(node|vertex|id|name|user|item|person|friend|gene|protein|author|paper|page|member|actor|"
-    r"head|tail|parent|child|citing|cited|follower|followee|left|right|col|column)(id)?[012ab]?"
-)
-_UNIX_SECONDS = 6e8, 4e9
-_SAY_WHICH = "; name the weight column, or read the graph as unweighted"
+Roles = dict[int, tuple[Role, str]]
+"""The role and the encoding of each column that has one so far."""
 
-
-def is_edge_header(cells: list[str], below: set[str]) -> bool:
-    names = [_role(cell) for cell in cells]
-    if set(names) & set(_SOURCES) and set(names) & set(_TARGETS):
-        # If the words come up again below, they are nodes that are called "start" or "end".
-        return below.isdisjoint(filter(None, cells)) or {"source", "target"} <= set(names)
-    ends = [plain(cell) for cell in cells if plain(cell) not in _NOT_ENDS][:2]
-    are_node_words = len(ends) == 2 and all(map(_NODE_WORD.fullmatch, ends))
-    has_weight = len(cells) > 2 and bool(set(names) & set(_WEIGHTS[:3]))
-    return (are_node_words or has_weight) and below.isdisjoint(filter(None, cells))
+_SAY_IF_HEADER = "say which with --header or --no-header (header= in Python)"
+_NOT_A_NAME = re.compile(r"#(N/A|DIV/0!|(REF|VALUE|NUM|NULL|SPILL)!|NAME\?)")
 
 
 def edges_from_table(
-    table: Table,
-    source: str | int | None,
-    target: str | int | None,
-    weight: str | int | bool | None,
-    header: bool | None,
+    table: Table, options: EdgeOptions, ignore: Collection[str | int] = ()
 ) -> EdgeList:
-    if len(table.columns) < 2:
-        raise PassbandError(f"row {table.row_number(0)}: an edge needs two columns, found one")
     if len(table.columns[0]) == 0:
         raise PassbandError("there is a header, but no edges")
-    if table.header is None and source is None and target is None:
-        _refuse_matrix(table)
-    ends = _end_columns(table, source, target)
-    weight_column = _weight_column(table, ends, weight)
-    columns = parallel_map(lambda end: table.names(ends[end], ("source", "target")[end]), (0, 1))
-    if table.comments and re.match(r"%\s*bip\b", table.comments[0]):
-        # KONECT numbers each side of a bipartite graph from 1.
-        sides = zip(columns, ("left ", "right "), strict=True)
-        columns = [pc.utf8_replace_slice(c.cast("string"), 0, 0, side) for c, side in sides]
-    names, (sources, targets) = _positions(columns)
-    if table.header is None and header is None and names.dtype == object:
-        _refuse_doubtful_header(table, names, sources, targets)
+    if len(table.columns) < 2:
+        raise PassbandError(f"row {table.row_number(0)}: an edge needs two columns, found one")
+    may_have_header = table.header is None and options.get("header") is None
+    if may_have_header and _is_numbered_by_pandas(table):
+        table, may_have_header = table.under_first_row(), False
+    given = _given_columns(table, options)
+    found: Roles = {table.column(name): ("ignored", "as asked") for name in ignore}
+    if clash := found.keys() & given.values():
+        raise PassbandError(f"column {table.title(min(clash))} cannot be both used and ignored")
+    bipartite = options.get("bipartite")
+    if not given and not found and (matrix := edges_from_matrix_table(table, bipartite)):
+        return matrix
 
-    weights = None
-    if weight_column is not None:
-        table.require_filled(weight_column, "weight")
-        is_guess = weight is None and table.header is None
-        weights = table.numbers(weight_column, "weight", _SAY_WHICH if is_guess else "")
-        if is_guess and _UNIX_SECONDS[0] < weights.min() and weights.max() < _UNIX_SECONDS[1]:
-            raise table.error(0, f"column 3 looks like times ({weights[0]:.0f}){_SAY_WHICH}")
-    others = [
-        column
-        for column, cells in enumerate(table.columns)
-        if column not in (*ends, weight_column) and cells.null_count < len(cells)
-    ]
-    # They are kept as attributes, but no model uses those.
-    ignored = f"ignored {plural('column', len(others))} {' and '.join(map(table.title, others))}"
-    edges = EdgeList(
-        sources,
-        targets,
-        len(names),
-        weights,
-        names,
-        notes=(*table.notes, ignored) if others else table.notes,
-        attributes=attributes_from_table(table, others),
-        owns_arrays=True,
-    )
-    try:
-        check_weights(edges)
-    except WeightError as error:
-        raise table.error(error.record, str(error)) from None
+    taken = {*found, *(c for role, c in given.items() if role not in ("source", "target"))}
+    ends = find_ends(table, given.get("source"), given.get("target"), taken)
+    edges = _numbered(table, ends, bipartite, found)
+    if may_have_header:
+        _refuse_doubtful_header(table, edges)
+    return _with_other_columns(edges, table, ends, given, found, options.get("weight") is False)
+
+
+def _given_columns(table: Table, options: Any) -> dict[str, int]:
+    """The columns that the user named, by role."""
+    given: dict[str, int] = {}
+    for role in ("source", "target", "weight", "type", "time"):
+        if options.get(role) is not None and not isinstance(options[role], bool):
+            column = table.column(options[role])
+            for other in (other for other in given if given[other] == column):
+                raise PassbandError(
+                    f"column {table.title(column)} cannot be both {other} and {role}"
+                )
+            given[role] = column
+    return given
+
+
+def _numbered(table: Table, ends: Ends, bipartite: Bipartite, found: Roles) -> EdgeList:
+    """The edges between numbered nodes. The columns that this uses are entered in ``found``."""
+    cells = parallel_map(lambda end: table.names(ends[end], ("source", "target")[end]), (0, 1))
+    for names in cells:
+        _refuse_other_than_names(table, names)
+    described = _kind_columns(table, ends, found) if bipartite is None else None
+    kinds = None if described else _two_kinds(table, ends, cells, bipartite)
+    edges = one_kind(*cells) if kinds is None else two_kinds(cells[0], cells[1], kinds)
+    if described:
+        edges = split_by_kind(edges, *(table.names(column, "kind") for column in described))
+    if described and edges.kinds is not None:
+        found[described[0]] = "source", "the kind of node"
+        found[described[1]] = "target", "the kind of node"
+    found[ends[0]] = "source", f"{kinds[0]} nodes" if kinds else ""
+    found[ends[1]] = "target", f"{kinds[1]} nodes" if kinds else ""
     return edges
 
 
-def _role(name: str) -> str:
-    """``FromNodeId`` and ``source_id`` as ``from`` and ``source``."""
-    return re.sub(r"^(node|id)+|(node|id|name|vertex|index)+$", "", plain(name))
-
-
-def _end_columns(table: Table, source: str | int | None, target: str | int | None) -> list[int]:
-    header = table.header or ["?"] * len(table.columns)
-    roles = [_role(name) for name in header]
-
-    def named(wanted: str | int | None, words: tuple[str, ...]) -> int | None:
-        if wanted is not None:
-            return table.column(wanted)
-        exact = table.find(words[:1])
-        return next((roles.index(w) for w in words if w in roles), None) if exact is None else exact
-
-    ends = [named(source, _SOURCES), named(target, _TARGETS)]
-    others = [column for column in range(len(header)) if column not in ends]
-    # Without known names, take the first columns that are not a row number, weight or blank.
-    others.sort(key=lambda c: table.columns[c].null_count == len(table.columns[c]))
-    if table.header and len(header) > 2:
-        others.sort(key=lambda column: plain(header[column]) in _NOT_ENDS)
-    chosen = [others.pop(0) if column is None else column for column in ends]
-    if chosen[0] == chosen[1]:
-        raise PassbandError(f"column {table.title(chosen[0])} cannot be both source and target")
-    if None in (source, target) and table.find(_WEIGHTS[:3]) in chosen:
-        raise PassbandError("the header has a weight, but not both a source and a target")
-    return chosen
-
-
-def _weight_column(table: Table, ends: list[int], weight: str | int | bool | None) -> int | None:
-    if weight is False:
-        return None
-    if weight is not None:
-        return table.column(weight)
-    column = table.find(_WEIGHTS) if table.header else max(ends) + 1
-    if column is None or column in ends or column >= len(table.columns):
-        return None
-    # Gephi's sheets keep an empty weight column, and a trailing delimiter makes one.
-    cells = table.columns[column]
-    return column if cells.null_count < len(cells) else None
-
-
-def _positions(columns: list[Any]) -> tuple[Array, list[Array]]:
-    """The sorted names, and each column as positions among them."""
-    if all(pa.types.is_integer(column.type) for column in columns):
-        ids = [to_numpy(column) for column in columns]
-        lowest, highest = min(int(c.min()) for c in ids), max(int(c.max()) for c in ids)
-        if lowest >= 0 and highest < 16 * len(ids[0]) + 1024:
-            is_used = np.zeros(highest + 1, bool)
-            is_used[ids[0]] = is_used[ids[1]] = True
-            position = np.cumsum(is_used, dtype=np.int32) - 1
-            return np.flatnonzero(is_used), [position.take(column) for column in ids]
-    else:
-        columns = [column.cast("string") for column in columns]
-    both = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
-    encoded = both.dictionary_encode().combine_chunks()
-    order = pc.sort_indices(encoded.dictionary)
-    names = encoded.dictionary.take(order)
-    position = np.argsort(to_numpy(order)).astype(np.int32).take(to_numpy(encoded.indices))
-    is_integer = pa.types.is_integer(names.type)
-    return np.array(names.to_pylist(), None if is_integer else object), np.split(position, 2)
-
-
-def _refuse_matrix(table: Table) -> None:
-    size = len(table.columns)
-    if size != len(table.columns[0]) or size < 3:
-        return
-    cells = np.array([column.to_pylist() for column in table.columns], object)
-    is_hollow = all(re.fullmatch(r"0([.,]0*(e\+00)?)?", cell or "") for cell in cells.diagonal())
-    if size > 4 or (is_hollow and (cells == cells.T).all()):
-        raise PassbandError(
-            f"{size} rows of {size} columns look like an adjacency matrix, not an edge list; save "
-            "it as .mtx or .npy, or name the source and target columns"
+def _kind_columns(table: Table, ends: Ends, found: Roles) -> Ends | None:
+    """Such as ``source_type`` and ``target_type``, beside ``source_id`` and ``target_id``."""
+    header = table.header or []
+    free = [c for c in range(len(header)) if c not in found and not table.columns[c].null_count]
+    source, target = (
+        roles.named_column(table, (f"{stem}type", f"{stem}kind"), free)
+        for stem in (
+            re.sub("(id|name)$", "", words.key_of(header[e])) if header else "" for e in ends
         )
-
-
-def _refuse_doubtful_header(table: Table, names: Array, sources: Array, targets: Array) -> None:
-    """Two words in the first row may well be a header if they are the file's only lone edge."""
-    records = np.bincount(sources, minlength=len(names)) + np.bincount(
-        targets, minlength=len(names)
     )
-    is_stray = (records[sources] == 1) & (records[targets] == 1)
-    first = names[sources[0]], names[targets[0]]
-    are_words = all(re.match(r"[^\W\d]{3}", name) for name in first)
-    if are_words and is_stray[0] and len(is_stray) > 3 and is_stray.sum() == 1:
+    return None if source is None or target is None or source == target else (source, target)
+
+
+def _two_kinds(
+    table: Table, ends: Ends, cells: list[Any], bipartite: Bipartite
+) -> tuple[str, ...] | None:
+    """The names of the two ends' kinds, or None if they are one kind."""
+    has_names = table.header is not None and unnamed_columns(table) is None
+    headings = [(table.header or [])[end] for end in ends] if has_names else []
+    names = [words.kind_name(heading) for heading in headings]
+    usual = names if len(set(names)) == 2 and all(names) else ["left", "right"]
+    if bipartite is None and not has_names:
+        bipartite = _konect_format(table) == "bip"
+    elif bipartite is None:
+        bipartite = words.are_two_kinds(*headings)
+        are_numbers = not any(is_text(table, end) for end in ends)
+        if bipartite and not are_numbers and ":" not in headings[0]:
+            bipartite = shared(table, *ends) < 0.2  # The same words are the same nodes.
+        elif bipartite is None and are_numbers:
+            same = cells[0].filter(pc.is_in(*(column.cast("string") for column in cells)))
+            if len(same):
+                raise PassbandError(
+                    f"{headings[0]!r} {same[0].as_py()} and {headings[1]!r} {same[0].as_py()} "
+                    "could be one node or two; give --no-bipartite if the two columns name the "
+                    "same nodes, or --bipartite if not (bipartite=False or True in Python)"
+                )
+    return kind_names(bipartite, usual) if bipartite else None
+
+
+def _with_other_columns(
+    edges: EdgeList, table: Table, ends: Ends, given: dict[str, int], found: Roles, unweighted: bool
+) -> EdgeList:
+    def free() -> list[int]:
+        return [c for c in range(len(table.columns)) if c not in found and c not in given.values()]
+
+    weight = given["weight"] if "weight" in given else roles.guess_weight(table, ends, free())
+    if weight is not None and unweighted:
+        found[weight] = "ignored", "the graph is read as unweighted"
+    elif weight is not None:
+        is_guess = "weight" not in given and unnamed_columns(table) is not None
+        edges = replace(edges, weights=roles.read_weights(table, weight, is_guess))
+        found[weight] = "weight", ""
+        try:
+            check_weights(edges)
+        except WeightError as error:
+            raise table.error(error.record, str(error)) from None
+    if directions := roles.find_directions(table, free()):
+        found[directions[0]] = "type", "whether the edge is directed"
+    kind = given["type"] if "type" in given else roles.guess_type(table, ends, free())
+    if kind is not None:
+        types = roles.read_types(table, kind)
+        edges, found[kind] = (
+            replace(edges, types=types),
+            ("type", counted(len(types.names), "type")),
+        )
+    if "time" in given:
+        time: Any = given["time"], roles.read_times(table, given["time"])
+    else:
+        time = roles.guess_time(table, free())
+    if time is not None:
+        edges = replace(edges, times=time[1])
+        found[time[0]] = "time", "dates" if is_text(table, time[0]) else "numbers"
+
+    names = column_names(table)
+    used = (*ends, None if unweighted else weight)
+    kept = [c for c in range(len(names)) if c not in used and not roles.is_empty(table, c)]
+    attributes = attributes_from_table(table, kept)
+    for column in free():
+        found[column] = roles.other_role(table, column, partial(attributes.get, names[column]))
+    columns = tuple(Column("edges", name, *found[column]) for column, name in enumerate(names))
+    edges = replace(
+        edges,
+        notes=table.notes,
+        attributes=attributes,
+        columns=columns,
+        edge_features=tuple(column.name for column in columns if column.role == "feature"),
+        is_directed={"sym": False, "asym": True}.get(_konect_format(table)),
+    )
+    return with_directions(edges, directions[1]) if directions else edges
+
+
+def _konect_format(table: Table) -> str:
+    found = re.match(r"%\s*(sym|asym|bip)\b", table.comments[0]) if table.comments else None
+    return found[1] if found else ""
+
+
+def _is_numbered_by_pandas(table: Table) -> bool:
+    """Whether the first row is the header 0,1 or 0,1,2 that pandas gives unnamed columns."""
+    first = [cells[0].as_py() for cells in table.columns]
+    is_count = first == [str(column) for column in range(len(first))]
+    if not is_count or table.delimiter == " " or len(table.columns[0]) < 3:
+        return False
+    below = table.under_first_row()
+    if len(first) > 3 or any(is_text(below, column) for column in range(len(first))):
+        return True
+    # An edge between 0 and 1 would be followed by other small ids.
+    if not any(pc.any(pc.match_substring_regex(c, "^[0-2]$")).as_py() for c in below.columns[:2]):
+        return True
+    fractions = len(first) == 3 and pc.all(pc.match_substring(below.columns[2], ".")).as_py()
+    if fractions and len(below.columns[2]) > 2:
+        raise table.error(0, f"0,1,2 could be pandas' column names or an edge; {_SAY_IF_HEADER}")
+    return False
+
+
+def _refuse_other_than_names(table: Table, names: Any) -> None:
+    if not pa.types.is_string(names.type):
+        return
+    start = names[:100].to_pylist()
+    if all(re.fullmatch(r"\[.*\]|\{.*\}|\d+:", name) for name in start):
+        raise table.error(
+            0,
+            f"{start[0]!r} looks like part of a list of neighbours; save one edge in each row, or "
+            "save each node followed by its neighbours in a file named .adjlist",
+        )
+    marked = pc.starts_with(names, "#")
+    if pc.any(marked).as_py():
+        for record in pc.indices_nonzero(marked).to_pylist():
+            if _NOT_A_NAME.fullmatch(name := names[record].as_py()):
+                raise table.error(record, f"{name} is a spreadsheet error; mend or drop the row")
+
+
+def _refuse_doubtful_header(table: Table, edges: EdgeList) -> None:
+    """Two words in the first row may well be a header if they are the file's only lone edge."""
+    names = edges.names if edges.kinds is None else edges.kinds.ids
+    assert names is not None
+    first = names[edges.sources[0]], names[edges.targets[0]]
+    if not all(re.match(r"[^\W\d]{3}", str(name)) for name in first):
+        return
+    records = sum(np.bincount(end, minlength=len(names)) for end in (edges.sources, edges.targets))
+    is_stray = (records[edges.sources] == 1) & (records[edges.targets] == 1)
+    if is_stray[0] and len(is_stray) > 3 and is_stray.sum() == 1:
         raise table.error(
             0,
             f"{first[0]!r} and {first[1]!r} appear nowhere else, so they could be column names or "
-            "an edge; say which with --header or --no-header (header= in Python)",
+            f"an edge; {_SAY_IF_HEADER}",
         )

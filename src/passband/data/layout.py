@@ -21,6 +21,9 @@ NOT_UTF8 = (
 _SAMPLE_ROWS = 100
 _MOST_TITLES = 20
 _HASHTAG = re.compile(r"#[^\W\d]")
+_LATER_HASHTAG = re.compile(
+    rb'(?:^|[\r\n])(?!%|#+\s)[^\r\n]*[^\s#][ \t,;|]+"?#[a-zA-Z\x80-\xff]|[,;|]"?#[a-zA-Z]'
+)
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|(REF|VALUE|NUM|NULL|SPILL)!|NAME\?)(?=[,;|\t])")
 _NEVER_A_COLUMN = ("na", "null", "none")
 
@@ -51,7 +54,7 @@ class Layout:
             raise PassbandError(
                 f"a row begins with the spreadsheet error {error[0]}; mend or drop it"
             )
-        if self.has_text_names and self.delimiter != BLANKS and _HASHTAG.match(line):
+        if self.has_text_names and _HASHTAG.match(line):
             cells = split(line, self.delimiter)
             if len(cells) == self.width:
                 raise PassbandError(
@@ -75,7 +78,7 @@ def sniff(
     data: bytes, is_header: IsHeader, has_header: bool | None, delimiter: str | None
 ) -> Layout:
     # A name like "#python" in a later column shows that such names can also begin a row.
-    has_hashtags = bool(re.search(rb'[,;|]"?#[a-zA-Z]', memoryview(data)[: data.rfind(b"#") + 2]))
+    has_hashtags = bool(_LATER_HASHTAG.search(memoryview(data)[: data.rfind(b"#") + 2]))
     lines: list[str] = []
     comments, spans = [], []
     for match in re.finditer(rb"[^\r\n]+", data):

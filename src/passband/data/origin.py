@@ -1,5 +1,6 @@
 """Where a task came from, and how its files were read."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
@@ -14,7 +15,7 @@ class EdgeOptions(TypedDict, total=False):
     key: str | None
     type: str | int | None
     time: str | int | None
-    bipartite: bool | None
+    bipartite: bool | Sequence[str] | None
     encoding: str | None
 
 

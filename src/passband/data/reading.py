@@ -8,7 +8,8 @@ from typing import Any
 
 from passband.base.errors import PassbandError
 from passband.data import markup_files, matrix_files
-from passband.data.edge_tables import edges_from_table, is_edge_header
+from passband.data.edge_tables import edges_from_table
+from passband.data.edge_words import is_edge_header
 from passband.data.files import as_source, format_of, opened, read_table
 from passband.data.node_tables import is_node_header, join_node_table, label_column
 from passband.data.origin import EdgeOptions
@@ -120,7 +121,19 @@ def read_edge_list(
                 raise PassbandError("only an edge list has columns and a header to choose")
             return _read_whole(file, file_format, key, weighted=weight is not False)
         table = read_table(file, is_edge_header, header, encoding, _USUAL_NAMES)
-        return edges_from_table(table, source, target, weight, header)
+        return edges_from_table(
+            table,
+            dict(
+                source=source,
+                target=target,
+                weight=weight,
+                header=header,
+                type=type,
+                time=time,
+                bipartite=bipartite,
+            ),
+            ignore,
+        )
 
 
 def _read_whole(file: Path, file_format: str, key: str | None, weighted: bool) -> EdgeList:

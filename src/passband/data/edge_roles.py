@@ -1,0 +1,171 @@
+"""The roles of an edge table's columns other than its ends: weight, type, time and features."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from passband.base.arrays import Array
+from passband.base.errors import PassbandError
+from passband.data import edge_words as words
+from passband.data.edge_ends import Ends, is_counter, is_text, unnamed_columns
+from passband.data.numbering import positions
+from passband.data.table import Table, to_numpy
+from passband.graph.categories import Categories
+from passband.graph.columns import Role
+
+_UNIX_SECONDS = 6e8, 4e9
+# A column with more values than this is taken for types only if they repeat.
+_FEW_TYPES = 20
+_DIRECTIONS = {"directed": True, "undirected": False, "mutual": False}
+_ANSWERS = ("label", "labels", "class", "y", "split")
+_SAY_WHICH = (
+    "; give that column a role with --weight, --type or --time, or read the graph with "
+    "--unweighted (weight=False in Python)"
+)
+
+
+def is_empty(table: Table, column: int) -> bool:
+    return table.columns[column].null_count == len(table.columns[column])
+
+
+def named_column(table: Table, names: tuple[str, ...], free: Collection[int]) -> int | None:
+    """The free column with the earliest of these names. Gephi's sheets keep empty ones."""
+    keys = {c: words.key_of(table.header[c]) for c in free if table.header}
+    for name in names:
+        found = [c for c, key in keys.items() if key == name and not is_empty(table, c)]
+        if len(found) > 1 and names is words.WEIGHTS:
+            raise PassbandError(f"two columns are called {name!r}")
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def guess_weight(table: Table, ends: Ends, free: Collection[int]) -> int | None:
+    if unnamed_columns(table) is None:
+        return named_column(table, words.WEIGHTS, free)
+    column = max(ends) + 1
+    return column if column in free and not is_empty(table, column) else None
+
+
+def read_weights(table: Table, column: int, is_guess: bool) -> Array:
+    """With ``is_guess``, nothing but its place says that the column holds weights."""
+    table.require_filled(column, "weight")
+    hint = _SAY_WHICH if is_guess else "; to do without weights, give --unweighted (weight=False)"
+    weights = table.numbers(column, "weight", hint)
+    if is_guess and _are_unix_times(weights):
+        title = table.title(column)
+        raise table.error(0, f"column {title} looks like times ({weights[0]:.0f}){_SAY_WHICH}")
+    return weights
+
+
+def find_directions(table: Table, free: Collection[int]) -> tuple[int, Array] | None:
+    """Gephi's column ``Type``, and whether it calls each edge directed."""
+    column = named_column(table, ("type",), free)
+    if column is None or not pa.types.is_string(table.columns[column].type):
+        return None
+    cells = table.columns[column]
+    if not all(str(each).lower() in _DIRECTIONS for each in pc.unique(cells).to_pylist()):
+        return None
+    return column, to_numpy(pc.match_like(cells, "directed", ignore_case=True))
+
+
+def guess_type(table: Table, ends: Ends, free: Collection[int]) -> int | None:
+    column = named_column(table, words.TYPES, free)
+    middle = ends[0] + 1
+    if column is None and middle + 1 == ends[1] and middle in free and is_text(table, middle):
+        # Without names, the middle of "ann knows bob" is its relation.
+        column = middle if unnamed_columns(table) is not None else None
+    if column is None or pa.types.is_nested(table.columns[column].type):
+        return None
+    count = pc.count_distinct(table.columns[column]).as_py()
+    return column if count <= max(_FEW_TYPES, len(table.columns[column]) // 2) else None
+
+
+def read_types(table: Table, column: int) -> Categories:
+    cells = table.columns[column]
+    if cells.null_count and not pa.types.is_nested(cells.type):
+        cells = cells.cast("string").fill_null("no type")
+    own = Table([cells], None, table.row_number, table.delimiter)
+    names, (codes,) = positions([own.names(0, "type")])
+    return Categories(codes, tuple(map(str, names.tolist())))
+
+
+def guess_time(table: Table, free: Collection[int]) -> tuple[int, Array] | None:
+    """The column that is named like a time and can be read as one, with its times."""
+    if unnamed_columns(table) is not None:
+        found = [c for c in free if table.numeric_share(c) == 1]
+    else:
+        named = named_column(table, words.TIMES, free)
+        dates = [c for c in free if words.is_time((table.header or [])[c])]
+        # A "travel_time" in minutes is a measure, so under such names only dates count.
+        found = [c for c in dates if is_text(table, c)] if named is None else [named]
+    with suppress(PassbandError):
+        if len(found) == 1 and not is_empty(table, found[0]):
+            times = read_times(table, found[0])
+            if unnamed_columns(table) is None or _are_unix_times(times):
+                return found[0], times
+    return None
+
+
+def read_times(table: Table, column: int) -> Array:
+    """Numbers as they are, and dates in seconds since 1970. A gap is NaN."""
+    cells = table.columns[column]
+    if pa.types.is_string(cells.type) and is_text(table, column):
+        cells = _dates(table, column)
+    if not pa.types.is_timestamp(cells.type) and not pa.types.is_date(cells.type):
+        return table.numbers(column, "time")
+    zone = getattr(cells.type, "tz", None)
+    ticks = cells.cast(pa.timestamp("us", zone), safe=False).cast("int64")
+    return Table([ticks], None, table.row_number).numbers(0, "time") / 1e6
+
+
+def _dates(table: Table, column: int) -> Any:
+    cells = pc.replace_substring_regex(table.columns[column], r" UTC$|\[.*\]$", "")
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.timestamp("ns", zone))
+    is_odd = pc.invert(pc.match_substring_regex(cells, r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d|$)"))
+    record = next(iter(pc.indices_nonzero(is_odd).to_pylist()), 0)
+    raise table.error(
+        record,
+        f"cannot read the times, such as {cells[record].as_py()!r}; write them all as numbers, or "
+        "all in one form with the year first, such as 2024-01-31 or 2024-01-31 09:30",
+    )
+
+
+def other_role(table: Table, column: int, values: Any) -> tuple[Role, str]:
+    """A feature, or the reason why not. ``values()`` converts the column."""
+    heading = table.header[column] if table.header else ""
+    key, kind = words.key_of(heading), table.columns[column].type
+    if is_empty(table, column):
+        return "ignored", "empty"
+    if column in (unnamed_columns(table) or ()):
+        return "ignored", "it has no name"
+    is_long = len(table.columns[column]) >= _FEW_TYPES
+    if key in words.ROW_NUMBERS or (is_long and is_counter(table, column)):
+        return "ignored", "row numbers"
+    if words.is_id(heading):
+        return "ignored", "an id"
+    if key in _ANSWERS:
+        return "ignored", f"the edges' {key}"
+    if pa.types.is_nested(kind):
+        return "ignored", "lists"
+    if pa.types.is_temporal(kind) or (words.is_time(heading) and is_text(table, column)):
+        return "ignored", "times; choose one column of dates such as 2024-01-31 with --time"
+    is_blank_at_first = not table.columns[column][:1000].drop_null()
+    has_numbers = is_blank_at_first or table.numeric_share(column) > 0
+    if not has_numbers or values().dtype.kind not in "biuf":
+        return "ignored", "text; --type makes it the edges' types"
+    if np.isinf(values()).any():
+        return "ignored", "some values are infinite"
+    return "feature", "numbers"
+
+
+def _are_unix_times(values: Array) -> bool:
+    """In seconds or in milliseconds, since about 1990."""
+    low, high = _UNIX_SECONDS
+    return any(low * unit < values.min() and values.max() < high * unit for unit in (1, 1000))
