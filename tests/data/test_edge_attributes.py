@@ -33,7 +33,7 @@ def test_a_tables_other_columns(write):
         assert named_ends(graph) == ["ca", "ab", "ca"]
         assert graph.listed.weights.tolist() == [2, 1, 4]
         assert as_lists(graph) == {"kind": ["card", None, "cash"], "year": [2020, 2021, 2019]}
-        assert "ignored columns 'kind' and 'year'" in graph.changes
+        assert [graph.columns[name].role for name in ("kind", "year")] == ["type", "time"]
     unweighted = pb.read_graph(edges, weight=False)
     assert (unweighted.listed.weights, as_lists(unweighted)["weight"]) == (None, [2, 1, 4])
 

@@ -128,7 +128,7 @@ def test_options_choose_columns(write):
     path = write("when,who,whom,cost\n1,a,b,3\n2,b,c,4\n")
     graph = pb.read_graph(path, source="who", target=3, weight="Cost")
     assert edges_of(graph) == {("a", "b"): 3, ("b", "c"): 4}
-    assert "ignored column 'when'" in graph.changes
+    assert [column.role for column in graph.columns] == ["feature", "source", "target", "weight"]
     assert edges_of(pb.read_graph(write("1 2 -5\n"), weight=False)) == {("1", "2"): 1}
     doubtful = write("hero,villain\nann,bob\nbob,cyd\ncyd,ann\n")
     assert [pb.read_graph(doubtful, header=h).num_edges for h in (True, False)] == [3, 4]
@@ -162,7 +162,7 @@ def test_options_choose_columns(write):
         ("1;2;0,5\n2;3;1.000\n", "row 2: .* thousands"),
         ('source,target\na,b\nb,"c\nc,d\n', "row 3: a quote"),
         ("1 2 1200000000\n2 3 1300000000\n", "looks like times"),
-        ("0,1,1\n1,0,0\n1,0,0\n", "adjacency matrix"),
+        ("0,1,1\n1,0,0\n1,0,0\n0,0,1\n", "look like a matrix"),
         ("hero,villain\nann,bob\nbob,cyd\ncyd,ann\n", "row 1: .* --header"),
         ("source,target,weight,weight\n1,2,3,4\n", "two columns are called"),
         ("a,b\nb,Zoë\n".encode("cp1252"), "UTF-8"),
@@ -181,9 +181,11 @@ def test_files_that_cannot_be_opened(write, tmp_path):
     with pytest.raises(FileNotFoundError, match=r"gone\.csv: no such file"):
         pb.read_graph(tmp_path / "gone.csv")
     for path, message in [
-        (tmp_path, "folder"),
+        (tmp_path, "name one by adding it to the path"),
         (write("x", "g.pkl"), "pickles"),
-        (write("x", "g.xlsx"), "CSV"),
+        (write("x", "g.xls"), "CSV"),
+        (write("x", "g.xlsx"), "Excel"),
+        (write("x", "g.zip"), "zip archive"),
         (write("x", "g.parquet"), "Parquet"),
         (write(gzip.compress(b"1 2\n" * 999)[:-12], "g.gz"), r"\.gz file"),
     ]:

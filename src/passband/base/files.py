@@ -16,6 +16,7 @@ FIGURE_FORMATS = ("png", "svg", "pdf")
 FORMATS = (*FIGURE_FORMATS, "csv", "json", "html")
 _FORMULA_MARKS = tuple("=+-@\t\r")
 _ROWS_AT_ONCE = 2**14
+_OUR_PARQUET = {b"written_by": b"passband"}
 
 
 def output_format(path: Path, formats: tuple[str, ...] = FORMATS) -> str:
@@ -68,12 +69,44 @@ def write_csv(path: Path, table: dict[str, Any]) -> None:
             writer.writerows(zip(*columns, strict=True))
 
 
+def write_table(path: Path, columns: dict[str, Any], file_format: str | None = None) -> None:
+    """As Parquet if the name ends so, and else as CSV.
+
+    Args:
+        file_format: "csv" or "parquet", for a scratch file whose name does not say.
+    """
+    if (file_format or path.suffix.lower().lstrip(".")) != "parquet":
+        write_csv(path, columns)
+        return
+    import pyarrow as pa  # Slow imports that CSV does not need.
+    from pyarrow import parquet
+
+    def converted(values: Any) -> Any:
+        try:
+            return pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            # Names of several types, or huge numbers, are written as CSV would show them.
+            return pa.array([None if v is None or v != v else str(v) for v in values.tolist()])
+
+    table = pa.table({name: converted(values) for name, values in columns.items()})
+    parquet.write_table(table.replace_schema_metadata(_OUR_PARQUET), path)
+
+
 def has_header(path: Path, columns: list[str]) -> bool:
-    """Whether the file begins exactly as ``write_csv`` begins a table of these columns."""
+    """Whether ``write_table`` wrote this file, with exactly these columns."""
     line = io.StringIO(newline="")
     csv.writer(line).writerow(columns)
     with path.open("rb") as file:
-        return file.read(len(start := line.getvalue().encode())) == start
+        if file.read(4) != b"PAR1":
+            file.seek(0)
+            return file.read(len(start := line.getvalue().encode())) == start
+    from pyarrow import ArrowException, parquet
+
+    try:
+        schema = parquet.read_schema(path)
+    except (ArrowException, OSError):
+        return False
+    return schema.names == columns and schema.metadata == _OUR_PARQUET
 
 
 def _cells(column: Any) -> list[Any]:

@@ -45,6 +45,15 @@ Header = Annotated[
 Key = Annotated[
     str | None, option(text="The graph's variable in a .mat or .npz file.", value="NAME")
 ]
+Type = Annotated[str | None, option(text="The edges' types.", value="COLUMN")]
+Time = Annotated[str | None, option(text="The times, as numbers or dates.", value="COLUMN")]
+TwoKinds = Annotated[
+    bool | None,
+    option("--bipartite/--no-bipartite", text="Whether sources and targets are two kinds of node."),
+]
+TextEncoding = Annotated[
+    str | None, option(text="That of text files, such as cp1252. By default UTF-8.", value="NAME")
+]
 DataDir = Annotated[
     Path | None, option(text="Where data sets are kept. By default ~/.cache/passband.")
 ]
@@ -84,6 +93,10 @@ EDGES: Group = [
     ("unweighted", Unweighted, False),
     ("header", Header, None),
     ("key", Key, None),
+    ("type", Type, None),
+    ("time", Time, None),
+    ("bipartite", TwoKinds, None),
+    ("encoding", TextEncoding, None),
 ]
 
 
@@ -99,7 +112,7 @@ def also(*groups: Group) -> Callable[[Function], Function]:
 
 def edge_options(given: dict[str, Any]) -> Any:
     """``read_graph``'s arguments, from the options in ``EDGES``."""
-    found = {name: given[name] for name in ("source", "target", "weight", "header", "key")}
+    found = {name: given[name] for name, _, _ in EDGES if name != "unweighted"}
     if given["weight"] is not None and given["unweighted"]:
         raise PassbandError("give --weight or --unweighted, not both")
     return found | {"weight": False} if given["unweighted"] else found

@@ -73,12 +73,12 @@ def find_directions(table: Table, free: Collection[int]) -> tuple[int, Array] | 
     return column, to_numpy(pc.match_like(cells, "directed", ignore_case=True))
 
 
-def guess_type(table: Table, ends: Ends, free: Collection[int]) -> int | None:
+def guess_type(table: Table, ends: Ends | None, free: Collection[int]) -> int | None:
     column = named_column(table, words.TYPES, free)
-    middle = ends[0] + 1
-    if column is None and middle + 1 == ends[1] and middle in free and is_text(table, middle):
+    if ends and ends[0] + 2 == ends[1] and unnamed_columns(table) is not None:
         # Without names, the middle of "ann knows bob" is its relation.
-        column = middle if unnamed_columns(table) is not None else None
+        middle = ends[0] + 1
+        column = middle if middle in free and is_text(table, middle) else None
     if column is None or pa.types.is_nested(table.columns[column].type):
         return None
     count = pc.count_distinct(table.columns[column]).as_py()

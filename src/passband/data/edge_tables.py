@@ -21,6 +21,7 @@ from passband.data.numbering import Bipartite, kind_names, one_kind, split_by_ki
 from passband.data.origin import EdgeOptions
 from passband.data.table import Table
 from passband.data.table_attributes import attributes_from_table, column_names
+from passband.data.typed_columns import from_objects
 from passband.graph.columns import Column, Role
 from passband.graph.edges import EdgeList, WeightError, check_weights
 from passband.kernels.threads import parallel_map
@@ -56,6 +57,22 @@ def edges_from_table(
     if may_have_header:
         _refuse_doubtful_header(table, edges)
     return _with_other_columns(edges, table, ends, given, found, options.get("weight") is False)
+
+
+def with_attribute_roles(
+    edges: EdgeList, options: EdgeOptions, ignore: Collection[str | int]
+) -> EdgeList:
+    """The edges of a file that is no table, with their attributes read as a table's columns are."""
+    named = [(name, from_objects(values.tolist())) for name, values in edges.attributes.items()]
+    table = Table([cells for _, cells in named], [name for name, _ in named], lambda row: row + 1)
+    if options.get("weight") == "weight" and edges.weights is not None:
+        options = options | {"weight": None}
+    given = _given_columns(table, options)
+    found: Roles = {table.column(name): ("ignored", "as asked") for name in ignore}
+    if not named:
+        return edges
+    read = _with_other_columns(edges, table, None, given, found, unweighted=False)
+    return replace(read, attributes=edges.attributes, columns=(*edges.columns, *read.columns))
 
 
 def _given_columns(table: Table, options: Any) -> dict[str, int]:
@@ -130,12 +147,19 @@ def _two_kinds(
 
 
 def _with_other_columns(
-    edges: EdgeList, table: Table, ends: Ends, given: dict[str, int], found: Roles, unweighted: bool
+    edges: EdgeList,
+    table: Table,
+    ends: Ends | None,
+    given: dict[str, int],
+    found: Roles,
+    unweighted: bool,
 ) -> EdgeList:
     def free() -> list[int]:
         return [c for c in range(len(table.columns)) if c not in found and c not in given.values()]
 
-    weight = given["weight"] if "weight" in given else roles.guess_weight(table, ends, free())
+    weight = given.get("weight")
+    if weight is None and ends is not None:
+        weight = roles.guess_weight(table, ends, free())
     if weight is not None and unweighted:
         found[weight] = "ignored", "the graph is read as unweighted"
     elif weight is not None:
@@ -146,7 +170,7 @@ def _with_other_columns(
             check_weights(edges)
         except WeightError as error:
             raise table.error(error.record, str(error)) from None
-    if directions := roles.find_directions(table, free()):
+    if directions := ends and roles.find_directions(table, free()):
         found[directions[0]] = "type", "whether the edge is directed"
     kind = given["type"] if "type" in given else roles.guess_type(table, ends, free())
     if kind is not None:
@@ -164,7 +188,7 @@ def _with_other_columns(
         found[time[0]] = "time", "dates" if is_text(table, time[0]) else "numbers"
 
     names = column_names(table)
-    used = (*ends, None if unweighted else weight)
+    used = (*(ends or ()), None if unweighted else weight)
     kept = [c for c in range(len(names)) if c not in used and not roles.is_empty(table, c)]
     attributes = attributes_from_table(table, kept)
     for column in free():
@@ -172,11 +196,11 @@ def _with_other_columns(
     columns = tuple(Column("edges", name, *found[column]) for column, name in enumerate(names))
     edges = replace(
         edges,
-        notes=table.notes,
+        notes=(*edges.notes, *table.notes),
         attributes=attributes,
         columns=columns,
         edge_features=tuple(column.name for column in columns if column.role == "feature"),
-        is_directed={"sym": False, "asym": True}.get(_konect_format(table)),
+        is_directed={"sym": False, "asym": True}.get(_konect_format(table), edges.is_directed),
     )
     return with_directions(edges, directions[1]) if directions else edges
 

@@ -191,10 +191,10 @@ def is_edge_header(cells: list[str], below: set[str]) -> bool:
     keys = [key_of(cell) for cell in cells]
     if {"source", "target"} <= set(keys):
         return True
-    if len(cells) > 2 and not cells[0] and all(cells[1:]):
-        # pandas and R leave the heading of their row names empty.
-        if are_placeholders(cells[1:]) or len(cells) > 3 or not any(map(is_number, cells)):
-            return True
+    # pandas and R leave the heading of their row names empty.
+    is_indexed = len(cells) > 2 and not cells[0] and all(cells[1:])
+    if is_indexed and (len(cells) > 3 or are_placeholders(cells[1:]) or not is_number(cells[1])):
+        return True
     # If the words come up again below, they are nodes that are called "start" or "end". So is
     # "user1" above "user2".
     numbered = {re.sub(r"\d+", "0", cell) for cell in cells if cell and not is_number(cell)}

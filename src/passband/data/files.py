@@ -102,9 +102,9 @@ def read_table(
         files = table_files(path, usual_names)
         check_readable(files[0])
         if format_of(files[0]) in _PARQUET:
-            return _read_parquet(path if len(files) > 1 else files[0], files)
+            return _read_parquet(path, files)
         if format_of(files[0]) in (".json", *_JSON_LINES):
-            return Table.from_records([r for f in files for r in _json_records(f, encoding)])
+            return _read_json(files, encoding)
         if len(files) > 1 and len({file.parent for file in files}) > 1:
             raise PassbandError("text in partitioned folders is not read; save it as Parquet")
         require_room(sum(file.stat().st_size for file in files))
@@ -137,8 +137,8 @@ def _read_parquet(path: Path, files: list[Path]) -> Table:
     with parsing("Parquet"):
         sizes = (parquet.read_metadata(file) for file in files)
         require_room(sum(4.0 * size.num_rows * size.num_columns for size in sizes))
-        if path.is_file():
-            with parquet.ParquetFile(path) as file:
+        if len(files) == 1 and "=" not in files[0].relative_to(path).parent.name:
+            with parquet.ParquetFile(files[0]) as file:
                 return Table.from_columns(stored_columns(file.read()))
         from pyarrow import dataset
 
@@ -151,10 +151,19 @@ def _read_parquet(path: Path, files: list[Path]) -> Table:
         return Table.from_columns(stored_columns(table))
 
 
-def _json_records(path: Path, encoding: str | None) -> list[Any]:
-    """From a list of objects, or from one object in each line."""
-    text = read_text(path, encoding)
+def _read_json(files: list[Path], encoding: str | None) -> Table:
+    """A list of objects, an object in each line, or pandas' object of columns."""
+    records = []
     with parsing("JSON"):
-        if text.lstrip().startswith("["):
-            return json.loads(text)
-        return [json.loads(line) for line in text.split("\n") if line.strip()]
+        for text in (read_text(file, encoding).strip() for file in files):
+            first, end = json.JSONDecoder().raw_decode(text or "[]")
+            if isinstance(first, list):
+                records += json.loads(text or "[]")
+            elif end == len(text) and all(isinstance(each, dict) for each in first.values()):
+                rows = dict.fromkeys(row for column in first.values() for row in column)
+                if any(isinstance(v, dict) for c in first.values() for v in c.values()):
+                    raise PassbandError("expected lists of nodes and links, or a table of records")
+                records += [{"": row} | {n: c.get(row) for n, c in first.items()} for row in rows]
+            else:
+                records += [json.loads(line) for line in text.split("\n") if line.strip()]
+    return Table.from_records(records)

@@ -18,6 +18,7 @@ from passband.graph.edges import EdgeList
 
 # An edge list without names has at most source, target, weight and time.
 _MOST_LIST_COLUMNS = 4
+_BITS = {"0", "1"}
 
 
 def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | None:
@@ -45,7 +46,8 @@ def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | No
         return _from_edge_index(table, cells, bipartite)
     is_square = rows == len(cells)
     # Long and narrow is the shape of a list, so most files are spared the conversion below.
-    if is_numbered and not is_square and len(cells) <= _MOST_LIST_COLUMNS and is_unnamed:
+    is_narrow = is_unnamed and not is_square and len(cells) <= _MOST_LIST_COLUMNS
+    if is_narrow and any(set(map(str, table.columns[c][:50].to_pylist())) - _BITS for c in cells):
         return None
     if not are_same and not _has_many_zeros(table, cells) and not (is_square and rows > 2):
         return None

@@ -65,6 +65,12 @@ def two_kinds(sources: Any, targets: Any, names: Sequence[str]) -> EdgeList:
     return between(rows, columns, left, right, names)
 
 
+def two_kinds_of(sources: Array, targets: Array, names: Sequence[str]) -> EdgeList:
+    """``two_kinds`` for NumPy arrays."""
+    (left, rows), (right, columns) = (np.unique(e, return_inverse=True) for e in (sources, targets))
+    return between(rows, columns, left, right, names)
+
+
 def between(
     rows: Array, columns: Array, left: Array, right: Array, names: Sequence[str]
 ) -> EdgeList:

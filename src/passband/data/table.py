@@ -105,7 +105,9 @@ class Table:
         found = self.find([plain(str(wanted))])
         if found is None:
             titles = ", ".join(map(self.title, range(min(len(self.columns), 20))))
-            raise PassbandError(f"there is no column {wanted!r}; the columns are {titles}")
+            raise PassbandError(
+                f"there is no column {wanted!r}; the columns are {titles or 'none'}"
+            )
         return found
 
     def error(self, record: int, message: str) -> PassbandError:

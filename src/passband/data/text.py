@@ -115,8 +115,8 @@ def _records(body: Any, layout: Layout, first_row: int) -> Iterator[tuple[int, l
             if any(cells) and cells != layout.header:
                 if is_short or any(cells[layout.width :]):
                     raise PassbandError(
-                        f"row {row}: expected {layout.width} columns, found {len(cells)}; if each row "
-                        "lists a node's neighbours, name the file .adjlist"
+                        f"row {row}: expected {layout.width} columns, found {len(cells)}; "
+                        "if each row lists a node's neighbours, name the file .adjlist"
                     )
                 yield row, (cells + [""] * layout.width)[: layout.width]
             row = first_row + reader.line_num
