@@ -6,6 +6,7 @@ One of the things inside is named like a file in a folder: ``data.zip/edges.csv`
 
 import csv
 import io
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -76,26 +77,39 @@ def first_few(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:_MOST_NAMED])) + more if names else "nothing"
 
 
-def sheet_as_csv(path: Path, book: Path, usual: Collection[str]) -> bytes:
-    """A sheet as text, so that titles, headers and empty rows follow the rules of any table."""
+def sheet_as_csv(path: Path, book: Path, usual: Collection[str]) -> tuple[bytes, list[str]]:
+    """A sheet as text, so that titles and headers follow the rules of any table; and any note."""
     import zipfile
 
     from openpyxl import load_workbook  # A slow import that other files do not need.
 
-    text = io.StringIO(newline="")
-    with parsing("an Excel workbook"), book.open("rb") as file:
-        require_room(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+    with parsing("an Excel workbook"), book.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # They concern styles, and not values.
+        stored = zipfile.ZipFile(file)
+        require_room(sum(member.file_size for member in stored.infolist()))
+        parts = (name for name in stored.namelist() if name.startswith("xl/worksheets/"))
+        # The faster, read-only mode does not see merged cells.
+        has_merges = any(b"mergeCell " in stored.read(name) for name in parts)
         sheets = {}
-        for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # Some programs store a wrong size, which would cut rows off.
+        for sheet in load_workbook(file, read_only=not has_merges, data_only=True).worksheets:
+            if not has_merges:
+                sheet.reset_dimensions()  # Some programs store a size that would cut rows off.
             if any(cell is not None for row in sheet.values for cell in row):
                 sheets[sheet.title] = sheet
         if path != book and path.name not in sheets:
             raise PassbandError(f"there is no such sheet; the sheets are {first_few([*sheets])}")
         name = choose([*sheets], usual, "sheet") if path == book else path.name
-        rows = list(sheets[name].values)
+        rows = [list(row) for row in sheets[name].values]
+        # pandas saves a repeated value of an index as one tall cell.
+        for cells in sheets[name].merged_cells.ranges if has_merges else ():
+            for row in (
+                rows[cells.min_row : cells.max_row] if cells.min_col == cells.max_col else ()
+            ):
+                row[cells.min_col - 1] = rows[cells.min_row - 1][cells.min_col - 1]
     filled = {column for row in rows for column, cell in enumerate(row) if cell is not None}
     used = range(min(filled), max(filled) + 1)
     require_room(len(rows) * len(used))
+    text = io.StringIO(newline="")
     csv.writer(text).writerows([row[c] if c < len(row) else None for c in used] for row in rows)
-    return text.getvalue().encode()
+    is_chosen = path == book and len(sheets) > 1
+    return text.getvalue().encode(), [f"read the sheet {name!r}"] if is_chosen else []

@@ -15,14 +15,13 @@ import pyarrow.compute as pc
 from passband.base.errors import PassbandError
 from passband.data import edge_words as words
 from passband.data.containers import first_few
-from passband.data.table import Table, is_number
+from passband.data.table import Table, is_date, is_number
 
 Ends = tuple[int, int]
 
 _SAMPLE = 1000
 # With fewer rows, columns of small numbers share their values by chance.
 _ENOUGH_ROWS = 10
-_DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d{1,4}([/.])\d\d?\1\d{2,4}( .*)?|\d\d?:\d\d(:\d\d)?")
 
 
 def find_ends(table: Table, source: int | None, target: int | None, taken: Collection[int]) -> Ends:
@@ -34,7 +33,11 @@ def find_ends(table: Table, source: int | None, target: int | None, taken: Colle
         return _with_one_end(table, free, source, target)
     if (unnamed := unnamed_columns(table)) is not None:
         return _by_place(table, [column for column in unnamed if column in free])
-    return _by_pair_of_names(table, free) or _among_candidates(table, free)
+    pairs = [p for p in words.named_pairs(table.header or []) if {p.source, p.target} <= {*free}]
+    intervals = {column for pair in pairs if _is_interval(table, pair, free) for column in pair[1:]}
+    free = [column for column in free if column not in intervals]
+    pairs = [pair for pair in pairs if intervals.isdisjoint(pair[1:])]
+    return _by_pair_of_names(table, pairs, free) or _among_candidates(table, free)
 
 
 def unnamed_columns(table: Table) -> list[int] | None:
@@ -74,7 +77,7 @@ def can_name_nodes(table: Table, column: int) -> bool:
     cells = [str(cell) for cell in table.columns[column][:_SAMPLE].drop_null().to_pylist()]
     if all(map(is_number, cells)):
         return bool(cells) and all(float(cell.replace(",", ".")).is_integer() for cell in cells)
-    return not all(map(_DATE.fullmatch, cells))
+    return not all(map(is_date, cells))
 
 
 def is_text(table: Table, column: int) -> bool:
@@ -119,7 +122,9 @@ def _by_place(table: Table, columns: list[int]) -> Ends:
     third = rest[0]
     if len(rest) > 2 and not any(is_text(table, column) for column in columns):
         cause = f"the {len(columns)} columns have no names, and could be edges, neighbours "
-        raise _ask(table, f"{cause}(name the file .adjlist) or a matrix (--bipartite)", (0, 1))
+        raise _ask(
+            table, f"{cause}(name the file .adjlist) or a matrix (--bipartite)", (first, second)
+        )
     for column in (first, second):
         if not can_name_nodes(table, column) and can_name_nodes(table, third):
             likely = first + second - column, third
@@ -150,13 +155,8 @@ def _look_alike(table: Table, first: int, second: int) -> bool:
     return 2 * other >= one
 
 
-def _by_pair_of_names(table: Table, free: list[int]) -> Ends | None:
+def _by_pair_of_names(table: Table, pairs: list[words.Pair], free: list[int]) -> Ends | None:
     header = table.header or []
-    pairs = [
-        pair
-        for pair in words.named_pairs(header)
-        if pair.source in free and pair.target in free and not _is_interval(table, pair, free)
-    ]
     if not pairs:
         return None
     best = pairs[0]
@@ -183,7 +183,7 @@ def _is_interval(table: Table, pair: words.Pair, free: list[int]) -> bool:
     is_bare = words.key_of(header[pair.source]) in ("start", "from")
     if len(free) < 4 or (pair.rank[0] == 0 and not is_bare):
         return False
-    if not all(can_name_nodes(table, column) for column in ends):
+    if not any(can_name_nodes(table, column) for column in ends):
         return True
     others = _candidates(table, [column for column in free if column not in ends])
     named = [c for c in others if words.is_entity(header[c]) or words.is_id(header[c])]

@@ -143,7 +143,10 @@ def _opposites(words: dict[int, list[str]]) -> Iterator[Pair]:
             tier = _tier([*rests[0], *rests[1]])
             by_name = "name" in first or "name" in second
             preference = (order, sources.index(word), len(rests[0])) if tier == 0 else ()
-            yield Pair((tier, rests[0] != rests[1], by_name, *preference), s, t)
+            # An edge runs from head to tail in a knowledge graph, and the other way in R's
+            # networks. Both list its start first.
+            pair = sorted((s, t)) if word == "head" else (s, t)
+            yield Pair((tier, rests[0] != rests[1], by_name, *preference), *pair)
 
 
 def _twins(words: dict[int, list[str]]) -> Iterator[Pair]:

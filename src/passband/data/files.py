@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -98,9 +99,11 @@ def read_table(
         return Table.from_frame(source)
     with unpacked(as_source(source)) as path:
         if book := container_of(path):
-            return parse_text(sheet_as_csv(path, book, usual_names), is_header, has_header, ",")
+            text, notes = sheet_as_csv(path, book, usual_names)
+            table = parse_text(text, is_header, has_header, ",")
+            return replace(table, notes=(*notes, *table.notes))
         files = table_files(path, usual_names)
-        check_readable(files[0])
+        check_readable(max(files, key=lambda file: file.stat().st_size))  # A part may be empty.
         if format_of(files[0]) in _PARQUET:
             return _read_parquet(path, files)
         if format_of(files[0]) in (".json", *_JSON_LINES):
@@ -159,11 +162,15 @@ def _read_json(files: list[Path], encoding: str | None) -> Table:
             first, end = json.JSONDecoder().raw_decode(text or "[]")
             if isinstance(first, list):
                 records += json.loads(text or "[]")
-            elif end == len(text) and all(isinstance(each, dict) for each in first.values()):
+            elif end < len(text) or not any(isinstance(v, dict | list) for v in first.values()):
+                records += [json.loads(line) for line in text.split("\n") if line.strip()]
+            elif all(map(_is_column, first.values())):
                 rows = dict.fromkeys(row for column in first.values() for row in column)
-                if any(isinstance(v, dict) for c in first.values() for v in c.values()):
-                    raise PassbandError("expected lists of nodes and links, or a table of records")
                 records += [{"": row} | {n: c.get(row) for n, c in first.items()} for row in rows]
             else:
-                records += [json.loads(line) for line in text.split("\n") if line.strip()]
+                raise PassbandError("expected lists of nodes and links, or a list of records")
     return Table.from_records(records)
+
+
+def _is_column(cells: Any) -> bool:
+    return isinstance(cells, dict) and not any(isinstance(cell, dict) for cell in cells.values())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from passband.base.errors import PassbandError
-from passband.data.table import is_number
+from passband.data.table import is_date, is_number
 
 COMMENT_MARKS = ("#", "%")
 BLANKS = " "
@@ -154,6 +154,10 @@ def _usual_width(rows: list[list[str]]) -> int:
     return Counter(map(len, ordered)).most_common(1)[0][0]
 
 
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
 def _is_numeric(cells: list[str]) -> bool:
     return len(cells) > 1 and all(map(is_number, cells))
 
@@ -184,6 +188,6 @@ def _titles_and_header(rows: list[list[str]], width: int, is_header: IsHeader) -
     titles = len(list(takewhile(is_title, leading)))
     first, *rest = rows[titles:]
     columns = zip(*(row for row in rest if len(row) == len(first)), strict=True)
-    has_numbers = any(all(map(is_number, column)) for column in columns)
-    are_names = not any(is_number(cell) or cell.lower() in _NEVER_A_COLUMN for cell in first)
+    has_numbers = any(all(map(_is_value, column)) for column in columns)
+    are_names = not any(_is_value(cell) or cell.lower() in _NEVER_A_COLUMN for cell in first)
     return titles, has_numbers and are_names and not could_be_data(titles)

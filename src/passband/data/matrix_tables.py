@@ -18,7 +18,6 @@ from passband.graph.edges import EdgeList
 
 # An edge list without names has at most source, target, weight and time.
 _MOST_LIST_COLUMNS = 4
-_BITS = {"0", "1"}
 
 
 def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | None:
@@ -42,12 +41,13 @@ def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | No
     column_names = _as_names(table, headings) if headings else None
     are_same = has_row_names and _as_set(row_names) == _as_set(column_names)
     is_unnamed = is_numbered and (not has_row_names or is_counter(table, 0))
-    if is_unnamed and rows == 2 and len(cells) > _MOST_LIST_COLUMNS:
+    is_wide = is_numbered and rows == 2 and len(cells) > _MOST_LIST_COLUMNS
+    if is_wide and not _are_bits(table, cells):
         return _from_edge_index(table, cells, bipartite)
     is_square = rows == len(cells)
     # Long and narrow is the shape of a list, so most files are spared the conversion below.
     is_narrow = is_unnamed and not is_square and len(cells) <= _MOST_LIST_COLUMNS
-    if is_narrow and any(set(map(str, table.columns[c][:50].to_pylist())) - _BITS for c in cells):
+    if is_narrow and not _are_bits(table, cells):
         return None
     if not are_same and not _has_many_zeros(table, cells) and not (is_square and rows > 2):
         return None
@@ -123,6 +123,10 @@ def _has_many_zeros(table: Table, cells: range) -> bool:
             np.mean([bool(re.fullmatch(r"[0.,]*(e\+00)?", str(v or ""))) for v in sample])
         )
     return len(cells) > 2 and bool(np.median(shares) >= 0.25 and np.mean(shares[:2]) >= 0.1)
+
+
+def _are_bits(table: Table, cells: range) -> bool:
+    return all(str(cell) in ("0", "1") for c in cells for cell in table.columns[c][:50].to_pylist())
 
 
 def _looks_square(matrix: Array) -> bool:

@@ -18,11 +18,17 @@ from passband.data.typed_columns import Named, frame_columns, from_objects
 _NUMBER = r"[+-]?((\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)"
 _WHOLE_AS_FLOAT = r"^-?(0|[1-9]\d*)(\.0+|(\.\d+)?[eE]\+\d+)?$"
 _IS_NUMBER = re.compile(_NUMBER, re.IGNORECASE | re.ASCII)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d{1,4}([/.])\d\d?\1\d{2,4}( .*)?|\d\d?:\d\d(:\d\d)?")
 _NO_BREAK_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
 
 
 def is_number(text: str) -> bool:
     return _IS_NUMBER.fullmatch(text) is not None
+
+
+def is_date(text: str) -> bool:
+    """Whether this looks like a date or a time of day, in any country's order."""
+    return _DATE.fullmatch(text) is not None
 
 
 def plain(name: str) -> str:

@@ -71,8 +71,11 @@ def _edge_list(
     # Older D3 files refer to a node by its position in the list.
     by_position = not mentioned.keys() <= set(names) and all(type(end) is int for end in mentioned)
     by_position &= not any(type(name) is int for name in names)
+    # Cytoscape repeats each id as a name and a value.
+    copies = [f for f in ("name", "value") if [node.get(f) for node in nodes] == names]
+    unused = *_DRAWING, *copies
     for position, (name, node) in enumerate(zip(names, nodes, strict=True)):
-        values = {field: value for field, value in node.items() if field not in _DRAWING}
+        values = {field: value for field, value in node.items() if field not in unused}
         graph.add_node(position if by_position else name, values)
     return graph.edge_list(names if len(set(names)) == len(names) else None)
 
