@@ -19,7 +19,7 @@ from passband.data.table import Table, is_date, is_number
 
 Ends = tuple[int, int]
 
-_SAMPLE = 1000
+_SAMPLE = 200
 # With fewer rows, columns of small numbers share their values by chance.
 _ENOUGH_ROWS = 10
 
@@ -57,7 +57,7 @@ def shared(table: Table, first: int, second: int) -> float:
 
 def is_distinct(table: Table, column: int) -> bool:
     cells = table.columns[column]
-    return pc.count_distinct(cells).as_py() == len(cells)
+    return all(pc.count_distinct(part).as_py() == len(part) for part in (cells[:_SAMPLE], cells))
 
 
 def is_counter(table: Table, column: int) -> bool:
@@ -81,7 +81,10 @@ def can_name_nodes(table: Table, column: int) -> bool:
 
 
 def is_text(table: Table, column: int) -> bool:
-    return table.numeric_share(column) < 0.5
+    cells = table.columns[column][:_SAMPLE].drop_null().to_pylist()
+    if not cells:
+        return table.numeric_share(column) < 0.5
+    return 2 * sum(is_number(str(cell)) for cell in cells) < len(cells)
 
 
 def _ask(table: Table, cause: str, likely: Ends | None = None) -> PassbandError:

@@ -22,7 +22,7 @@ _MOST_LIST_COLUMNS = 4
 
 def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | None:
     """None unless the table is plainly a matrix."""
-    if len(table.columns) < 3:
+    if len(table.columns) < 3 or (table.header is not None and _has_text(table, 1)):
         return None
     if table.header is None and _begins_with_headings(table):
         table = table.under_first_row()
@@ -34,7 +34,7 @@ def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | No
     is_numbered = words.are_placeholders(headings)
     if len(cells) < 2 or not (is_numbered or _could_be_nodes(headings)):
         return None
-    if any(table.numeric_share(c) < 1 and table.columns[c][:1000].drop_null() for c in cells):
+    if any(_has_text(table, column) for column in cells):
         return None
     rows = len(table.columns[0])
     row_names = table.names(0, "row's name") if has_row_names else None
@@ -92,6 +92,11 @@ def _begins_with_headings(table: Table) -> bool:
         return False
     below = table.under_first_row()
     return _looks_square(np.column_stack([_numbers(below, column) for column in range(width)]))
+
+
+def _has_text(table: Table, column: int) -> bool:
+    cells = table.columns[column][:100].drop_null().to_pylist()
+    return not all(isinstance(cell, bool) or is_number(str(cell)) for cell in cells)
 
 
 def _has_row_names(table: Table) -> bool:

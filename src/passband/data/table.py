@@ -144,7 +144,12 @@ class Table:
             record = _first(pc.invert(is_valid))
             text = cells[record].as_py()
             raise self.error(record, f"the {what} {text!r} is not a number{hint}") from None
-        return to_numpy(values.fill_null(np.nan) if values.null_count else values)
+        if not values.null_count:
+            return to_numpy(values)
+        # Arrow's fill_null would import pandas.
+        filled = np.full(len(values), np.nan)
+        filled[to_numpy(values.is_valid())] = to_numpy(values.drop_null())
+        return filled
 
     def names(self, column: int, what: str) -> Any:
         """The column as node names: int64 if all are whole numbers without padding, else text."""
@@ -174,7 +179,10 @@ class Table:
             return cells
         is_float = pa.types.is_floating(cells.type)
         cells = pc.utf8_trim_whitespace(cells.cast("string"))
-        is_missing = pc.match_like(cells, "nan" if is_float else "")
+        if is_float:
+            is_missing = pc.match_like(cells, "nan")
+        else:
+            is_missing = pc.invert(pc.binary_length(cells).cast("bool"))
         if pc.any(is_missing).as_py():
             raise self.error(_first(is_missing), f"the {what} is missing")
         return cells

@@ -44,8 +44,13 @@ class Declared:
         self.weights.append(weight)
         self.arcs.append(is_arc)
 
-    def edge_list(self, labels: Sequence[Hashable] | None = None) -> EdgeList:
-        """The nodes are named by their ``labels``, or else by their ids."""
+    def edge_list(
+        self, labels: Sequence[Hashable] | None = None, are_arcs: bool | None = None
+    ) -> EdgeList:
+        """The nodes are named by their ``labels``, or else by their ids.
+
+        ``are_arcs`` says whether those edges are directed that do not say so themselves.
+        """
         places: dict[Hashable, int] = {}
         position: dict[Hashable, int] = {}
         for node, label in zip(self.ids, self.ids if labels is None else labels, strict=True):
@@ -53,7 +58,8 @@ class Declared:
                 raise PassbandError(f"node {node!r} is declared twice")
             position[node] = places.setdefault(_normal(label), len(places))
         of_node = list(position.values())
-        position = {_normal(node): place for node, place in position.items()} | position
+        if not all(node.isascii() for node in position if isinstance(node, str)):
+            position = {_normal(node): place for node, place in position.items()} | position
 
         ends, weights = [], []
         for number, (pair, weight) in enumerate(zip(self.ends, self.weights, strict=True), 1):
@@ -78,7 +84,8 @@ class Declared:
             node_attributes=_attributes(self.node_values, of_node, len(places)),
             owns_arrays=True,
         )
-        return edges if None in self.arcs else with_directions(edges, np.array(self.arcs, bool))
+        arcs = [are_arcs if is_arc is None else is_arc for is_arc in self.arcs]
+        return edges if None in arcs else with_directions(edges, np.array(arcs, bool))
 
 
 def _normal(name: Hashable) -> Hashable:

@@ -62,26 +62,23 @@ def read_xml(path: Path, encoding: str | None) -> EdgeList:
     is_gexf = b"<gexf" in data[:2000]
     with parsing("GEXF" if is_gexf else "GraphML"):
         parser = ElementTree.XMLParser(encoding=encoding and "utf-8")
-        events = ElementTree.iterparse(io.BytesIO(data), ("start", "end"), parser)
-        tagged = ((event, each.tag.rpartition("}")[2], each) for event, each in events)
-        return _read_gexf(tagged) if is_gexf else _read_graphml(tagged)
+        events = ElementTree.iterparse(io.BytesIO(data), parser=parser)
+        elements = (element for _, element in events)
+        return _read_gexf(elements) if is_gexf else _read_graphml(elements)
 
 
-Events = Iterator[tuple[str, str, ElementTree.Element]]
-
-
-def _read_graphml(events: Events) -> EdgeList:
+def _read_graphml(elements: Iterator[ElementTree.Element]) -> EdgeList:
     graph, keys, usual = Declared(), {"node": _Keys(), "edge": _Keys()}, None
-    for event, tag, element in events:
-        get = element.get
-        if event == "start":
-            usual = _ARCS.get(get("edgedefault", ""), usual) if tag == "graph" else usual
+    for element in elements:
+        tag, get = element.tag.rpartition("}")[2], element.get
+        if tag == "graph":
+            usual = _ARCS.get(get("edgedefault", ""))
         elif tag in keys:
             values = keys[tag].values([(data.get("key"), data.text) for data in element])
             if tag == "node":
                 graph.add_node(get("id", ""), values)
             else:
-                weight, is_arc = values.pop("weight", None), _FLAGS.get(get("directed", ""), usual)
+                weight, is_arc = values.pop("weight", None), _FLAGS.get(get("directed", ""))
                 graph.add_edge((get("source"), get("target")), weight, is_arc, values)
             element.clear()
         elif tag == "key" and get("yfiles.type") is None:  # yEd's own keys describe the drawing.
@@ -90,16 +87,15 @@ def _read_graphml(events: Events) -> EdgeList:
                 keys[owner].declare(element, _spelled(name, owner), get("attr.type", ""))
         elif tag == "hyperedge":
             raise PassbandError("hyperedges are not supported")
-    return graph.edge_list()
+    return graph.edge_list(are_arcs=usual)
 
 
-def _read_gexf(events: Events) -> EdgeList:
+def _read_gexf(elements: Iterator[ElementTree.Element]) -> EdgeList:
     graph, keys, usual, is_dynamic = Declared(), {"node": _Keys(), "edge": _Keys()}, False, False
-    for event, tag, element in events:
-        get = element.get
-        if event == "start":
-            if tag == "graph":
-                usual, is_dynamic = get("defaultedgetype") == "directed", get("mode") == "dynamic"
+    for element in elements:
+        tag, get = element.tag.rpartition("}")[2], element.get
+        if tag == "graph":
+            usual, is_dynamic = get("defaultedgetype") == "directed", get("mode") == "dynamic"
         elif tag == "attributes" and (owner := get("class", "")) in keys:
             for each in element:
                 name = _spelled(each.get("title", each.get("id", "")), owner)
@@ -116,10 +112,10 @@ def _read_gexf(events: Events) -> EdgeList:
             else:
                 values.pop("networkx_key", None)
                 weight = get("weight", values.pop("weight", None))
-                is_arc = _ARCS.get(get("type", ""), usual)
+                is_arc = _ARCS.get(get("type", ""))
                 graph.add_edge((get("source"), get("target")), weight, is_arc, values)
             element.clear()
-    edges = graph.edge_list()
+    edges = graph.edge_list(are_arcs=usual)
     note = "kept the last value of each attribute that changes over time"
     return replace(edges, notes=(*edges.notes, note)) if is_dynamic else edges
 
