@@ -11,10 +11,14 @@ from passband.base.arrays import Array
 _SPARSE_WIDTH, _SPARSE_SHARE = 32, 0.1
 
 
+def is_worth_sparse(filled: float, rows: int, width: int) -> bool:
+    return width >= _SPARSE_WIDTH and filled <= _SPARSE_SHARE * rows * width
+
+
 def compact(x: Any) -> Any:
     """In float32: CSR if it is wide and mostly zero, as a bag of words is, and else dense."""
     filled = x.count_nonzero() if sp.issparse(x) else np.count_nonzero(x)
-    if x.shape[1] < _SPARSE_WIDTH or filled > _SPARSE_SHARE * x.shape[0] * x.shape[1]:
+    if not is_worth_sparse(filled, *x.shape):
         return np.ascontiguousarray(x.toarray() if sp.issparse(x) else x, np.float32)
     if not sp.issparse(x):
         # Several times faster than SciPy's own search.

@@ -1,76 +1,128 @@
-"""Files for training: a graph with its labels, and any splits and graph ids beside them."""
+"""Tables for training: a graph with its labels, and any splits, times and graph ids beside them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
-from passband.data.files import format_of, opened, parsing, read_table
-from passband.data.node_tables import is_node_header, join_node_table, label_column
+from passband.data.column_choices import ColumnChoices, ColumnName, locate, require_columns
+from passband.data.encoding.stored import Encoding
+from passband.data.files import as_source, format_of, opened, parsing
+from passband.data.node_data import NodeData
+from passband.data.node_sources import NodeSource, from_attributes, open_nodes
+from passband.data.node_tables import join_node_tables
 from passband.data.origin import EdgeOptions
-from passband.data.reading import check_label, read_edge_list
-from passband.data.table import Table, plain
+from passband.data.reading import applicable, has_column, read_edge_list
+from passband.data.relation_tables import check_relations, merged_relations
+from passband.data.split_columns import PART_WORDS, mask_names
+from passband.data.table import plain
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
-from passband.graph.labels import read_labels
 
-_PARTS = {
-    "train": ("train", "training"),
-    "validation": ("val", "valid", "validation", "dev"),
-    "test": ("test", "testing"),
-}
-_NO_PART = ("", "none", "na", "nan", "null", "unlabelled", "unlabeled", "unused")
-_FLAGS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
+
+class Labelled(NamedTuple):
+    """
+    Attributes:
+        arguments: Those of a ``Task``.
+        data: What the node tables gave, if there were any.
+    """
+
+    arguments: dict[str, Any]
+    data: NodeData | None
 
 
 def read_labelled(
-    file: Path,
-    nodes: Path | None,
-    label: str | int | None,
-    regression: bool | None,
+    source: Any,
+    nodes: Any,
+    choices: ColumnChoices,
+    options: EdgeOptions,
     isolated: bool,
-    edge_options: EdgeOptions,
-    passed_over: str | int | None = None,
-) -> tuple[dict[str, Any], str | int | None]:
-    """The arguments of a ``Task``, and the name or position of the column of labels.
+    *,
+    earlier_options: EdgeOptions | None = None,
+    encoding: Encoding | None = None,
+) -> Labelled:
+    """``earlier_options`` and ``encoding`` are those of the data that a model was trained on."""
+    text_encoding = options.get("encoding") or (earlier_options or {}).get("encoding")
+    sources = open_nodes(nodes, choices, text_encoding)
 
-    With ``passed_over`` no labels are read, and that column is no feature, if it is there at all.
+    def read(given: Any, is_alone: bool, fixed: dict[str, Any]) -> EdgeList:
+        own: Any = applicable(earlier_options or {}, as_source(given)) | options | fixed
+        time = choices.time
+        is_elsewhere = any(locate(s.table, k, choices.times) for k, s in sources.items())
+        is_needed = is_alone and not (is_elsewhere or choices.are_lenient) and nodes is not None
+        return _read_edges(given, own | {"time": time if is_needed else None}, choices)
+
+    found: dict[str, Any] = {}
+    if isinstance(source, Mapping):
+        check_relations(source)
+        edges = merged_relations(
+            {
+                key: read(given, False, {"bipartite": key[0] != key[2] and key[::2]})
+                for key, given in source.items()
+            }
+        )
+    else:
+        edges = read(source, True, {})
+        if format_of(source) == ".npz":
+            with opened(source):
+                found = _stored_masks(as_source(source))
+    if not choices.are_lenient:
+        _require_shared_columns(edges, sources, choices)
+    edges = join_node_tables(edges, sources, choices, encoding=encoding, allows_strays=isolated)
+
+    data = edges.node_attributes if isinstance(edges.node_attributes, NodeData) else None
+    if data is not None:
+        found = dict(data.masks or found)
+        if data.graph_ids is not None:
+            edges, found = _as_collection(edges, data, found)
+    if isinstance(source, Mapping):
+        return Labelled({"data": Graph(edges), **found}, data)
+    with opened(source):
+        return Labelled({"data": Graph(edges), **found}, data)
+
+
+def _read_edges(source: Any, options: dict[str, Any], choices: ColumnChoices) -> EdgeList:
+    """The time and the ignored columns may be the node table's, so the edges need not have them.
+
+    Most often they do not, so the edges are first read without those options.
     """
-    check_label(label, nodes)
-    edges = read_edge_list(file, **edge_options)
-    with opened(file):
-        found: dict[str, Any] = _stored_masks(file) if format_of(file) == ".npz" else {}
-    if nodes is not None:
-        with opened(nodes):
-            table = read_table(nodes, is_node_header)
-            column, reserved = _label_column(table, label, passed_over)
-            edges, of_table = _with_table(
-                edges, table, column, reserved, bool(regression), isolated
-            )
-        label = None if column is None else table.header[column] if table.header else column + 1
-        found = of_table if set(of_table) & set(_PARTS) else found | of_table
-    with opened(file):
-        return {"data": Graph(edges), **found}, label
-
-
-def _label_column(
-    table: Table, label: str | int | None, passed_over: str | int | None
-) -> tuple[int | None, list[int]]:
-    """The column of labels, and any that is to be passed over."""
-    if passed_over is None:
-        return label_column(table, label), []
+    ignored = [name for name in choices.ignore if not str(name).isdigit()]
+    times = [choices.time] if choices.time is not None and options["time"] is None else []
     try:
-        return None, [table.column(passed_over)]
+        edges = read_edge_list(source, **options)
     except PassbandError:
-        return None, []
+        ignored = [name for name in ignored if has_column(source, name, options)]  # type: ignore[arg-type]
+        times = [name for name in times if has_column(source, name, options)]  # type: ignore[arg-type]
+        if not (ignored or times):
+            raise
+    else:
+        used = {plain(c.name) for c in edges.columns if c.role not in ("source", "target")}
+        ignored = [name for name in ignored if plain(str(name)) in used]
+        used |= set(map(plain, edges.attributes))
+        times = [name for name in times if plain(str(name)) in used or str(name).isdigit()]
+        if not (ignored or times):
+            return edges
+    return read_edge_list(source, **options | ({"time": times[0]} if times else {}), ignore=ignored)
 
 
-def _mask_names(part: str) -> list[str]:
-    forms = "{}mask", "{}masks", "is{}", "{}"
-    return [form.format(word) for form in forms for word in _PARTS[part]]
+def _require_shared_columns(
+    edges: EdgeList, sources: Mapping[str | None, NodeSource], choices: ColumnChoices
+) -> None:
+    of_edges = {plain(column.name) for column in edges.columns} | set(map(plain, edges.attributes))
+    names: list[ColumnName] = [*choices.ignore, *choices.times]
+    if not (names := [name for name in names if plain(str(name)) not in of_edges]):
+        return
+    tables = {kind: source.table for kind, source in sources.items()}
+    if not tables and edges.node_attributes:
+        tables = {None: from_attributes(edges.node_attributes).table}
+    if not tables:
+        known = ", ".join(repr(column.name) for column in edges.columns[:20]) or "none"
+        raise PassbandError(f"there is no column {names[0]!r}; the edges' columns are {known}")
+    require_columns(tables, names)
 
 
 def _stored_masks(file: Path) -> dict[str, Array]:
@@ -78,107 +130,46 @@ def _stored_masks(file: Path) -> dict[str, Array]:
         spelling = {plain(key): key for key in stored}
         return {
             part: stored[spelling[name]]
-            for part in _PARTS
-            for name in reversed(_mask_names(part))
+            for part in PART_WORDS
+            for name in reversed(mask_names(part))
             if name in spelling
         }
 
 
-def _with_table(
-    edges: EdgeList,
-    table: Table,
-    label: int | None,
-    reserved: list[int],
-    are_values: bool,
-    isolated: bool,
-) -> tuple[EdgeList, dict[str, Any]]:
-    chosen = reserved[0] if reserved else label
-    masks, used = _split_columns(table, chosen)
-    graph_column = table.find(("graph", "graphid"))
-    graph_column = None if graph_column == chosen else graph_column
-    reserved = [*reserved, *used, *([] if graph_column is None else [graph_column])]
-    joined, position, feature_names = join_node_table(edges, table, label, reserved, are_values)
-    if joined.labels is not None and not isolated:
-        _refuse_strays(joined, table, position, edges.num_nodes)
-    found: dict[str, Any] = {"feature_names": feature_names}
-    for part, rows in masks.items():
-        found[part] = np.zeros(joined.num_nodes, bool)
-        found[part][position] = rows
-    if graph_column is None:
-        return joined, found
-    if len(position) < joined.num_nodes:
-        raise PassbandError("with a graph column, every node needs a row")
-    ids = table.names(graph_column, "graph id").to_numpy()
-    return _as_collection(joined, ids[np.argsort(position)], found)
-
-
-def _split_columns(table: Table, label: int | None) -> tuple[dict[str, Array], list[int]]:
-    """Each part's rows, and the columns that said so."""
-    flags = {part: table.find(_mask_names(part)) for part in _PARTS}
-    columns = {part: c for part, c in flags.items() if c is not None and c != label}
-    masks = {
-        part: _decoded(table, column, _FLAGS, "true or false") for part, column in columns.items()
-    }
-    split = table.find(("split",))
-    if split is None or split == label:
-        return masks, list(columns.values())
-    if masks:
-        raise PassbandError("there is a split column and a mask column; keep one of them")
-    words = {word: part for part in _PARTS for word in _PARTS[part]} | dict.fromkeys(_NO_PART, "")
-    parts = _decoded(table, split, words, "train, val, test or empty")
-    return {part: parts == part for part in _PARTS if part in parts}, [split]
-
-
-def _decoded(table: Table, column: int, meanings: dict[str, Any], expected: str) -> Array:
-    cells = table.columns[column].cast("string").fill_null("").combine_chunks().dictionary_encode()
-    codes, values = cells.indices.to_numpy(), []
-    for code, text in enumerate(cells.dictionary.to_pylist()):
-        if (word := plain(text.removesuffix(".0").removesuffix(",0"))) not in meanings:
-            problem = f"{table.title(column)} is {text!r}, and must be {expected}"
-            raise table.error(int(np.argmax(codes == code)), problem)
-        values.append(meanings[word])
-    return np.array(values)[codes]
-
-
-def _refuse_strays(edges: EdgeList, table: Table, position: Array, known: int) -> None:
-    """A label that no edge mentions is more often a mistyped id than an isolated node."""
-    if edges.num_nodes == known:
-        return
-    for row in np.flatnonzero((position >= known) & read_labels(edges.labels).known[position]):
-        assert edges.names is not None
-        (name,) = edges.names[position[row : row + 1]].tolist()
-        raise table.error(
-            int(row),
-            f"node {name!r} has a label, but is not in the graph; if such nodes simply have no "
-            "edges, say so with --isolated (isolated=True)",
-        )
-
-
 def _as_collection(
-    edges: EdgeList, ids: Array, found: dict[str, Any]
+    edges: EdgeList, data: NodeData, found: dict[str, Any]
 ) -> tuple[EdgeList, dict[str, Any]]:
     """Nodes in order of their graphs. Labels that never vary within a graph are the graphs'."""
-    names, member = np.unique(ids, return_inverse=True)
-    assert edges.names is not None
+    assert data.graph_ids is not None
+    names, member = np.unique(data.graph_ids, return_inverse=True)
+    node_names = np.arange(edges.num_nodes) if edges.names is None else edges.names
     if len(crossing := np.flatnonzero(member[edges.sources] != member[edges.targets])):
-        ends = edges.names[[edges.sources[crossing[0]], edges.targets[crossing[0]]]].tolist()
+        ends = node_names[[edges.sources[crossing[0]], edges.targets[crossing[0]]]].tolist()
         raise PassbandError(f"nodes {ends[0]!r} and {ends[1]!r} share an edge, but not a graph")
     order = np.argsort(member, kind="stable")
     place, offsets = np.argsort(order), np.r_[0, np.cumsum(np.bincount(member))]
-    own = {key: getattr(edges, key) for key in ("names", "features", "labels")}
-    own = {key: values[order] for key, values in own.items() if values is not None}
-    ends = {"sources": place[edges.sources], "targets": place[edges.targets]}
-    edges = replace(edges, offsets=offsets, **own, **ends)
-    masks = {part: found[part][order] for part in _PARTS if part in found}
+    data = data.reordered(order)
+    has_own = data.features is None and edges.features is not None
+    edges = replace(
+        edges,
+        sources=place[edges.sources],
+        targets=place[edges.targets],
+        names=node_names[order],
+        features=edges.features[order] if has_own else data.features,
+        labels=None if edges.labels is None else edges.labels[order],
+        offsets=offsets,
+        node_attributes=data,
+    )
+    masks = {part: mask[order] for part, mask in found.items()}
 
     def is_uniform(values: Array) -> bool:
-        first = np.repeat(values[offsets[:-1]], np.diff(offsets))
+        first = np.repeat(values[offsets[:-1]], np.diff(offsets), axis=0)
         return bool(((values == first) | ((values != values) & (first != first))).all())
 
     if len(names) == 1 or (edges.labels is not None and not is_uniform(edges.labels)):
-        return edges, found | masks
+        return edges, masks
     if not all(map(is_uniform, masks.values())):
         raise PassbandError("the labels belong to whole graphs, but the split divides a graph")
     labels = None if edges.labels is None else edges.labels[offsets[:-1]]
     per_graph = {part: mask[offsets[:-1]] for part, mask in masks.items()}
-    return replace(edges, labels=None), found | per_graph | {"labels": labels, "graph_names": names}
+    return replace(edges, labels=None), per_graph | {"labels": labels, "graph_names": names}

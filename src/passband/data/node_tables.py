@@ -1,146 +1,275 @@
-"""Features and labels from a node table, joined to a graph by node name."""
+"""Features and labels from node tables, joined to a graph by node name."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from passband.base.arrays import Array
-from passband.base.errors import PassbandError
-from passband.data.table import Table, is_number, plain, to_numpy
+from passband.base.errors import PassbandError, unknown_name
+from passband.base.words import counted, listed
+from passband.data.column_choices import ColumnChoices, locate, require_columns
+from passband.data.encoding.stored import Encoding
+from passband.data.encoding.tables import encode, settle_encoding
+from passband.data.node_data import NodeData
+from passband.data.node_ids import as_arrow, count_found, id_candidates
+from passband.data.node_sources import NodeSource, as_cells, from_attributes
+from passband.data.node_table import NodeTable
+from passband.data.table import plain
+from passband.data.table_labels import label_candidates
+from passband.graph.categories import NodeKinds
 from passband.graph.edges import EdgeList
+from passband.graph.labels import read_labels
 
-_IDS = ("id", "nodeid", "node", "name", "vertex")
-_LABELS = ("class", "label", "labels", "y", "target", "category")
-_NO_LABEL = ("NA", "N/A", "NaN", "nan", "null", "NULL", "None", "?", "-")
-
-
-def is_node_header(cells: list[str], below: set[str]) -> bool:
-    named = [cell for cell in cells if plain(cell) in (*_IDS, *_LABELS) and cell not in below]
-    return bool(named) and len(cells) > 1 and not is_number(cells[0])
+Sources = Mapping[str | None, NodeSource]
 
 
-class Joined(NamedTuple):
-    edges: EdgeList
-    """With the features and labels. A node that only the table lists is isolated, and last."""
-    position: Array
-    """Of the node in each row of the table."""
-    feature_names: list[str] | None
-
-
-def join_node_table(
+def join_node_tables(
     edges: EdgeList,
-    table: Table,
-    label: int | None,
-    reserved: Collection[int] = (),
-    are_values: bool = False,
-) -> Joined:
-    """``reserved`` columns are not features. With ``are_values``, whole numbers are no classes."""
-    if len(table.columns[0]) == 0:
-        raise PassbandError("there is a header, but no nodes")
-    free = [c for c in range(len(table.columns)) if c not in reserved]
-    id_column = free[0] if (named := table.find(_IDS)) is None else named
-    others = [c for c in free if c not in (id_column, label)]
-    # pandas saves its row numbers in a column without a name.
-    numeric = [c for c in others if table.numeric_share(c) >= 0.5 and table.title(c) != "''"]
-    if not (numeric or reserved) and label is None:
-        raise PassbandError("there is no column of numbers and none of labels")
+    sources: Sources,
+    choices: ColumnChoices,
+    *,
+    encoding: Encoding | None = None,
+    allows_strays: bool = True,
+) -> EdgeList:
+    """With features, labels, and a ``NodeData`` as its ``node_attributes``.
 
-    names, position = _join(edges, table, id_column, must_cover=bool(numeric))
-    notes = [*edges.notes, *table.notes]
-    if added := len(names) - edges.num_nodes:
-        count, last = f"{added:,} node{'s' * (added > 1)}", names[-1:].tolist()[0]
-        notes.append(f"added {count} that only the node table lists (the last is {last!r})")
-    if ignored := [table.title(c) for c in others if c not in numeric]:
-        notes.append(f"ignored node column{'s' * (len(ignored) > 1)} {' and '.join(ignored)}")
-    features = labels = None
-    if numeric:
-        features = np.empty((len(names), len(numeric)))
-        features[position] = np.column_stack([_feature(table, column) for column in numeric])
-    if label is not None:
-        values, unlabelled = _labels(table, label, are_values)
-        labels = np.full(len(names), unlabelled, values.dtype)
-        labels[position] = values
-    nodes: dict[str, Any] = {"names": names, "features": features, "labels": labels}
-    edges = replace(edges, num_nodes=len(names), notes=tuple(notes), **nodes)
-    return Joined(edges, position, table.header and [table.header[c] for c in numeric])
+    A node that only a table lists is isolated, and last. Without a table, the graph's own
+    attributes serve as one.
 
+    Args:
+        encoding: That of earlier data. By default one is chosen.
+        allows_strays: Whether a node that only a table lists may have a label.
+    """
+    has_attributes = bool(edges.node_attributes) and not isinstance(edges.node_attributes, NodeData)
+    if not sources and has_attributes:
+        sources = {None: from_attributes(edges.node_attributes)}
+    elif None in sources and has_attributes:
+        sources = {None: _beside_attributes(edges, sources[None], choices)}
+    if not sources:
+        require_columns({}, choices.needed)
+        return edges
+    sources = _by_kind(edges, sources, choices)
+    known = {kind: as_arrow(_names(edges, kind)) for kind in sources}
+    sources = {kind: source.with_header(known[kind]) for kind, source in sources.items()}
+    with next(iter(sources.values())).named_in_errors():
+        require_columns({kind: source.table for kind, source in sources.items()}, choices.needed)
+    choices = _with_one_label(sources, choices)
 
-def label_column(table: Table, label: str | int | None) -> int | None:
-    """The one that the user named, or else the one that its name or place suggests."""
-    if label is not None:
-        return table.column(label)
-    id_column, last = table.find(_IDS) or 0, len(table.columns) - 1
-    if table.header is None:
-        return last if last == 1 or (last and table.numeric_share(last) < 0.5) else None
-    for word in _LABELS:
-        column = table.find([word])
-        # Beside an "x", a "y" is a coordinate.
-        if column is None or column == id_column or (word == "y" and table.find(["x"])):
-            continue
-        # Gephi's "Label" is a display name, different for every node.
-        cells = table.columns[column]
-        is_unique = len(cells) > 2 and pc.count_distinct(cells).as_py() == len(cells)
-        if not is_unique or table.numeric_share(column) >= 0.5:
-            return column
-    return None
+    tables: dict[str | None, NodeTable] = {}
+    for kind, source in sources.items():
+        with source.named_in_errors():
+            names = None if source.is_in_order else known[kind]
+            table = NodeTable.read(source.table, kind, choices, names, source.is_indexed)
+            if not allows_strays:
+                _refuse_strays(table, len(known[kind]))
+        tables[kind], edges = table, _with_added(edges, table)
+    data = _node_data(edges, sources, tables, choices, encoding)
+    return replace(
+        edges,
+        features=edges.features if data.features is None else data.features,
+        labels=edges.labels if data.labels is None else data.labels,
+        node_attributes=data,
+        columns=(*edges.columns, *data.columns),
+    )
 
 
-def _join(edges: EdgeList, table: Table, column: int, must_cover: bool) -> tuple[Array, Array]:
-    """All the nodes' names, and the position of the node in each row of the table."""
-    names = np.arange(edges.num_nodes) if edges.names is None else edges.names
-    known, ids = pa.array(names), table.names(column, "node id")
-    if known.type != ids.type:
-        known, ids = known.cast("string"), ids.cast("string")
-    repeats = np.flatnonzero(to_numpy(pc.index_in(ids, ids)) != np.arange(len(ids)))
-    if len(repeats):
-        raise table.error(int(repeats[0]), f"node {ids[repeats[0]].as_py()!r} is listed twice")
-
-    position = to_numpy(pc.index_in(ids, known).fill_null(-1)).astype(np.intp)
-    new = np.flatnonzero(position < 0)
-    if missing := len(names) - len(position) + len(new):
-        example = np.delete(names, position[position >= 0])[:1].tolist()[0]
-        lack = f"{missing:,} of the graph's nodes {'has' if missing == 1 else 'have'} no row"
-        lack += f" (the first is {example!r})"
-        # Strays on both sides mean that the two files spell their ids differently.
-        if len(new):
-            stray = ids[new[0]].as_py()
-            raise table.error(int(new[0]), f"node {stray!r} is not in the graph, while {lack}")
-        if must_cover:
-            raise PassbandError(f"{lack}, and so no features")
-    position[new] = len(names) + np.arange(len(new))
-    if len(new):
-        names = pa.chunked_array([known, *ids.take(new).chunks]).to_numpy()
-    return names, position
+def _members(edges: EdgeList, kind: str | None) -> Array:
+    if kind is None or edges.kinds is None:
+        return np.arange(edges.num_nodes)
+    return np.flatnonzero(edges.kinds.codes == edges.kinds.names.index(kind))
 
 
-def _feature(table: Table, column: int) -> Array:
-    what = f"feature {table.title(column)}"
-    table.require_filled(column, what)
-    values = table.numbers(column, f"{what} value")
-    if not np.isfinite(values).all():
-        record = int(np.flatnonzero(~np.isfinite(values))[0])
-        raise table.error(record, f"the {what} is {values[record]}")
-    return values
+def _names(edges: EdgeList, kind: str | None) -> Array:
+    if edges.kinds is None or (kind is None and edges.names is not None):
+        return np.arange(edges.num_nodes) if edges.names is None else edges.names
+    return edges.kinds.node_names() if kind is None else edges.kinds.ids[_members(edges, kind)]
 
 
-def _labels(table: Table, column: int, are_values: bool) -> tuple[Array, Any]:
-    """The labels, and the mark for a node without one. Only fractions are values, not classes."""
-    cells = table.columns[column].cast("string")
-    cells = pc.if_else(pc.is_in(cells, pa.array(_NO_LABEL)), None, cells)
-    filled = replace(table, columns=[cells])
-    if are_values:
-        return filled.numbers(0, "label"), np.nan
-    if not all(map(is_number, pc.unique(cells).drop_null().to_pylist())):
-        return np.array(cells.to_pylist(), object), None
-    values = filled.numbers(0, "label")
-    known = values[np.isfinite(values)]
-    if (known != np.round(known)).any() or np.abs(known).max(initial=0) > 2**53:
-        return values, np.nan
-    if (known.min(initial=0) < 0 and len(np.unique(known[known != -1])) < 2) or (known < -1).any():
-        # Classes such as -1 and 1: here a negative number does not mean "unlabelled".
-        return np.array(cells.to_pylist(), object), None
-    return np.nan_to_num(values, nan=-1, posinf=-1).astype(np.int64), -1
+def _by_kind(edges: EdgeList, sources: Sources, choices: ColumnChoices) -> Sources:
+    """A lone table beside several kinds of node goes to the one kind whose ids it holds."""
+    kinds = () if edges.kinds is None else edges.kinds.names
+    for kind in (kind for kind in sources if kind is not None and kind not in kinds):
+        if not kinds:
+            raise PassbandError(
+                f"there is a table for nodes of the kind {kind!r}, but the edges have no kinds; "
+                "say --bipartite (bipartite=True), or name the kinds that each edge table joins"
+            )
+        raise unknown_name("kind of node", kind, kinds)
+    if not kinds or None not in sources or sources[None].is_in_order:
+        return sources
+    source, fitting, namesakes = sources[None], [], []
+    for kind in (None, *kinds):
+        known = as_arrow(_names(edges, kind))
+        table = source.with_header(known).table
+        free = list(range(len(table.columns)))
+        columns = locate(table, kind, choices.id) or id_candidates(table, free)
+        enough = max(len(known), len(table.columns[0])) / 2
+        found = {column: count_found(table, column, known) for column in columns}
+        headings = [plain(table.header[c]) for c in columns if table.header and found[c]]
+        if kind and plain(kind).removesuffix("id") in [name.removesuffix("id") for name in headings]:
+            namesakes.append(kind)
+        if max(found.values(), default=0) > enough:
+            fitting.append(kind)
+    if len(chosen := namesakes or fitting) != 1:
+        raise PassbandError(
+            f"{source.title}: say which kind of node this table is for, {' or '.join(kinds)}, "
+            f"as in --nodes {kinds[0]}=FILE (nodes={{{kinds[0]!r}: table}})"
+        )
+    return {chosen[0]: source}
+
+
+def _beside_attributes(edges: EdgeList, source: NodeSource, choices: ColumnChoices) -> NodeSource:
+    """The table, with those of the graph's attributes that the user named and that it lacks."""
+    own = from_attributes(edges.node_attributes).table
+    absent = [name for name in choices.of_nodes if not locate(source.table, None, [name])]
+    if not (wanted := locate(own, None, absent)) or source.table.header is None:
+        return source
+    with source.named_in_errors():
+        known, only_ids = as_arrow(_names(edges, None)), ColumnChoices(choices.id, label=False)
+        position = NodeTable.read(source.table, None, only_ids, known, source.is_indexed).position
+    rows, names = pa.array(position, mask=position >= len(known)), list(edges.node_attributes)
+    columns = [as_cells(edges.node_attributes[names[column]]).take(rows) for column in wanted]
+    header = [*source.table.header, *(names[column] for column in wanted)]
+    table = replace(source.table, columns=[*source.table.columns, *columns], header=header)
+    return replace(source, table=table)
+
+
+def _with_one_label(sources: Sources, choices: ColumnChoices) -> ColumnChoices:
+    """Among several tables, only one may hold the labels."""
+    if len(sources) < 2 or choices.label is False or choices.are_lenient:
+        return choices
+    found = []
+    for kind, source in sources.items():
+        table = source.table
+        named = locate(table, kind, (*choices.id, *choices.ignore, *choices.of_nodes))
+        free = [column for column in range(len(table.columns)) if column not in named]
+        own = locate(table, kind, choices.labels) if choices.labels else label_candidates(table, free)
+        found += [f"{kind}.{table.header[c] if table.header else c + 1}" for c in own[:1]]
+    if len(found) > 1:
+        raise PassbandError(
+            f"{listed(found)} could each hold the labels; choose one, as in --label {found[0]}"
+        )
+    return choices
+
+
+def _refuse_strays(table: NodeTable, known: int) -> None:
+    """A label that no edge mentions is more often a mistyped id than an isolated node."""
+    if not len(table.added) or table.labels is None:
+        return
+    for row in np.flatnonzero((table.position >= known) & read_labels(table.labels.values).known):
+        name = table.added[int(table.position[row]) - known].as_py()
+        raise table.table.error(
+            int(row),
+            f"node {name!r} has a label, but is not in the graph; if such nodes simply have no "
+            "edges, say so with --isolated (isolated=True)",
+        )
+
+
+def _with_added(edges: EdgeList, table: NodeTable) -> EdgeList:
+    edges = replace(edges, notes=(*edges.notes, *table.table.notes))
+    if not (count := len(table.added)):
+        return edges
+    added, kinds = table.added.to_numpy(), edges.kinds
+    last = added[-1:].tolist()[0]
+    if kinds is not None and table.kind is None:
+        raise PassbandError(f"node {last!r} is not in the graph")
+    if any(own is not None for own in (edges.features, edges.labels, edges.offsets)):
+        edges = _without_node_data(edges, table)
+    note = f"added {counted(count, 'node')} that only the node table lists (the last is {last!r})"
+    grown = replace(edges, num_nodes=edges.num_nodes + count, notes=(*edges.notes, note))
+    if kinds is None:
+        names = _names(edges, None)
+        is_text = added.dtype == object
+        names = as_arrow(names).cast("string").to_numpy(False) if is_text else names
+        return replace(grown, names=np.concatenate([names, added]))
+    codes = np.full(count, kinds.names.index(str(table.kind)), np.int32)
+    ids = np.concatenate([kinds.ids, added], dtype=None if added.dtype == kinds.ids.dtype else object)
+    return replace(grown, names=None, kinds=NodeKinds(np.r_[kinds.codes, codes], kinds.names, ids))
+
+
+def _without_node_data(edges: EdgeList, table: NodeTable) -> EdgeList:
+    """What a graph file says of its own nodes cannot be extended to further ones."""
+    keeps_features = edges.features is not None and not table.roles.features
+    keeps_labels = edges.labels is not None and table.labels is None
+    if keeps_features or keeps_labels or edges.offsets is not None:
+        raise PassbandError(f"node {table.added[0].as_py()!r} has a row, but is not in the graph")
+    return replace(edges, features=None, labels=None)
+
+
+def _node_data(
+    edges: EdgeList,
+    sources: Sources,
+    tables: dict[str | None, NodeTable],
+    choices: ColumnChoices,
+    encoding: Encoding | None,
+) -> NodeData:
+    count, is_given = edges.num_nodes, encoding is not None
+    raw = {kind: table.raw(_members(edges, kind)) for kind, table in tables.items()}
+    kinds = [None] if None in tables or edges.kinds is None else list(edges.kinds.names)
+    fitted: dict[str | None, list[Any]] = {kind: [] for kind in kinds}
+    parsed, reasons = {}, {}
+    for kind, table in () if is_given else tables.items():
+        with sources[kind].named_in_errors():
+            given = None if edges.labels is None else edges.labels[raw[kind].nodes]
+            kept, reasons[kind] = table.fit(table.visible_labels(given, choices.regression))
+        fitted[kind] = [each for each, _ in kept.values()]
+        parsed |= {(kind, each.code["name"]): cells for each, cells in kept.values()}
+        kept.clear()
+    if parsed:
+        encoding = settle_encoding(fitted, [len(_members(edges, kind)) for kind in kinds])
+    features = None
+    if encoding is not None:
+        features = encode(encoding, list(raw.values()), edges.kinds, count, parsed)
+
+    codes = {
+        block["kind"]: {code["name"]: code for code in block["columns"]}
+        for block in (encoding["kinds"] if encoding else ())
+    }
+    columns = [
+        column
+        for kind, table in tables.items()
+        for column in table.columns(codes.get(kind, {}), reasons.get(kind, {}))
+    ]
+    labels = label = times = graph_ids = None
+    masks: dict[str, Array] = {}
+    for kind, table in tables.items():
+        nodes = raw[kind].nodes
+        if table.labels is not None:
+            labels = spread(table.labels.values, nodes, count, table.labels.missing)
+            label = _option_name(table, table.roles.label)
+        for part, rows in table.masks.items():
+            masks.setdefault(part, np.zeros(count, bool))[nodes] = rows
+        if table.times is not None:
+            times = np.full(count, np.nan) if times is None else times
+            times[nodes] = table.times
+        if table.roles.graph is not None:
+            with sources[kind].named_in_errors():
+                if table.lack:
+                    raise PassbandError("with a graph column, every node needs a row")
+                ids = table.table.names(table.roles.graph, "graph id").to_numpy()
+            graph_ids = ids[np.argsort(nodes)]
+    named = [_option_name(t, t.roles.id) for t in tables.values() if t.roles.id is not None]
+    return NodeData(
+        count, list(raw.values()), columns, encoding, features, labels, masks, times, graph_ids,
+        label, named,
+    )  # fmt: skip
+
+
+def spread(values: Array, nodes: Array, count: int, missing: Any) -> Array:
+    """The values at these positions among ``count``, and ``missing`` at the others."""
+    if len(nodes) < count and values.dtype == bool and missing is None:
+        values = values.astype(str).astype(object)
+    found = np.empty((count, *values.shape[1:]), values.dtype)
+    if len(nodes) < count:
+        found[:] = missing
+    found[nodes] = values
+    return found
+
+
+def _option_name(table: NodeTable, column: Any) -> str | int:
+    header = table.table.header
+    name = header[column] if header and header[column] else column + 1
+    return name if table.kind is None else f"{table.kind}.{name}"

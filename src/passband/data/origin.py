@@ -1,7 +1,8 @@
 """Where a task came from, and how its files were read."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 
 class EdgeOptions(TypedDict, total=False):
@@ -24,16 +25,28 @@ class Reading(TypedDict):
     label: str | int | None
     """The column that held the labels, whether the user named it or not."""
     edge_options: EdgeOptions
+    id: NotRequired[list[str | int]]
+    """Each node table's column of ids, likewise."""
+    ignore: NotRequired[list[str | int]]
 
 
 class Origin(NamedTuple):
-    """``read_task(source, **arguments)`` gives the task again."""
+    """``read_task(source, **arguments)`` gives the task again.
 
-    source: str
+    The source and the nodes are each a path, ``FRAME`` for a DataFrame, or a dict of those.
+    """
+
+    source: Any
     arguments: dict[str, Any]
     reading: Reading
 
     @property
     def files(self) -> list[str]:
-        paths = (Path(p).expanduser() for p in (self.source, self.arguments.get("nodes")) if p)
+        given = self.source, self.arguments.get("nodes")
+        each = [p for own in given for p in (own.values() if isinstance(own, Mapping) else [own])]
+        paths = (Path(path).expanduser() for path in each if isinstance(path, str))
         return [str(path.resolve()) for path in paths if path.is_file()]
+
+
+FRAME = ...
+"""Stands for a DataFrame in an ``Origin``."""

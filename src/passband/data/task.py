@@ -1,6 +1,7 @@
 """What there is to learn: a graph, its features, and labels for its nodes or its graphs."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import scipy.sparse as sp
 
 from passband.base.arrays import Array, to_array, to_real
 from passband.base.errors import PassbandError
+from passband.data.encoding.stored import Encoding, feature_names as encoded_names
 from passband.data.features import compact
 from passband.data.levels import GRAPHS, NODES, Level
 from passband.data.origin import Origin
-from passband.graph.graph import as_graph
-from passband.graph.labels import from_objects
+from passband.graph.columns import Columns
+from passband.graph.graph import Graph, as_graph
+from passband.graph.labels import from_objects, read_labels
 from passband.graph.times import as_times
 
 PARTS = ("train", "validation", "test")
@@ -24,10 +27,12 @@ class Task:
 
     Args:
         data: Whatever makes a ``Graph``. PyG's objects bring their ``x``, ``y`` and masks.
-        features: One row a node, dense or sparse.
+        features: One row a node, dense or sparse; or a ``DataFrame`` with columns of any kind,
+            which is joined by its index. By default the graph's node attributes, if it has no x.
         labels: One for each node, or for each graph of a collection. Text and integers are classes,
             and floats are values. None, NaN and negative integers mark the unlabelled, unless
-            all are -1 or 1.
+            all are -1 or 1. A ``Series`` is joined by its index. A name is that of a column of
+            the features, or of a node attribute.
         train, validation, test: Masks or positions. A mask may have a column for each of several
             splits.
         regression: Whether numbers are values and not classes, where their type misleads.
@@ -35,6 +40,10 @@ class Task:
         feature_names: With these, new data's columns may come in any order.
         graph_names: For predictions. With these, the items are the graphs even without labels.
         times: A number or a date for each node. The task is then split by time.
+
+    Attributes:
+        columns: Each column's role and encoding. It prints as a table.
+        encoding: How the features were made from a table's columns, as plain data; or None.
     """
 
     def __init__(
@@ -57,12 +66,37 @@ class Task:
         self.graph = graph = as_graph(data)
         self.name, self.regression = name, regression
         self.origin: Origin | None = None
+        frame = features if hasattr(features, "iloc") and hasattr(features, "columns") else None
+        label = labels if isinstance(labels, str) else None
+        if label is not None or labels is None:
+            labels = _own_labels(data, graph.labels)
+        else:
+            labels = _given_labels(graph, labels, frame, regression)
+        table = _node_data(graph, features, frame, label, labels, regression)
+        is_new = table is not None and table is not graph.node_attributes
+        if is_new and table.labels is not None:
+            labels = table.labels
+        self.columns: Columns = graph.columns
+        if is_new:
+            replaced = getattr(graph.node_attributes, "columns", [])
+            kept = [column for column in graph.columns if column not in replaced]
+            self.columns = Columns([*kept, *table.columns])
+
+        times = getattr(table, "times", None) if times is None else _by_node(graph, times, frame)
         self.times = None if times is None else as_times(times, graph.num_nodes, "node")
         self.is_timed = times is not None
         """Whether the user has named a time, by which the task is then split."""
         self.feature_names = list(feature_names) if feature_names else None
-        self.features = self._checked(graph.features if features is None else features)
-        labels = _own_labels(data, graph.labels) if labels is None else to_array(labels)
+        self.encoding: Encoding | None = None
+        self.raw_columns: list[Any] = []
+        """The tables that the features came from, to which a run applies its own encoding."""
+        features = graph.features if features is None else features
+        if table is not None and (features is None or features is frame or features is table.features):
+            self.encoding, self.raw_columns = table.encoding, table.tables
+            self.feature_names = table.encoding and encoded_names(table.encoding)
+            self.features = table.features
+        else:
+            self.features = self._checked(features)
         labels = None if labels is None else from_objects(labels, bool(regression))
         self.labels = labels[:, 0] if np.shape(labels)[1:] == (1,) else labels
         count = graph.num_nodes if labels is None else np.shape(labels)[:1] and len(labels)
@@ -73,14 +107,29 @@ class Task:
                 f"the labels have shape {labels.shape}, but the data has {graph.describe()}"
             )
         given = [train, validation, test]
-        if all(mask is None for mask in given) and hasattr(data, "to_dict"):
-            given = [getattr(data, key, None) for key in _PYG_MASKS]
+        if self.level is NODES:
+            given = [_by_node(graph, mask, frame) if _is_flags(mask) else mask for mask in given]
+        if all(mask is None for mask in given):
+            stored = getattr(table, "masks", None) or getattr(graph, "masks", None)
+            if stored and self.level is NODES:
+                given = [stored.get(part) for part in PARTS]
+            elif hasattr(data, "to_dict"):
+                given = [getattr(data, key, None) for key in _PYG_MASKS]
         self.masks = self._masks(given)
         """None, or ``(splits, 3, items)``: who is in training, validation and test."""
 
     @property
     def item(self) -> str:
         return self.level.item
+
+    @cached_property
+    def labelled_kind(self) -> str | None:
+        """With several kinds of node, the one whose nodes alone have labels."""
+        kinds = self.graph.kinds
+        if kinds is None or self.labels is None or self.level is not NODES:
+            return None
+        codes = np.unique(kinds.codes[read_labels(self.labels, self.regression).known])
+        return kinds.names[codes[0]] if len(codes) == 1 else None
 
     @property
     def inputs(self) -> Any:
@@ -142,6 +191,53 @@ class Task:
 
     def __repr__(self) -> str:
         return f"<Task: {': '.join(filter(None, [self.name, self.graph.describe()]))}>"
+
+
+def _node_data(
+    graph: Graph, features: Any, frame: Any, label: str | None, labels: Any, regression: bool | None
+) -> Any:
+    """What tables or attributes say of the nodes, as a ``NodeData``; None if they play no part."""
+    attributes = graph.node_attributes
+    if frame is None and label is None:
+        if hasattr(attributes, "encoding"):
+            return attributes
+        if not attributes or features is not None or graph.features is not None:
+            return None
+    if frame is None and not attributes:
+        raise PassbandError(
+            f"the labels {label!r} would be a column, but the features are no DataFrame and the "
+            "nodes have no attributes"
+        )
+    from passband.data.task_frames import node_data_of  # Arrays need no table reader.
+
+    return node_data_of(graph, frame, label, labels, regression)
+
+
+def _given_labels(graph: Graph, labels: Any, frame: Any, regression: bool | None) -> Array:
+    if not hasattr(labels, "iloc"):
+        return to_array(labels)
+    from passband.data.task_frames import by_node, series_labels
+
+    if labels.ndim == 1 or labels.shape[1] == 1:
+        series = labels if labels.ndim == 1 else labels.iloc[:, 0]
+        return series_labels(graph, series, frame, regression)
+    values = to_real(labels, "labels in several columns").astype(np.float64)
+    return by_node(graph, labels, frame, values, np.nan, "labels")
+
+
+def _is_flags(mask: Any) -> bool:
+    return hasattr(mask, "iloc") and mask.ndim == 1 and bool(mask.isin([0, 1]).all())
+
+
+def _by_node(graph: Graph, given: Any, frame: Any) -> Any:
+    """A ``Series`` of flags or times in the order of the nodes. Anything else is so already."""
+    if not hasattr(given, "iloc"):
+        return given
+    from passband.data.task_frames import by_node
+
+    if _is_flags(given):
+        return by_node(graph, given, frame, given.to_numpy(bool), False, "masks")
+    return by_node(graph, given, frame, as_times(given, len(given), "node"), np.nan, "times")
 
 
 def _own_labels(data: Any, of_nodes: Any) -> Any:

@@ -79,18 +79,24 @@ class Run(Scores):
 
     def read(
         self,
-        source: FilePath,
-        nodes: FilePath | None = None,
+        source: Any,
+        nodes: Any = None,
         *,
         label: str | int | None = None,
+        id: Any = None,
+        ignore: Any = None,
         data_dir: FilePath | None = None,
         edge_options: EdgeOptions | None = None,
     ) -> Task:
-        """New files, read as the run's own were. The arguments of ``read_task`` overrule that."""
+        """New files or DataFrames, read and encoded as the run's own were.
+
+        The arguments are those of ``read_task``, and overrule how the run's own were read.
+        """
         unknown: Reading = {"label": None, "edge_options": {}}
-        reading = self._spec.reading or unknown
+        reading, encoding = self._spec.reading or unknown, self._spec.schema.encoding
+        named: dict[str, Any] = {"label": label, "id": id, "ignore": ignore}
         return read_like(
-            reading, source, nodes, label=label, data_dir=data_dir, edge_options=edge_options
+            reading, encoding, source, nodes, data_dir=data_dir, edge_options=edge_options, **named
         )
 
     def predict(self, data: Any = None, model: str | None = None, seed: int | None = None) -> Any:

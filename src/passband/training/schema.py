@@ -10,6 +10,7 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
+from passband.data.encoding.stored import Encoding, check_encoding
 from passband.data.levels import LEVELS, Level
 from passband.data.task import Task
 from passband.graph.graph import Graph
@@ -22,6 +23,8 @@ class Schema:
         width: The columns of the model's input, or the number of its embedded nodes.
         is_embedded: Whether the nodes have no features, and each has learned its own.
         is_weighted: Whether the training graph had edge weights.
+        encoding: How a table's columns become those inputs, if they came from a table.
+        labelled_kind: With several kinds of node, the one that the model predicts for.
     """
 
     item: str
@@ -30,17 +33,22 @@ class Schema:
     width: int
     feature_names: list[str] | None
     is_weighted: bool
+    encoding: Encoding | None = None
+    labelled_kind: str | None = None
 
     def __post_init__(self) -> None:
         if self.item not in LEVELS or self.width < 1:
             raise ValueError("its inputs are impossible")
+        if self.encoding is not None:
+            check_encoding(self.encoding, self.width)
 
     @classmethod
     def of(cls, task: Task) -> "Schema":
         x, is_weighted = task.inputs, task.graph.weights is not None
         has_features = task.features is not None
         return cls(
-            task.item, has_features, x.ndim == 1, x.shape[-1], task.feature_names, is_weighted
+            task.item, has_features, x.ndim == 1, x.shape[-1], task.feature_names, is_weighted,
+            encoding=task.encoding, labelled_kind=task.labelled_kind,
         )
 
     @property
@@ -75,6 +83,14 @@ class Schema:
             return _embedding_rows(known_nodes(), name_digests(graph.names))
         if not self.has_features:
             return self.level.default_features(graph)
+        if self.encoding is not None and new.encoding == self.encoding:
+            return new.features
+        if self.encoding is not None or new.raw_columns:
+            from passband.data.encoding.new_data import reencoded  # Arrays need no table reader.
+
+            x = reencoded(new, self.encoding, self.feature_names, self.width)
+            if x is not None:
+                return x
         x, names, width = new.features, self.feature_names, self.width
         if x is None:
             raise PassbandError(

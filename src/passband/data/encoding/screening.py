@@ -1,0 +1,84 @@
+"""Columns that must not be features: ids in disguise, and copies of the label."""
+
+import re
+
+import numpy as np
+
+from passband.base.arrays import Array
+from passband.data.encoding.cells import Cells
+from passband.graph.labels import Labels
+
+# With fewer rows, a column may look like an id or like the label by chance.
+_ENOUGH_ROWS = 20
+_FIRST_LOOK = 2000
+_NAMES_AN_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|key|no|nr|index|idx|row))$|[a-z](Id|ID)$")
+_UNIX_TIMES = 1e9, 2.2e9
+ID_IN_DISGUISE = "an id: it differs for nearly every node"
+
+
+def uselessness(name: str, cells: Cells) -> str:
+    """Why the column says nothing about new nodes, or else an empty string."""
+    count = len(cells.gaps) - np.count_nonzero(cells.gaps)
+    if not count:
+        return "empty"
+    if cells.holds == "text":
+        distinct = len(cells.coded[1])
+        is_id = distinct > 0.9 * count if count >= _ENOUGH_ROWS else distinct == count > 2
+        return ID_IN_DISGUISE if is_id else ""
+    if cells.holds != "numbers" or count < _ENOUGH_ROWS:
+        return ""
+    values = cells.values if count == len(cells.gaps) else cells.values[~cells.gaps]
+    for part in (values[:_FIRST_LOOK], values):
+        if (part != np.round(part)).any() or not np.diff(np.sort(part)).all():
+            return ""
+    # Measured values that lie this close together would include about eight equal pairs.
+    is_packed = count**2 > 16 * np.ptp(values)
+    are_times = _UNIX_TIMES[0] < values.min() and values.max() < _UNIX_TIMES[1]
+    is_id = (is_packed and not are_times) or cells.is_padded or _NAMES_AN_ID.search(name)
+    return ID_IN_DISGUISE if is_id else ""
+
+
+def copies_label(cells: Cells, labels: Labels, is_suspect: bool) -> bool:
+    """Whether the column follows from the label: renamed, recoded, rescaled or as one class's flag.
+
+    A column that ``is_suspect`` by its name needs no more rows than there are to show it.
+    """
+    rows = np.flatnonzero(labels.known)
+    if cells.holds == "lists" or not len(rows) or labels.y[0].size > 1:
+        return False
+    values = cells.coded[0] if cells.holds == "text" else cells.values
+    y, least = labels.y.ravel(), 2 if is_suspect else _ENOUGH_ROWS
+    filled = rows[~cells.gaps[rows]] if cells.gaps.any() else rows
+    if labels.kind.classes is None:
+        return cells.holds != "text" and _keeps_order(values, y, filled, least)
+    # A date of leaving that only those who left have gives the label away as well.
+    is_in_gaps = len(filled) < len(rows) and _follows(cells.gaps, y, rows, least)
+    return is_in_gaps or _follows(values, y, filled, least)
+
+
+def _follows(values: Array, classes: Array, rows: Array, least: int) -> bool:
+    """Whether each class has a single value, and enough rows show that."""
+    if len(rows) < least:
+        return False
+    for part in (rows[:: len(rows) // _FIRST_LOOK + 1], rows):
+        own, seen = classes[part], values[part]
+        of_class = np.zeros(own.max() + 1, values.dtype)
+        of_class[own] = seen
+        if (of_class[own] != seen).any():
+            return False
+    commonest = np.unique(seen, return_counts=True)[1].max()
+    repeats = len(rows) - len(np.unique(own))
+    return bool(len(rows) - commonest >= max(least // 4, 1) and repeats >= least // 2)
+
+
+def _keeps_order(values: Array, y: Array, rows: Array, least: int) -> bool:
+    """Whether the values rise, or fall, whenever the label rises."""
+    if len(rows) < least:
+        return False
+    for part in (rows[:: len(rows) // _FIRST_LOOK + 1], rows):
+        order = part[np.argsort(y[part])]
+        steps = np.diff(values[order])
+        if (steps < 0).any() and (steps > 0).any():
+            return False
+    # A rounded copy has some ties, but a flag that marks the large labels has little else.
+    return bool(np.count_nonzero(steps) >= max(np.count_nonzero(np.diff(y[order])) / 2, 1))

@@ -1,0 +1,146 @@
+"""Whole tables as one matrix of features, with a block of columns for each kind of node."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from passband.base.arrays import Array
+from passband.base.errors import PassbandError
+from passband.data.encoding.applying import Entries, column_entries, to_matrix
+from passband.data.encoding.cells import Cells, read_cells_as
+from passband.data.encoding.fitting import Fitted
+from passband.data.encoding.stored import (
+    ColumnCode,
+    Encoding,
+    KindCode,
+    column_features,
+    feature_names,
+)
+from passband.data.features import is_worth_sparse
+from passband.data.table import Table, plain
+from passband.graph.categories import NodeKinds
+from passband.kernels.threads import parallel_map
+
+# Up to this size, features that include quantities stay dense however many are zero. Training
+# drops out sparse inputs, which suits words and codes but blurs a few telling quantities.
+_MOST_DENSE_WIDTH, _MOST_DENSE_CELLS = 1024, 2**26
+
+
+@dataclass(frozen=True, eq=False)
+class RawColumns:
+    """A node table's columns as they were read, to which any encoding can be applied.
+
+    Attributes:
+        nodes: The position in the graph of each row's node.
+    """
+
+    kind: str | None
+    cells: dict[str, Any]
+    delimiter: str
+    nodes: Array
+
+    def read(self, code: ColumnCode) -> Cells:
+        name = code["name"]
+        alike = [name] if name in self.cells else [n for n in self.cells if plain(n) == plain(name)]
+        if len(alike) != 1:
+            whose = "the data" if self.kind is None else f"the table of {self.kind!r}"
+            raise PassbandError(f"the model needs the feature {name!r}, which {whose} lacks")
+        table = Table([self.cells[alike[0]]], [name], lambda record: record + 1, self.delimiter)
+        return read_cells_as(table, 0, code["holds"], code.get("date_format", ""))
+
+
+def settle_encoding(fitted: dict[str | None, list[Fitted]], sizes: Sequence[int]) -> Encoding:
+    """One encoding from that of each column of each kind. ``sizes`` counts each kind's nodes."""
+    blocks: list[KindCode] = [
+        {"kind": kind, "columns": [each.code for each in own]} for kind, own in fitted.items()
+    ]
+    encoding: Encoding = {"kinds": blocks, "is_sparse": False}
+    rows, width = sum(sizes), len(feature_names(encoding))
+    columns = [each for own in fitted.values() for each in own]
+    filled = sum(
+        size * ((kind is not None) + sum(each.filled for each in own))
+        for (kind, own), size in zip(fitted.items(), sizes, strict=True)
+    )
+    is_small = rows * width <= _MOST_DENSE_CELLS
+    if is_small and width <= _MOST_DENSE_WIDTH and any(each.is_quantity for each in columns):
+        encoding["is_sparse"] = False
+    else:
+        # An entry of a sparse matrix takes twice the memory of a dense one's.
+        saves_memory = not is_small and 4 * filled < rows * width
+        encoding["is_sparse"] = bool(saves_memory or is_worth_sparse(filled, rows, width))
+    # Training centres no sparse features. Among other kinds' zeros, it would centre them wrongly.
+    if encoding["is_sparse"] or None not in fitted:
+        for each in (each for each in columns if each.centring):
+            each.code["number"] = each.centring  # type: ignore[typeddict-item]
+    return encoding
+
+
+def encode(
+    encoding: Encoding,
+    tables: Sequence[RawColumns],
+    kinds: NodeKinds | None,
+    count: int,
+    parsed: dict[tuple[str | None, str], Cells] | None = None,
+) -> Any:
+    """The features of ``count`` nodes.
+
+    Args:
+        parsed: Columns that were read already, by kind and name. Each is let go once it is used.
+    """
+    width, first = len(feature_names(encoding)), 0
+    known = [block["kind"] for block in encoding["kinds"]]
+    if None not in known:
+        for kind in ("",) if kinds is None else (k for k in kinds.names if k not in known):
+            found = f"this data has {kind!r}" if kind else "this data has no kinds"
+            raise PassbandError(f"the model knows the kinds of node {known}, and {found}")
+    blocks, members = [], []
+    for block in encoding["kinds"]:
+        kind, nodes = block["kind"], np.arange(count)
+        if kind is not None and kinds is not None:
+            nodes = nodes[kinds.codes == (kinds.names.index(kind) if kind in kinds.names else -1)]
+        sizes = [len(column_features(code)) for code in block["columns"]]
+        starts = (first + np.cumsum([0, *sizes])).tolist()
+        first = starts[-1] + (kind is not None)
+        if not len(nodes):
+            continue
+        entries = _entries(block, tables, len(nodes), starts, {} if parsed is None else parsed)
+        entries += [] if kind is None else [Entries(starts[-1], 1.0)]
+        blocks.append(to_matrix(entries, len(nodes), width, encoding["is_sparse"]))
+        members.append(nodes)
+    if len(blocks) == 1:
+        return blocks[0]
+    stacked = sp.vstack(blocks, "csr") if encoding["is_sparse"] else np.concatenate(blocks)
+    return stacked[np.argsort(np.concatenate(members))]
+
+
+def _entries(
+    block: KindCode,
+    tables: Sequence[RawColumns],
+    count: int,
+    starts: list[int],
+    parsed: dict[tuple[str | None, str], Cells],
+) -> list[Entries]:
+    """For the kind's nodes, in the order of their positions."""
+    if not block["columns"]:
+        return []
+    kind, needed = block["kind"], block["columns"][0]["name"]
+    table = next((table for table in tables if table.kind == kind), None)
+    if table is None or len(table.nodes) != count:
+        whose = "node" if kind is None else f"node of the kind {kind!r}"
+        lack = "there is no table of them" if table is None else "some of them have no row"
+        raise PassbandError(f"the model needs the feature {needed!r} for each {whose}, and {lack}")
+    order = None if (np.diff(table.nodes) > 0).all() else np.argsort(table.nodes)
+
+    def in_order(part: Any) -> Any:
+        return part if order is None or not np.ndim(part) else part[order]
+
+    def of_column(job: tuple[ColumnCode, int]) -> list[Entries]:
+        code, start = job
+        cells = parsed.pop((kind, code["name"]), None) or table.read(code)
+        return [Entries(*map(in_order, each)) for each in column_entries(code, cells, start)]
+
+    each = parallel_map(of_column, zip(block["columns"], starts, strict=False))
+    return [entries for own in each for entries in own]
