@@ -55,7 +55,6 @@ def test_isolated_nodes_must_be_declared(read):
         ("id,label,split\na,u,train\nb,v,tset\n", "row 3: 'split' is 'tset'"),
         ("id,label,train,test\na,u,1,0\nb,v,1,1\n", "node 'b' is in train and test"),
         ("id,label,graph\na,u,1\nb,u,1\nc,u,2\nd,v,3\ne,v,3\n", "'b' and 'c' share an edge"),
-        ("id,label,f\na,u,1\nb,u,nan\nc,u,2\nd,v,3\ne,v,3\n", "row 3: the feature 'f' is nan"),
     ],
 )
 def test_bad_tables(read, nodes, message):

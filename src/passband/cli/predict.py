@@ -18,7 +18,7 @@ _DATA = (
 _OVERWRITE = "Replace the file even if it holds something other than such predictions."
 
 
-@options.also(options.NODES, options.EDGES)
+@options.also(options.NEW_DATA, options.EDGES)
 def predict(
     folder: options.RunFolder,
     data: Annotated[str | None, Argument(help=_DATA, metavar="[DATA]")] = None,
@@ -32,8 +32,8 @@ def predict(
     **given: Any,
 ) -> None:
     """Write a trained model's predictions, by node or graph name."""
-    nodes, edge_options = given["nodes"], options.edge_options(given)
-    if data is None and any(value not in (None, False) for value in given.values()):
+    is_new, edge_options = bool(data or given["edges"]), options.edge_options(given)
+    if not is_new and any(given.values()):
         raise PassbandError("a node table and the options for reading need a graph file")
     if not json:
         output_format(output, ("csv",))
@@ -44,9 +44,10 @@ def predict(
     run = load_run(folder)
     if not json and output.exists():
         own = [*folder.glob("models/*/*/*.csv"), *source_files(folder)]
-        checked_outputs([output], None, [Path(data) if data else None, nodes, *own])
-    reading = {"label": given["label"], "data_dir": given["data_dir"], "edge_options": edge_options}
-    task = run.read(data, nodes, **reading) if data else None
+        checked_outputs([output], None, [*options.input_files(data, given), *own])
+    reading = {"data_dir": given["data_dir"], "edge_options": edge_options}
+    reading |= options.node_options(given)
+    task = run.read(options.source_of(data, given), **reading) if is_new else None
     frame = run.predict(task, model, seed).reset_index()
     if json:
         print(frame.to_json(orient="records"))

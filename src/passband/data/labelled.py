@@ -1,6 +1,6 @@
 """Tables for training: a graph with its labels, and any splits, times and graph ids beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -49,12 +49,16 @@ def read_labelled(
     text_encoding = options.get("encoding") or (earlier_options or {}).get("encoding")
     sources = open_nodes(nodes, choices, text_encoding)
 
+    def of_nodes(name: ColumnName | None) -> bool:
+        is_named = name is not None and not str(name).isdigit()
+        return is_named and any(locate(s.table, k, [str(name)]) for k, s in sources.items())
+
     def read(given: Any, is_alone: bool, fixed: dict[str, Any]) -> EdgeList:
         own: Any = applicable(earlier_options or {}, as_source(given)) | options | fixed
-        time = choices.time
-        is_elsewhere = any(locate(s.table, k, choices.times) for k, s in sources.items())
-        is_needed = is_alone and not (is_elsewhere or choices.are_lenient) and nodes is not None
-        return _read_edges(given, own | {"time": time if is_needed else None}, choices)
+        # Beside a node table that lacks the time, a lone edge table must have it.
+        has_time = is_alone and sources and not choices.are_lenient and not of_nodes(choices.time)
+        own["time"] = choices.time if has_time else None
+        return _read_edges(given, own, choices, of_nodes)
 
     found: dict[str, Any] = {}
     if isinstance(source, Mapping):
@@ -85,7 +89,9 @@ def read_labelled(
         return Labelled({"data": Graph(edges), **found}, data)
 
 
-def _read_edges(source: Any, options: dict[str, Any], choices: ColumnChoices) -> EdgeList:
+def _read_edges(
+    source: Any, options: Any, choices: ColumnChoices, of_nodes: Callable[[ColumnName], bool]
+) -> EdgeList:
     """The time and the ignored columns may be the node table's, so the edges need not have them.
 
     Most often they do not, so the edges are first read without those options.
@@ -95,13 +101,15 @@ def _read_edges(source: Any, options: dict[str, Any], choices: ColumnChoices) ->
     try:
         edges = read_edge_list(source, **options)
     except PassbandError:
-        ignored = [name for name in ignored if has_column(source, name, options)]  # type: ignore[arg-type]
-        times = [name for name in times if has_column(source, name, options)]  # type: ignore[arg-type]
+        ignored = [name for name in ignored if has_column(source, name, options)]
+        times = [name for name in times if has_column(source, name, options)]
         if not (ignored or times):
             raise
     else:
         used = {plain(c.name) for c in edges.columns if c.role not in ("source", "target")}
-        ignored = [name for name in ignored if plain(str(name)) in used]
+        # An end that shares its name with an ignored column of the nodes stays an end.
+        ends = {plain(c.name) for c in edges.columns if not of_nodes(c.name)}
+        ignored = [name for name in ignored if plain(str(name)) in used | ends]
         used |= set(map(plain, edges.attributes))
         times = [name for name in times if plain(str(name)) in used or str(name).isdigit()]
         if not (ignored or times):

@@ -40,7 +40,9 @@ class NodeData(Attributes):
 
     def __post_init__(self) -> None:
         lazy = {
-            name if raw.kind is None else f"{raw.kind}.{name}": partial(_by_node, raw, name, self.count)
+            name if raw.kind is None else f"{raw.kind}.{name}": partial(
+                _by_node, raw, name, self.count
+            )
             for raw in self.tables
             for name in raw.cells
         }

@@ -15,7 +15,9 @@ from passband.base.words import listed
 from passband.data.table import Table, normal_name, plain, to_numpy
 
 ID_WORDS = ("id", "nodeid", "node", "name", "vertex", "vertexid", "nodename")
-_ENDS_IN_ID = re.compile(r"(?i:[\W_](id|key|uuid))(\(.*\))?$|[a-z](Id|ID)$|^[a-z]{4,}(?<![aeiou])id$")
+_ENDS_IN_ID = re.compile(
+    r"(?i:[\W_](id|key|uuid))(\(.*\))?$|[a-z](Id|ID)$|^[a-z]{4,}(?<![aeiou])id$"
+)
 # The headings under which pandas, R, Spark and Polars save row numbers, or read them back.
 _ROW_NUMBERS = re.compile(
     r"|Unnamed: \d+(\.\d+)?|_+index_level_\d+_+|index|level_\d+|X(\.\d+)?|\.\.\.1|_c0"

@@ -50,7 +50,9 @@ class NodeSource:
         numbers = [cell for cell in first if is_number(cell)]
         # pandas heads the columns of an array 0, 1, 2, ...
         is_counted = len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
-        words = [(cell, c) for cell, c in zip(first, table.columns, strict=True) if cell not in numbers]
+        words = [
+            (cell, c) for cell, c in zip(first, table.columns, strict=True) if cell not in numbers
+        ]
         if not words or (numbers and not is_counted):
             return self
         names_a_node = pc.any(pc.is_in(known.cast("string"), pa.array([w for w, _ in words])))

@@ -67,6 +67,13 @@ def join_node_tables(
                 _refuse_strays(table, len(known[kind]))
         tables[kind], edges = table, _with_added(edges, table)
     data = _node_data(edges, sources, tables, choices, encoding)
+    roles = {column.role for column in data.columns}
+    if roles == {"id", "ignored"} and choices == ColumnChoices() and None in sources:
+        left_out = next(column for column in data.columns if column.role == "ignored")
+        raise PassbandError(
+            f"{sources[None].title}: there is no column of numbers, categories or labels "
+            f"({left_out.name!r} is left out: {left_out.encoding})"
+        )
     return replace(
         edges,
         features=edges.features if data.features is None else data.features,
@@ -109,7 +116,9 @@ def _by_kind(edges: EdgeList, sources: Sources, choices: ColumnChoices) -> Sourc
         enough = max(len(known), len(table.columns[0])) / 2
         found = {column: count_found(table, column, known) for column in columns}
         headings = [plain(table.header[c]) for c in columns if table.header and found[c]]
-        if kind and plain(kind).removesuffix("id") in [name.removesuffix("id") for name in headings]:
+        if kind and plain(kind).removesuffix("id") in [
+            name.removesuffix("id") for name in headings
+        ]:
             namesakes.append(kind)
         if max(found.values(), default=0) > enough:
             fitting.append(kind)
@@ -146,7 +155,9 @@ def _with_one_label(sources: Sources, choices: ColumnChoices) -> ColumnChoices:
         table = source.table
         named = locate(table, kind, (*choices.id, *choices.ignore, *choices.of_nodes))
         free = [column for column in range(len(table.columns)) if column not in named]
-        own = locate(table, kind, choices.labels) if choices.labels else label_candidates(table, free)
+        own = (
+            locate(table, kind, choices.labels) if choices.labels else label_candidates(table, free)
+        )
         found += [f"{kind}.{table.header[c] if table.header else c + 1}" for c in own[:1]]
     if len(found) > 1:
         raise PassbandError(
@@ -186,7 +197,9 @@ def _with_added(edges: EdgeList, table: NodeTable) -> EdgeList:
         names = as_arrow(names).cast("string").to_numpy(False) if is_text else names
         return replace(grown, names=np.concatenate([names, added]))
     codes = np.full(count, kinds.names.index(str(table.kind)), np.int32)
-    ids = np.concatenate([kinds.ids, added], dtype=None if added.dtype == kinds.ids.dtype else object)
+    ids = np.concatenate(
+        [kinds.ids, added], dtype=None if added.dtype == kinds.ids.dtype else object
+    )
     return replace(grown, names=None, kinds=NodeKinds(np.r_[kinds.codes, codes], kinds.names, ids))
 
 

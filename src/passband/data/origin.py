@@ -42,10 +42,16 @@ class Origin(NamedTuple):
 
     @property
     def files(self) -> list[str]:
-        given = self.source, self.arguments.get("nodes")
-        each = [p for own in given for p in (own.values() if isinstance(own, Mapping) else [own])]
-        paths = (Path(path).expanduser() for path in each if isinstance(path, str))
+        paths = (Path(path).expanduser() for path in self._tables() if isinstance(path, str))
         return [str(path.resolve()) for path in paths if path.is_file()]
+
+    @property
+    def has_frames(self) -> bool:
+        return FRAME in self._tables()
+
+    def _tables(self) -> list[Any]:
+        given = self.source, self.arguments.get("nodes")
+        return [t for own in given for t in (own.values() if isinstance(own, Mapping) else [own])]
 
 
 FRAME = ...

@@ -8,10 +8,12 @@ from typing import Any
 
 from passband.base.errors import PassbandError
 from passband.data import markup_files, matrix_files
+from passband.data.column_choices import ColumnChoices
 from passband.data.edge_tables import edges_from_table
 from passband.data.edge_words import is_edge_header
 from passband.data.files import as_source, format_of, opened, read_table
-from passband.data.node_tables import is_node_header, join_node_table, label_column
+from passband.data.node_sources import open_nodes
+from passband.data.node_tables import join_node_tables
 from passband.data.origin import EdgeOptions
 from passband.graph.attributes import Attributes
 from passband.graph.edges import EdgeList
@@ -56,20 +58,12 @@ def read_graph(
         key: The variable that holds the graph, in a .mat or .npz file.
     """
     file = Path(path).expanduser()
-    check_label(label, nodes)
     edges = read_edge_list(file, source, target, weight, header, key)
-    if nodes is not None:
-        node_file = Path(nodes).expanduser()
-        with opened(node_file):
-            table = read_table(node_file, is_node_header)
-            edges = join_node_table(edges, table, label_column(table, label)).edges
+    if nodes is not None or label is not None:
+        choices = ColumnChoices(label=label)
+        edges = join_node_tables(edges, open_nodes(nodes, choices), choices)
     with opened(file):
         return Graph(edges)
-
-
-def check_label(label: object, nodes: object) -> None:
-    if label is not None and nodes is None:
-        raise PassbandError("a label column needs a node table")
 
 
 def applicable(options: EdgeOptions, file: Path) -> EdgeOptions:

@@ -15,7 +15,7 @@ from passband.data.encoding.cells import FEW_VALUES, GAP_WORDS, read_cells
 from passband.data.table import Table, is_number, normal_name, plain, to_numpy
 
 LABEL_WORDS = ("class", "label", "labels", "y", "target", "category")
-# As text these mean that there is no label. "None" and "-" may well be classes, beside "Mild" or "+".
+# These mean that there is no label. "None" and "-" may well be classes, beside "Mild" or "+".
 _NO_CLASS = ("", "NA", "N/A", "NaN", "nan", "<NA>", "null", "NULL", "\\N", "#N/A", "?")
 _SEVERAL = re.compile(r"\S\s*\|\s*\S|^\[.*,.*\]$")
 _FIRST_LOOK = 1000
@@ -52,8 +52,7 @@ def label_candidates(table: Table, free: list[int]) -> list[int]:
             return True
         distinct = pc.count_distinct(cells).as_py()
         is_unique = len(cells) > 2 and distinct > 0.9 * len(cells)
-        is_numeric = table.numeric_share(column) >= 0.5
-        is_display = is_unique and (not is_numeric or table.header[column] == "Label" and is_gephi)  # type: ignore[index]
+        is_display = is_unique and (table.numeric_share(column) < 0.5 or (is_gephi and column == 1))
         return len(cells) > 0 and not is_display
 
     is_gephi = table.header[:2] == ["Id", "Label"]

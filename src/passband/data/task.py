@@ -9,7 +9,8 @@ import scipy.sparse as sp
 
 from passband.base.arrays import Array, to_array, to_real
 from passband.base.errors import PassbandError
-from passband.data.encoding.stored import Encoding, feature_names as encoded_names
+from passband.data.encoding.stored import Encoding
+from passband.data.encoding.stored import feature_names as encoded_names
 from passband.data.features import compact
 from passband.data.levels import GRAPHS, NODES, Level
 from passband.data.origin import Origin
@@ -91,7 +92,9 @@ class Task:
         self.raw_columns: list[Any] = []
         """The tables that the features came from, to which a run applies its own encoding."""
         features = graph.features if features is None else features
-        if table is not None and (features is None or features is frame or features is table.features):
+        if table is not None and (
+            features is None or features is frame or features is table.features
+        ):
             self.encoding, self.raw_columns = table.encoding, table.tables
             self.feature_names = table.encoding and encoded_names(table.encoding)
             self.features = table.features

@@ -1,4 +1,4 @@
-"""The DataFrames, Series and node attributes that a ``Task`` is given, in the order of its nodes."""
+"""The DataFrames, Series and node attributes that a ``Task`` is given, by node."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,7 +9,14 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.column_choices import ColumnChoices, locate
 from passband.data.node_data import NodeData
-from passband.data.node_ids import as_arrow, count_found, describe_missing, id_candidates, is_named_as_id, join
+from passband.data.node_ids import (
+    as_arrow,
+    count_found,
+    describe_missing,
+    id_candidates,
+    is_named_as_id,
+    join,
+)
 from passband.data.node_sources import NodeSource, from_attributes, has_plain_index
 from passband.data.node_table import NodeTable
 from passband.data.node_tables import join_node_tables, spread

@@ -66,7 +66,9 @@ def read_task(
     if task is None:
         from passband.data.labelled import read_labelled  # Named data needs no table reader.
 
-        choices = ColumnChoices(label=label, time=options.get("time"), regression=regression, **names)
+        choices = ColumnChoices(
+            label=label, time=options.get("time"), regression=regression, **names
+        )
         found, data = read_labelled(source, nodes, choices, options, isolated)
         task = Task(**found, regression=regression, name=_title(source))
         task.is_timed = choices.time is not None

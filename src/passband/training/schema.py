@@ -47,8 +47,14 @@ class Schema:
         x, is_weighted = task.inputs, task.graph.weights is not None
         has_features = task.features is not None
         return cls(
-            task.item, has_features, x.ndim == 1, x.shape[-1], task.feature_names, is_weighted,
-            encoding=task.encoding, labelled_kind=task.labelled_kind,
+            task.item,
+            has_features,
+            x.ndim == 1,
+            x.shape[-1],
+            task.feature_names,
+            is_weighted,
+            encoding=task.encoding,
+            labelled_kind=task.labelled_kind,
         )
 
     @property

@@ -109,7 +109,9 @@ def read_cells_as(table: Table, column: int, holds: Holds, date_format: str = ""
         if holds == "text" and not pa.types.is_nested(cells.type):
             return Cells("text", cells.cast("string"))
         if cells.null_count == len(cells) or (_is_text(cells) and not sample):
-            return Cells(holds, np.full((len(cells), 1) if holds == "lists" else len(cells), np.nan))
+            return Cells(
+                holds, np.full((len(cells), 1) if holds == "lists" else len(cells), np.nan)
+            )
         if holds == "dates" and any(map(is_date, sample)):
             return Cells("dates", *parse_dates(_without_gap_words(cells), title, date_format))
         if holds == "numbers" and any(map(_is_amount, sample)):
@@ -211,7 +213,10 @@ def _numbers(table: Table, column: int, sample: list[str]) -> Array:
             return _floats(_without_gap_words(cells))
     cells = _without_gap_words(pc.utf8_trim_whitespace(cells))
     divisors = np.where(to_numpy(pc.ends_with(cells, "%").fill_null(False)), 100, 1)
-    if not all(map(is_number, sample)) or pc.any(pc.match_substring_regex(cells, _DECORATION)).as_py():
+    if (
+        not all(map(is_number, sample))
+        or pc.any(pc.match_substring_regex(cells, _DECORATION)).as_py()
+    ):
         is_amount = pc.match_substring_regex(cells, r"^[^a-zA-Z]*$")
         cells = pc.if_else(is_amount, pc.replace_substring_regex(cells, _DECORATION, ""), cells)
     for group, point in (",.", ".,"):

@@ -18,7 +18,9 @@ _JUDGED_ROWS = 50_000
 _MOST_DOUBTFUL_CODES = 128
 # Beyond this many deviations from zero, float32 would lose much of a column's variation.
 _FAR_FROM_ZERO = 1e3
-_NAMES_A_CODE = re.compile(r"(?i:zip|post(al)?.?code|(^|[\W_])(code|id|plz|type))$|[a-z](Id|ID|Code)$")
+_NAMES_A_CODE = re.compile(
+    r"(?i:zip|post(al)?.?code|(^|[\W_])(code|id|plz|type))$|[a-z](Id|ID|Code)$"
+)
 
 
 class Fitted(NamedTuple):
@@ -53,7 +55,9 @@ def fit_column(name: str, cells: Cells, is_category: bool, is_one_of_many: bool)
     sample = known[:: len(known) // _JUDGED_ROWS | 1]
     centring = _standardizing(sample if np.ptp(sample) else known)
     size = max(-known.min(), known.max())
-    needs_it = abs(centring["shift"]) > _FAR_FROM_ZERO * centring["scale"] or not 1e-20 < size < 1e20
+    needs_it = (
+        abs(centring["shift"]) > _FAR_FROM_ZERO * centring["scale"] or not 1e-20 < size < 1e20
+    )
     code["number"] = centring if needs_it and size else {"shift": 0.0, "scale": 1.0}
     code["fill"] = float(np.median(sample))
     filled, is_quantity = np.count_nonzero(sample) / len(sample), True
@@ -113,7 +117,9 @@ def _add_categories(code: ColumnCode, cells: Cells) -> None:
         common = np.flatnonzero(counts >= least)
         # Ties go by value, so that the order of the rows changes nothing.
         common = common[pc.sort_indices(distinct.take(common)).to_numpy()]
-        distinct = distinct.take(common[np.argsort(-counts[common], kind="stable")][:MOST_CATEGORIES])
+        distinct = distinct.take(
+            common[np.argsort(-counts[common], kind="stable")][:MOST_CATEGORIES]
+        )
     if not len(distinct):
         return
     keys = category_keys(distinct.sort(), is_hashed)

@@ -47,5 +47,9 @@ def reencoded(new: Task, encoding: Encoding | None, names: list[str] | None, wid
 
 
 def _numeric_columns(new: Task) -> list[str]:
-    codes = [code for block in new.encoding["kinds"] for code in block["columns"]] if new.encoding else []
+    codes = (
+        [code for block in new.encoding["kinds"] for code in block["columns"]]
+        if new.encoding
+        else []
+    )
     return [code["name"] for code in codes if code["holds"] == "numbers"]

@@ -13,7 +13,7 @@ _ENOUGH_ROWS = 20
 _FIRST_LOOK = 2000
 _NAMES_AN_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|key|no|nr|index|idx|row))$|[a-z](Id|ID)$")
 _UNIX_TIMES = 1e9, 2.2e9
-ID_IN_DISGUISE = "an id: it differs for nearly every node"
+ID_IN_DISGUISE = "an id in disguise"
 
 
 def uselessness(name: str, cells: Cells) -> str:
