@@ -1,6 +1,6 @@
 """Tables for training: a graph with its labels, and any splits, times and graph ids beside them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,15 +9,16 @@ import numpy as np
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
-from passband.data.column_choices import ColumnChoices, ColumnName, locate, require_columns
+from passband.data.column_choices import ColumnChoices
 from passband.data.encoding.stored import Encoding
 from passband.data.files import as_source, format_of, opened, parsing
 from passband.data.node_data import NodeData
-from passband.data.node_sources import NodeSource, from_attributes, open_nodes
+from passband.data.node_sources import open_nodes
 from passband.data.node_tables import join_node_tables
 from passband.data.origin import EdgeOptions
-from passband.data.reading import applicable, has_column, read_edge_list
+from passband.data.reading import applicable, has_column, read_collection_labels, read_edge_list
 from passband.data.relation_tables import check_relations, merged_relations
+from passband.data.shared_columns import read_edges_beside, require_shared_columns
 from passband.data.split_columns import PART_WORDS, mask_names
 from passband.data.table import plain
 from passband.graph.edges import EdgeList
@@ -49,37 +50,38 @@ def read_labelled(
     text_encoding = options.get("encoding") or (earlier_options or {}).get("encoding")
     sources = open_nodes(nodes, choices, text_encoding)
 
-    def of_nodes(name: ColumnName | None) -> bool:
-        is_named = name is not None and not str(name).isdigit()
-        return is_named and any(locate(s.table, k, [str(name)]) for k, s in sources.items())
-
-    def read(given: Any, is_alone: bool, fixed: dict[str, Any]) -> EdgeList:
-        own: Any = applicable(earlier_options or {}, as_source(given)) | options | fixed
-        # Beside a node table that lacks the time, a lone edge table must have it.
-        has_time = is_alone and sources and not choices.are_lenient and not of_nodes(choices.time)
-        own["time"] = choices.time if has_time else None
-        return _read_edges(given, own, choices, of_nodes)
+    def read(given: Any, fixed: dict[str, Any]) -> EdgeList:
+        own: Any = {**applicable(earlier_options or {}, as_source(given)), **options, **fixed}
+        return read_edges_beside(
+            sources,
+            choices,
+            lambda time, ignore: read_edge_list(given, **own | {"time": time}, ignore=ignore),
+            lambda name: has_column(given, name, own),
+        )
 
     found: dict[str, Any] = {}
     if isinstance(source, Mapping):
         check_relations(source)
         edges = merged_relations(
             {
-                key: read(given, False, {"bipartite": key[0] != key[2] and key[::2]})
+                key: read(given, {"bipartite": key[0] != key[2] and key[::2]})
                 for key, given in source.items()
             }
         )
     else:
-        edges = read(source, True, {})
+        edges = read(source, {})
         if format_of(source) == ".npz":
             with opened(source):
                 found = _stored_masks(as_source(source))
+        elif edges.offsets is not None:
+            found = read_collection_labels(source)
     if not choices.are_lenient:
-        _require_shared_columns(edges, sources, choices)
+        require_shared_columns(edges, sources, choices)
     edges = join_node_tables(edges, sources, choices, encoding=encoding, allows_strays=isolated)
 
     data = edges.node_attributes if isinstance(edges.node_attributes, NodeData) else None
     if data is not None:
+        found = {} if data.labels is not None and "labels" in found else found
         found = dict(data.masks or found)
         if data.graph_ids is not None:
             edges, found = _as_collection(edges, data, found)
@@ -87,50 +89,6 @@ def read_labelled(
         return Labelled({"data": Graph(edges), **found}, data)
     with opened(source):
         return Labelled({"data": Graph(edges), **found}, data)
-
-
-def _read_edges(
-    source: Any, options: Any, choices: ColumnChoices, of_nodes: Callable[[ColumnName], bool]
-) -> EdgeList:
-    """The time and the ignored columns may be the node table's, so the edges need not have them.
-
-    Most often they do not, so the edges are first read without those options.
-    """
-    ignored = [name for name in choices.ignore if not str(name).isdigit()]
-    times = [choices.time] if choices.time is not None and options["time"] is None else []
-    try:
-        edges = read_edge_list(source, **options)
-    except PassbandError:
-        ignored = [name for name in ignored if has_column(source, name, options)]
-        times = [name for name in times if has_column(source, name, options)]
-        if not (ignored or times):
-            raise
-    else:
-        used = {plain(c.name) for c in edges.columns if c.role not in ("source", "target")}
-        # An end that shares its name with an ignored column of the nodes stays an end.
-        ends = {plain(c.name) for c in edges.columns if not of_nodes(c.name)}
-        ignored = [name for name in ignored if plain(str(name)) in used | ends]
-        used |= set(map(plain, edges.attributes))
-        times = [name for name in times if plain(str(name)) in used or str(name).isdigit()]
-        if not (ignored or times):
-            return edges
-    return read_edge_list(source, **options | ({"time": times[0]} if times else {}), ignore=ignored)
-
-
-def _require_shared_columns(
-    edges: EdgeList, sources: Mapping[str | None, NodeSource], choices: ColumnChoices
-) -> None:
-    of_edges = {plain(column.name) for column in edges.columns} | set(map(plain, edges.attributes))
-    names: list[ColumnName] = [*choices.ignore, *choices.times]
-    if not (names := [name for name in names if plain(str(name)) not in of_edges]):
-        return
-    tables = {kind: source.table for kind, source in sources.items()}
-    if not tables and edges.node_attributes:
-        tables = {None: from_attributes(edges.node_attributes).table}
-    if not tables:
-        known = ", ".join(repr(column.name) for column in edges.columns[:20]) or "none"
-        raise PassbandError(f"there is no column {names[0]!r}; the edges' columns are {known}")
-    require_columns(tables, names)
 
 
 def _stored_masks(file: Path) -> dict[str, Array]:
