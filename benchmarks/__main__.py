@@ -4,7 +4,7 @@ from pathlib import Path
 
 # Imported one at a time, so that those without torch never load it.
 TIMES = ["sweep", "command", "bandwidth", "dense", "scale", "reading", "layers", "cayley", "epoch"]
-TIMES += ["shapes", "bases", "probe", "training", "advice", "large"]
+TIMES += ["shapes", "bases", "probe", "training", "advice", "large", "encoding"]
 PARTS = [*TIMES, "accuracy", "picks", "auto", "rivals"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

@@ -103,6 +103,7 @@ def as_cells(values: Array) -> Any:
 
 
 def _is_header(named: set[str], cells: list[str], below: set[str]) -> bool:
-    words = {*ID_WORDS, *LABEL_WORDS, *named}
+    # A lone letter, such as the y of y and n, is as often a value as a heading.
+    words = {word for word in (*ID_WORDS, *LABEL_WORDS, *named) if len(word) > 1}
     has_word = any(plain(cell) in words and cell not in below for cell in cells)
     return has_word and len(cells) > 1 and not is_number(cells[0])

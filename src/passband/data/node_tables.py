@@ -208,7 +208,9 @@ def _without_node_data(edges: EdgeList, table: NodeTable) -> EdgeList:
     keeps_features = edges.features is not None and not table.roles.features
     keeps_labels = edges.labels is not None and table.labels is None
     if keeps_features or keeps_labels or edges.offsets is not None:
-        raise PassbandError(f"node {table.added[0].as_py()!r} has a row, but is not in the graph")
+        raise PassbandError(
+            f"there is a row for {table.added[0].as_py()!r}, which is not in the graph; drop it"
+        )
     return replace(edges, features=None, labels=None)
 
 

@@ -51,11 +51,14 @@ def label_candidates(table: Table, free: list[int]) -> list[int]:
         if pa.types.is_nested(cells.type):
             return True
         distinct = pc.count_distinct(cells).as_py()
-        is_unique = len(cells) > 2 and distinct > 0.9 * len(cells)
+        is_unique = len(cells) > (2 if is_gephi or has_rivals else 9) and distinct > 0.9 * len(
+            cells
+        )
         is_display = is_unique and (table.numeric_share(column) < 0.5 or (is_gephi and column == 1))
         return len(cells) > 0 and not is_display
 
     is_gephi = table.header[:2] == ["Id", "Label"]
+    has_rivals = sum(words[column] in LABEL_WORDS for column in free) > 1
     found = [column for column in free if is_candidate(column)]
     return [column for column in found if words[column] != "category"] or found
 

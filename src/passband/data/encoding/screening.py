@@ -23,6 +23,8 @@ def uselessness(name: str, cells: Cells) -> str:
         return "empty"
     if cells.holds == "text":
         distinct = len(cells.coded[1])
+        if distinct == 1 and count == len(cells.gaps) > 1:
+            return "the same for every node"
         is_id = distinct > 0.9 * count if count >= _ENOUGH_ROWS else distinct == count > 2
         return ID_IN_DISGUISE if is_id else ""
     if cells.holds != "numbers" or count < _ENOUGH_ROWS:
