@@ -1,6 +1,6 @@
 """``read_graph``: the way in for every file format."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from passband.base.errors import PassbandError
+from passband.data.column_choices import ColumnChoices, ColumnNames, as_names
 from passband.data.containers import unpacked
 from passband.data.edge_tables import edges_from_table, with_attribute_roles
 from passband.data.edge_words import is_edge_header
@@ -27,9 +28,11 @@ from passband.data.formats.matrix_market import read_matrix_market
 from passband.data.formats.node_link import read_node_link
 from passband.data.formats.pajek import read_pajek
 from passband.data.formats.xml_files import read_xml
-from passband.data.node_tables import is_node_header, join_node_table, label_column
+from passband.data.node_sources import open_nodes
+from passband.data.node_tables import join_node_tables
 from passband.data.numbering import Bipartite, check_bipartite
 from passband.data.origin import EdgeOptions
+from passband.data.shared_columns import read_edges_beside, require_shared_columns
 from passband.data.table import Table
 from passband.graph.attributes import Attributes
 from passband.graph.edges import EdgeList
@@ -58,7 +61,7 @@ _NAMED_ARRAYS = {".npz": arrays.read_numpy, ".npy": arrays.read_numpy, ".mat": a
 
 def read_graph(
     path: Source,
-    nodes: "Source | None" = None,
+    nodes: "Source | Mapping[str, Source | None] | None" = None,
     *,
     source: str | int | None = None,
     target: str | int | None = None,
@@ -70,7 +73,10 @@ def read_graph(
     time: str | int | None = None,
     bipartite: Bipartite = None,
     encoding: str | None = None,
-    ignore: Collection[str | int] = (),
+    ignore: ColumnNames = None,
+    id: ColumnNames = None,
+    features: ColumnNames = None,
+    categorical: ColumnNames = None,
 ) -> Graph:
     """Read a graph from a file, a folder, or a pandas ``DataFrame`` of edges.
 
@@ -87,23 +93,26 @@ def read_graph(
         bipartite: Whether sources and targets are two kinds of node, so that user 1 is not
             movie 1. It may be a pair of names for the kinds.
         encoding: That of text files, if it is not UTF-8.
-        ignore: Columns of the edge list to leave out.
+        ignore: Columns of the edges or of the nodes to leave out.
+        id, features, categorical: Columns of the node table, as for ``read_task``.
     """
-    check_label(label, nodes)
-    edges = read_edge_list(
-        path, source, target, weight, header, key, type, time, bipartite, encoding, ignore
+    lists = {"id": id, "ignore": ignore, "features": features, "categorical": categorical}
+    names: dict[str, Any] = {option: as_names(option, given) for option, given in lists.items()}
+    choices = ColumnChoices(label=label, time=time, **names)
+    sources = open_nodes(nodes, choices, encoding)
+    edges = read_edges_beside(
+        sources,
+        choices,
+        lambda when, ignored: read_edge_list(
+            path, source, target, weight, header, key, type, when, bipartite, encoding, ignored
+        ),
+        lambda name: has_column(path, name, {"header": header, "key": key, "encoding": encoding}),
     )
-    if nodes is not None:
-        with opened(nodes):
-            table = read_table(nodes, is_node_header, encoding=encoding)
-            edges = join_node_table(edges, table, label_column(table, label)).edges
+    require_shared_columns(edges, sources, choices)
+    if sources or choices.of_nodes:
+        edges = join_node_tables(edges, sources, choices)
     with opened(path):
         return Graph(edges)
-
-
-def check_label(label: object, nodes: object) -> None:
-    if label is not None and nodes is None:
-        raise PassbandError("a label column needs a node table")
 
 
 def applicable(options: EdgeOptions, file: Source) -> EdgeOptions:
