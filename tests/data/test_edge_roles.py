@@ -49,15 +49,16 @@ RATINGS = "⏎1,1,4⏎1,2,5⏎2,1,3⏎2,3,2⏎3,2,4⏎3,4,1"
         ("ann bob⏎ann #cats⏎#cats #dogs⏎#dogs bob", 4, 4),
         ("# about #cats⏎#more on them⏎ann bob", 2, 1),
         ("Ann Lee,bob⏎Ann\u00a0Lee,cy", 3, 2),
+        ("0 1 2 3⏎1 2 3 0", 4, 4),
+        ("index,0,1⏎0,5,6⏎1,6,7", 3, 2),
+        (",a,b,c⏎a,-,1,0⏎b,1,NA,1⏎c,0,1,-", 3, 2),
+        ("ann,0,1,0⏎bob,1,0,1⏎cy,0,1,0", 3, 2),
         ("user1,item1⏎user2,item1", 3, 2),
-        ("note,who,whom⏎x,ann,bob⏎y,bob,cy⏎z,cy,ann⏎x,cy,dee", None, None),
+        ("day,who,whom,note⏎1,ann,bob,x⏎2,bob,cy,y⏎3,cy,ann,z⏎4,cy,dee,x", 4, 4),
     ],
 )
 def test_tables_that_are_easy_to_misread(write, text, nodes, edges):
-    if nodes is None:
-        nodes, edges, graph = 4, 4, pb.read_graph(write(rows(text)), header=True)
-    else:
-        graph = pb.read_graph(write(rows(text)))
+    graph = pb.read_graph(write(rows(text)))
     assert (graph.num_nodes, graph.num_edges) == (nodes, edges)
 
 
@@ -85,7 +86,29 @@ def test_tables_that_are_easy_to_misread(write, text, nodes, edges):
             {"source": "from_station"},
             "x>y",
         ),
-        ("1,0,0,1,1⏎0,1,0,0,0⏎0,0,1,0,0", "--bipartite", {"bipartite": ("a", "b")}, None),
+        (
+            "s,1,0,0,1⏎t,0,1,0,0⏎u,0,0,0,0",
+            "--bipartite",
+            {"bipartite": ("a", "b")},
+            "a s>b 0 a s>b 3 a t>b 1",
+        ),
+        (
+            ",b,c,d⏎a,1,0,0⏎b,0,1,0⏎c,0,0,1",
+            "only one of them has 'a'",
+            {"bipartite": False},
+            "a>b b>c c>d",
+        ),
+        (",a,b,c,⏎a,0,1,0,⏎b,1,0,?,⏎c,0,1,0,", "row 3: the matrix entry '.'", None, None),
+        ("a pp b⏎c pp d", "relations", {"type": 2}, "a>b c>d"),
+        ("hero,comic⏎H1,C1⏎H2,C2⏎H3,C3", "--header", {"header": True}, "H1>C1 H2>C2 H3>C3"),
+        ("name,friends⏎ann,bob;ann⏎bob,ann", "several nodes", {"target": 2}, "ann>bob;ann bob>ann"),
+        ("user,friend1,friend2⏎a,b,c⏎b,a,c⏎c,a,b", "several edges", None, None),
+        ("site,sp1,sp2⏎s1,1,0⏎s2,0,1⏎s3,1,1", "not clear which", None, None),
+        ("id,x,y⏎0,1,5⏎1,0,3⏎2,1,4", "not clear which", None, None),
+        ("id,label⏎0,1⏎1,0⏎2,1", "not clear which", None, None),
+        ("(1, 2)⏎(2, 3)", "part of one", None, None),
+        ("0: 1 2⏎1: 0 2⏎2: 0 1", "adjlist", None, None),
+        ("from,to⏎1,2⏎2,NA", "row 3: a node is missing", None, None),
         ('node,neighbours⏎1,"[2, 3]"⏎2,"[3]"', "adjlist", None, None),
         ("source,target⏎a,b⏎b,#N/A", "spreadsheet error", None, None),
     ],
@@ -96,8 +119,7 @@ def test_a_doubt_is_a_question_whose_answer_works(write, text, question, answer,
         pb.read_graph(path)
     assert "\n" not in str(caught.value).encode("cp1252").decode("cp1252")
     if answer is not None:
-        found = pairs(pb.read_graph(path, **answer))
-        assert found == (expected or "a 0>b 0 a 0>b 3 a 0>b 4 a 1>b 1 a 2>b 2")
+        assert pairs(pb.read_graph(path, **answer)) == expected
 
 
 PAYMENTS = rows(

@@ -143,6 +143,11 @@ def _by_place(table: Table, columns: list[int]) -> Ends:
             titles = f"{table.title(column)} and {table.title(third)}"
             cause = f"columns {titles} share their values, so the first two may not be the ends"
             raise _ask(table, cause, (column, third))
+    if all(is_text(table, column) for column in (first, second, third)):
+        middle, last = (pc.count_distinct(table.columns[c]).as_py() for c in (second, third))
+        if middle < last:
+            cause = f"column {table.title(second)} could hold nodes or, with --type, relations"
+            raise _ask(table, cause, (first, third))
     return first, second
 
 
@@ -164,13 +169,20 @@ def _by_pair_of_names(table: Table, pairs: list[words.Pair], free: list[int]) ->
         return None
     best = pairs[0]
     ends = best.source, best.target
-    if rivals := [pair for pair in pairs[1:] if pair.rank == best.rank]:
-        columns = dict.fromkeys(column for pair in (best, *rivals) for column in pair[1:])
+    if equals := [pair for pair in pairs[1:] if pair.rank == best.rank]:
+        columns = dict.fromkeys(column for pair in (best, *equals) for column in pair[1:])
         titles = first_few([header[column] for column in columns])
         raise _ask(table, f"several pairs of columns could be the ends: {titles}", ends)
     others = [column for column in free if column not in ends]
-    if best.rank[0] == 2 and sum(words.is_entity(header[column]) for column in others) > 1:
+    rivals = [c for c in others if words.is_entity(header[c])]
+    is_place = [words.key_of(header[end]) for end in ends] == ["x", "y"] and bool(others)
+    if best.rank[0] == 2 and (rivals or is_place):
         return None  # "user" and "item" are likelier ends than "score_1" and "score_2".
+    for column in (c for c in rivals if c < min(ends) and best.rank[0] and is_text(table, c)):
+        # In "student,friend_1,friend_2", each row holds two edges.
+        if shared(table, column, best.source) >= 0.5:
+            cause = f"{table.title(column)} names the same nodes as {table.title(best.source)}"
+            raise _ask(table, f"{cause}, so a row may hold several edges", (column, best.source))
     # In "drug,target,source", the source is where the record came from.
     if best.source > best.target and words.key_of(header[best.source]) == "source":
         earlier = [c for c in others if c < best.target and words.is_entity(header[c])]
@@ -200,7 +212,7 @@ def _is_interval(table: Table, pair: words.Pair, free: list[int]) -> bool:
 
 def _candidates(table: Table, columns: list[int]) -> list[int]:
     """Those that neither their heading nor their values give another role."""
-    others = {*words.WEIGHTS, *words.TYPES, *words.ROW_NUMBERS, *words.MEASURES}
+    others = {*words.WEIGHTS, *words.TYPES, *words.ROW_NUMBERS, *words.MEASURES, *words.ANSWERS}
 
     def is_explained(heading: str) -> bool:
         return words.key_of(heading) in others or words.is_time(heading)
@@ -213,7 +225,7 @@ def _candidates(table: Table, columns: list[int]) -> list[int]:
 def _among_candidates(table: Table, free: list[int]) -> Ends:
     header = table.header or []
     keys = {column: words.key_of(header[column]) for column in free}
-    if len(free) == 2 and not set(keys.values()) & {"", *words.WEIGHTS[:3]}:
+    if len(free) == 2 and not set(keys.values()) & {"", *words.WEIGHTS[:3], *words.ANSWERS}:
         return free[0], free[1]
     found = _candidates(table, free)
     if len(found) < 2 and set(keys.values()) & set(words.WEIGHTS[:3]):

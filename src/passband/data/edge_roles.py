@@ -21,7 +21,6 @@ _UNIX_SECONDS = 6e8, 4e9
 # A column with more values than this is taken for types only if they repeat.
 _FEW_TYPES = 20
 _DIRECTIONS = {"directed": True, "undirected": False, "mutual": False}
-_ANSWERS = ("label", "labels", "class", "y", "split")
 _SAY_WHICH = (
     "; give that column a role with --weight, --type or --time, or read the graph with "
     "--unweighted (weight=False in Python)"
@@ -68,8 +67,9 @@ def find_directions(table: Table, free: Collection[int]) -> tuple[int, Array] | 
     if column is None or not pa.types.is_string(table.columns[column].type):
         return None
     cells = table.columns[column]
-    if not all(str(each).lower() in _DIRECTIONS for each in pc.unique(cells).to_pylist()):
+    if not all(each.lower() in _DIRECTIONS for each in pc.unique(cells).drop_null().to_pylist()):
         return None
+    cells = cells.fill_null("directed") if cells.null_count else cells  # Gephi's default.
     return column, to_numpy(pc.match_like(cells, "directed", ignore_case=True))
 
 
@@ -125,6 +125,7 @@ def read_times(table: Table, column: int) -> Array:
 
 def _dates(table: Table, column: int) -> Any:
     cells = pc.replace_substring_regex(table.columns[column], r" UTC$|\[.*\]$", "")
+    cells = pc.replace_substring_regex(cells, r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-")
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.timestamp("ns", zone))
@@ -150,8 +151,8 @@ def other_role(table: Table, column: int, values: Any) -> tuple[Role, str]:
         return "ignored", "row numbers"
     if words.is_id(heading):
         return "ignored", "an id"
-    if key in _ANSWERS:
-        return "ignored", f"the edges' {key}"
+    if key == "y" or set(words.words_of(heading)[-1:]) & set(words.ANSWERS):
+        return "ignored", "it labels the edges, and could give the answers away"
     if pa.types.is_nested(kind):
         return "ignored", "lists"
     if pa.types.is_temporal(kind) or (words.is_time(heading) and is_text(table, column)):

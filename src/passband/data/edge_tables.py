@@ -6,12 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from passband.base.errors import PassbandError
 from passband.base.words import counted
+from passband.data import edge_doubts as doubts
 from passband.data import edge_roles as roles
 from passband.data import edge_words as words
 from passband.data.directions import with_directions
@@ -29,9 +28,6 @@ from passband.kernels.threads import parallel_map
 Roles = dict[int, tuple[Role, str]]
 """The role and the encoding of each column that has one so far."""
 
-_SAY_IF_HEADER = "say which with --header or --no-header (header= in Python)"
-_NOT_A_NAME = re.compile(r"#(N/A|DIV/0!|(REF|VALUE|NUM|NULL|SPILL)!|NAME\?)")
-
 
 def edges_from_table(
     table: Table, options: EdgeOptions, ignore: Collection[str | int] = ()
@@ -41,7 +37,7 @@ def edges_from_table(
     if len(table.columns) < 2:
         raise PassbandError(f"row {table.row_number(0)}: an edge needs two columns, found one")
     may_have_header = table.header is None and options.get("header") is None
-    if may_have_header and _is_numbered_by_pandas(table):
+    if may_have_header and doubts.is_numbered_by_pandas(table):
         table, may_have_header = table.under_first_row(), False
     given = _given_columns(table, options)
     found: Roles = {table.column(name): ("ignored", "as asked") for name in ignore}
@@ -52,10 +48,17 @@ def edges_from_table(
         return matrix
 
     taken = {*found, *(c for role, c in given.items() if role not in ("source", "target"))}
+    if table.header is None and not given:
+        doubts.refuse_printed_lists(table, (0, 1))
     ends = find_ends(table, given.get("source"), given.get("target"), taken)
-    edges = _numbered(table, ends, bipartite, found)
+    cells = parallel_map(lambda end: table.names(ends[end], ("source", "target")[end]), (0, 1))
+    doubts.refuse_marks_of_gaps(table, cells)
+    if "target" not in given:
+        doubts.refuse_printed_lists(table, ends)
+        doubts.refuse_joined_names(table, *cells)
+    edges = _numbered(table, ends, cells, bipartite, found)
     if may_have_header:
-        _refuse_doubtful_header(table, edges)
+        doubts.refuse_doubtful_header(table, edges)
     return _with_other_columns(edges, table, ends, given, found, options.get("weight") is False)
 
 
@@ -89,11 +92,10 @@ def _given_columns(table: Table, options: Any) -> dict[str, int]:
     return given
 
 
-def _numbered(table: Table, ends: Ends, bipartite: Bipartite, found: Roles) -> EdgeList:
+def _numbered(
+    table: Table, ends: Ends, cells: list[Any], bipartite: Bipartite, found: Roles
+) -> EdgeList:
     """The edges between numbered nodes. The columns that this uses are entered in ``found``."""
-    cells = parallel_map(lambda end: table.names(ends[end], ("source", "target")[end]), (0, 1))
-    for names in cells:
-        _refuse_other_than_names(table, names)
     described = _kind_columns(table, ends, found) if bipartite is None else None
     kinds = None if described else _two_kinds(table, ends, cells, bipartite)
     edges = one_kind(*cells) if kinds is None else two_kinds(cells[0], cells[1], kinds)
@@ -169,7 +171,7 @@ def _with_other_columns(
         try:
             check_weights(edges)
         except WeightError as error:
-            raise table.error(error.record, str(error)) from None
+            raise table.error(error.record, f"{error}; --unweighted does without them") from None
     if directions := ends and roles.find_directions(table, free()):
         found[directions[0]] = "type", "whether the edge is directed"
     kind = given["type"] if "type" in given else roles.guess_type(table, ends, free())
@@ -208,55 +210,3 @@ def _with_other_columns(
 def _konect_format(table: Table) -> str:
     found = re.match(r"%\s*(sym|asym|bip)\b", table.comments[0]) if table.comments else None
     return found[1] if found else ""
-
-
-def _is_numbered_by_pandas(table: Table) -> bool:
-    """Whether the first row is the header 0,1 or 0,1,2 that pandas gives unnamed columns."""
-    first = [cells[0].as_py() for cells in table.columns]
-    is_count = first == [str(column) for column in range(len(first))]
-    if not is_count or table.delimiter == " " or len(table.columns[0]) < 3:
-        return False
-    below = table.under_first_row()
-    if len(first) > 3 or any(is_text(below, column) for column in range(len(first))):
-        return True
-    # An edge between 0 and 1 would be followed by other small ids.
-    if not any(pc.any(pc.match_substring_regex(c, "^[0-2]$")).as_py() for c in below.columns[:2]):
-        return True
-    fractions = len(first) == 3 and pc.all(pc.match_substring(below.columns[2], ".")).as_py()
-    if fractions and len(below.columns[2]) > 2:
-        raise table.error(0, f"0,1,2 could be pandas' column names or an edge; {_SAY_IF_HEADER}")
-    return False
-
-
-def _refuse_other_than_names(table: Table, names: Any) -> None:
-    if not pa.types.is_string(names.type):
-        return
-    start = names[:100].to_pylist()
-    if all(re.fullmatch(r"\[.*\]|\{.*\}|\d+:", name) for name in start):
-        raise table.error(
-            0,
-            f"{start[0]!r} looks like part of a list of neighbours; save one edge in each row, or "
-            "save each node followed by its neighbours in a file named .adjlist",
-        )
-    marked = pc.starts_with(names, "#")
-    if pc.any(marked).as_py():
-        for record in pc.indices_nonzero(marked).to_pylist():
-            if _NOT_A_NAME.fullmatch(name := names[record].as_py()):
-                raise table.error(record, f"{name} is a spreadsheet error; mend or drop the row")
-
-
-def _refuse_doubtful_header(table: Table, edges: EdgeList) -> None:
-    """Two words in the first row may well be a header if they are the file's only lone edge."""
-    names = edges.names if edges.kinds is None else edges.kinds.ids
-    assert names is not None
-    first = names[edges.sources[0]], names[edges.targets[0]]
-    if not all(re.match(r"[^\W\d]{3}", str(name)) for name in first):
-        return
-    records = sum(np.bincount(end, minlength=len(names)) for end in (edges.sources, edges.targets))
-    is_stray = (records[edges.sources] == 1) & (records[edges.targets] == 1)
-    if is_stray[0] and len(is_stray) > 3 and is_stray.sum() == 1:
-        raise table.error(
-            0,
-            f"{first[0]!r} and {first[1]!r} appear nowhere else, so they could be column names or "
-            f"an edge; {_SAY_IF_HEADER}",
-        )

@@ -41,6 +41,7 @@ TYPES = _words(
 )
 TIMES = _words("time timestamp datetime date ts t createdat unixtime day year")
 ROW_NUMBERS = ("", "unnamed0", "index", "indexlevel0", "level0", "row", "rownumber")
+ANSWERS = _words("label labels class split")
 MEASURES = _words("amount rating score count n distance length price cost quantity duration")
 # A column with such a word describes an end, as "source_type" does, and does not name it.
 _DESCRIPTIONS = _words(
@@ -195,8 +196,9 @@ def is_edge_header(cells: list[str], below: set[str]) -> bool:
     if {"source", "target"} <= set(keys):
         return True
     # pandas and R leave the heading of their row names empty.
-    is_indexed = len(cells) > 2 and not cells[0] and all(cells[1:])
-    if is_indexed and (len(cells) > 3 or are_placeholders(cells[1:]) or not is_number(cells[1])):
+    is_indexed = len(cells) > 2 and keys[0] in ROW_NUMBERS[:3] and all(cells[1:3])
+    are_headings = len(cells) > 3 or (is_indexed and not is_number(cells[1]))
+    if is_indexed and (are_placeholders(cells[1:]) or (not cells[0] and are_headings)):
         return True
     # If the words come up again below, they are nodes that are called "start" or "end". So is
     # "user1" above "user2".

@@ -2,71 +2,72 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data import edge_words as words
 from passband.data.edge_ends import is_counter, is_distinct, is_text
-from passband.data.numbering import Bipartite, between, kind_names, one_kind, two_kinds
-from passband.data.table import Table, is_number
-from passband.graph.columns import Column
+from passband.data.edge_roles import is_empty
+from passband.data.numbering import Bipartite, between, kind_names, one_kind, positions, two_kinds
+from passband.data.table import Table, is_number, to_numpy
+from passband.data.table_attributes import column_names
+from passband.graph.columns import Column, Role
 from passband.graph.edges import EdgeList
 
 # An edge list without names has at most source, target, weight and time.
 _MOST_LIST_COLUMNS = 4
+_GAPS = ("NA", "-")
+
+
+class _Grid(NamedTuple):
+    """A table's columns of numbers, and the names of its rows and columns if it has any."""
+
+    table: Table
+    cells: list[int]
+    row_names: Any
+    column_names: Any
+    is_numbered: bool
+    """Whether the columns' headings are absent, or only count them."""
+    is_unnamed: bool
+    """Whether that holds for the rows too."""
+
+    def matrix(self) -> Array:
+        return np.column_stack([_numbers(self.table, column) for column in self.cells])
 
 
 def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | None:
     """None unless the table is plainly a matrix."""
-    if len(table.columns) < 3 or (table.header is not None and _has_text(table, 1)):
+    grid = _as_grid(table)
+    if grid is None:
         return None
-    if table.header is None and _begins_with_headings(table):
-        table = table.under_first_row()
-    header = table.header
-    has_row_names = header is not None and _has_row_names(table)
-    first = int(has_row_names)
-    cells = range(first, len(table.columns))
-    headings = header[first:] if header else []
-    is_numbered = words.are_placeholders(headings)
-    if len(cells) < 2 or not (is_numbered or _could_be_nodes(headings)):
-        return None
-    if any(_has_text(table, column) for column in cells):
-        return None
-    rows = len(table.columns[0])
-    row_names = table.names(0, "row's name") if has_row_names else None
-    column_names = _as_names(table, headings) if headings else None
-    are_same = has_row_names and _as_set(row_names) == _as_set(column_names)
-    is_unnamed = is_numbered and (not has_row_names or is_counter(table, 0))
-    is_wide = is_numbered and rows == 2 and len(cells) > _MOST_LIST_COLUMNS
-    if is_wide and not _are_bits(table, cells):
+    table, cells, rows = grid.table, grid.cells, len(grid.table.columns[0])
+    if _is_edge_index(grid):
         return _from_edge_index(table, cells, bipartite)
-    is_square = rows == len(cells)
-    # Long and narrow is the shape of a list, so most files are spared the conversion below.
-    is_narrow = is_unnamed and not is_square and len(cells) <= _MOST_LIST_COLUMNS
+    is_square, is_sparse = rows == len(cells), _has_many_zeros(table, cells)
+    # Long and narrow is the shape of a list.
+    is_narrow = grid.is_unnamed and not is_square and len(cells) <= _MOST_LIST_COLUMNS
     if is_narrow and not _are_bits(table, cells):
         return None
-    if not are_same and not _has_many_zeros(table, cells) and not (is_square and rows > 2):
-        return None
-
-    matrix = np.column_stack([_numbers(table, column) for column in cells])
-    is_adjacency = is_square and (are_same or (_looks_square(matrix) and not has_row_names))
-    is_adjacency |= is_square and is_numbered and has_row_names and _looks_square(matrix)
-    if is_adjacency and not bipartite:
-        names = column_names if row_names is None else row_names
-        edges = _adjacency(matrix, names, column_names if are_same else None)
-    elif _has_many_zeros(table, cells) and (bipartite or (has_row_names and not is_unnamed)):
-        if bipartite is False:
-            raise PassbandError("the matrix's rows and columns are not the same nodes")
-        usual = words.kind_name(header[0]) if header and has_row_names and header[0] else "row"
-        kinds = kind_names(bipartite, (usual, "column"))
-        ids = _ids(row_names, rows), _ids(column_names, len(cells))
-        s, t = np.nonzero(matrix)
-        edges = replace(between(s, t, *ids, kinds), weights=matrix[s, t])
-    elif np.isin(matrix, (0, 1)).all() and rows > 2:
+    row_set, column_set = _as_set(grid.row_names), _as_set(grid.column_names)
+    if bipartite and (is_sparse or (row_set and row_set == column_set)):
+        edges = _between_kinds(grid, bipartite)
+    elif row_set and row_set == column_set:
+        edges = _by_names(grid)
+    elif (
+        is_square
+        and rows > 2
+        and (grid.is_numbered or not row_set)
+        and _looks_square(grid.matrix())
+    ):
+        edges = _by_places(grid)
+    elif is_sparse and row_set and not grid.is_unnamed:
+        edges = _by_names(grid) if bipartite is False else _between_kinds(grid, None)
+    elif is_sparse and rows > 2 and _are_bits(table, cells):
         raise PassbandError(
             f"{rows:,} rows of {len(cells):,} zeros and ones look like a matrix; if its rows and "
             "columns are two kinds of node, give --bipartite, and if it lists edges, --source and "
@@ -75,7 +76,44 @@ def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | No
     else:
         return None
     what = "an adjacency matrix" if edges.kinds is None else "a matrix between two kinds of node"
-    return replace(edges, columns=_roles(table, first, f"a column of {what}"), notes=table.notes)
+    return replace(edges, columns=_roles(grid, f"a column of {what}"), notes=table.notes)
+
+
+def _as_grid(table: Table) -> _Grid | None:
+    if len(table.columns) < 3:
+        return None
+    if table.header is None and _begins_with_headings(table):
+        table = table.under_first_row()
+    header, first = table.header, int(_has_row_names(table))
+    # Spreadsheets leave columns without a heading or a value.
+    cells = [
+        column
+        for column in range(first, len(table.columns))
+        if (header and header[column]) or not is_empty(table, column)
+    ]
+    headings = [header[column] for column in cells] if header else []
+    if len(cells) < 2 or not all(headings) or len(set(headings)) < len(headings):
+        return None
+    row_names = table.names(0, "row's name") if first else None
+    is_numbered = words.are_placeholders(headings)
+    is_square = first and len(table.columns[0]) == len(headings)
+    are_same = is_square and _as_set(row_names) == _as_set(_as_names(table, headings))
+    is_plausible = is_numbered or _could_be_nodes(headings)
+    if not are_same and (not is_plausible or any(_has_text(table, column) for column in cells)):
+        return None
+    column_names = _as_names(table, headings) if headings else None
+    is_unnamed = is_numbered and (not first or not header or is_counter(table, 0))
+    return _Grid(table, cells, row_names, column_names, is_numbered, is_unnamed)
+
+
+def _is_edge_index(grid: _Grid) -> bool:
+    table, cells = grid.table, grid.cells
+    is_wide = grid.is_numbered and len(table.columns[0]) == 2 and len(cells) >= _MOST_LIST_COLUMNS
+    if not is_wide or _are_bits(table, cells):
+        return False
+    # Two edges with weights and times would not have the same values in both rows.
+    first, second = ({table.columns[column][row].as_py() for column in cells} for row in (0, 1))
+    return len(cells) > _MOST_LIST_COLUMNS or first == second
 
 
 def _begins_with_headings(table: Table) -> bool:
@@ -96,13 +134,17 @@ def _begins_with_headings(table: Table) -> bool:
 
 def _has_text(table: Table, column: int) -> bool:
     cells = table.columns[column][:100].drop_null().to_pylist()
-    return not all(isinstance(cell, bool) or is_number(str(cell)) for cell in cells)
+    return not all(
+        isinstance(cell, bool) or is_number(str(cell)) or cell in _GAPS for cell in cells
+    )
 
 
 def _has_row_names(table: Table) -> bool:
     header, cells = table.header or [], table.columns[0]
     if cells.null_count or pa.types.is_nested(cells.type):
         return False
+    if not header:
+        return is_text(table, 0) and not _has_text(table, 1) and is_distinct(table, 0)
     is_blank = words.key_of(header[0]) in words.ROW_NUMBERS
     # With as many rows as other columns, or under an id's heading, numbers can be names too.
     is_square = len(cells) == len(header) - 1 and not words.are_placeholders(header)
@@ -119,18 +161,18 @@ def _could_be_nodes(headings: list[str]) -> bool:
     return are_distinct and not is_role and not any(map(words.is_id, headings))
 
 
-def _has_many_zeros(table: Table, cells: range) -> bool:
+def _has_many_zeros(table: Table, cells: list[int]) -> bool:
     """Most pairs of nodes have no edge. A column of ids, in contrast, has hardly any zeros."""
     shares = []
     for column in cells[:20]:
         sample = table.columns[column][:200].to_pylist()
         shares.append(
-            np.mean([bool(re.fullmatch(r"[0.,]*(e\+00)?", str(v or ""))) for v in sample])
+            np.mean([bool(re.fullmatch(r"[0.,]*(e\+00)?|NA|-", str(v or ""))) for v in sample])
         )
     return len(cells) > 2 and bool(np.median(shares) >= 0.25 and np.mean(shares[:2]) >= 0.1)
 
 
-def _are_bits(table: Table, cells: range) -> bool:
+def _are_bits(table: Table, cells: list[int]) -> bool:
     return all(str(cell) in ("0", "1") for c in cells for cell in table.columns[c][:50].to_pylist())
 
 
@@ -143,23 +185,52 @@ def _looks_square(matrix: Array) -> bool:
 
 
 def _numbers(table: Table, column: int) -> Array:
-    """People leave the cells of absent edges empty."""
-    values = table.numbers(column, "matrix entry")
-    is_gap = table.columns[column].is_null().to_pylist() if table.columns[column].null_count else []
-    return np.where(is_gap, 0.0, values) if is_gap else values
+    """People leave the cells of absent edges empty, or put a dash or R's NA in them."""
+    cells = table.columns[column]
+    if pa.types.is_string(cells.type):
+        cells = pc.replace_substring_regex(cells, f"^({'|'.join(_GAPS)})$", "0")
+    values = replace(table, columns=[cells]).numbers(0, "matrix entry")
+    return np.where(to_numpy(cells.is_null()), 0.0, values)
 
 
-def _adjacency(matrix: Array, names: Any, column_names: Any) -> EdgeList:
-    """With ``column_names``, the columns may be in another order than the rows."""
-    ids = _ids(names, len(matrix))
-    if column_names is not None:
-        place = {str(name): column for column, name in enumerate(column_names.to_pylist())}
-        matrix = matrix[:, [place[str(name)] for name in ids.tolist()]]
+def _by_places(grid: _Grid) -> EdgeList:
+    """Row i and column i are one node."""
+    matrix = grid.matrix()
+    ids = _ids(grid.column_names if grid.row_names is None else grid.row_names, len(matrix))
     s, t = np.nonzero(matrix)
     return EdgeList(s, t, len(matrix), matrix[s, t], ids, owns_arrays=True)
 
 
-def _from_edge_index(table: Table, cells: range, bipartite: Bipartite) -> EdgeList:
+def _by_names(grid: _Grid) -> EdgeList:
+    """A row and a column of one name are one node. A pivot table may lack either."""
+    matrix, sides = grid.matrix(), (grid.row_names, grid.column_names)
+    texts = [str(name) for side in sides for name in side.to_pylist()]
+    names, (position,) = positions([_as_names(grid.table, texts)])
+    s, t = np.nonzero(matrix)
+    ends = position[s], position[len(matrix) + t]
+    return EdgeList(*ends, len(names), matrix[s, t], names, owns_arrays=True)
+
+
+def _between_kinds(grid: _Grid, bipartite: Bipartite) -> EdgeList:
+    header, matrix = grid.table.header, grid.matrix()
+    rows, columns = (
+        {name.casefold() for name in _as_set(side)} for side in (grid.row_names, grid.column_names)
+    )
+    if not bipartite and 2 * len(rows & columns) >= min(len(rows), len(columns)):
+        stray = min(_as_set(grid.row_names) ^ _as_set(grid.column_names))
+        raise PassbandError(
+            f"the matrix's rows and columns share names, but only one of them has {stray!r}; mend "
+            "that, or give --no-bipartite if they are one kind of node, or else --bipartite "
+            "(bipartite=False or True in Python)"
+        )
+    heading = header[0] if header and grid.row_names is not None else ""
+    kinds = kind_names(bipartite, (words.kind_name(heading) or "row", "column"))
+    ids = _ids(grid.row_names, len(matrix)), _ids(grid.column_names, len(grid.cells))
+    s, t = np.nonzero(matrix)
+    return replace(between(s, t, *ids, kinds), weights=matrix[s, t])
+
+
+def _from_edge_index(table: Table, cells: list[int], bipartite: Bipartite) -> EdgeList:
     rows = zip(*(table.require_filled(column, "node").to_pylist() for column in cells), strict=True)
     sources, targets = (_as_names(table, list(map(str, row))) for row in rows)
     if bipartite:
@@ -177,7 +248,7 @@ def _as_names(table: Table, texts: list[str]) -> Any:
 
 
 def _as_set(names: Any) -> set[str]:
-    return set(map(str, names.to_pylist()))
+    return set() if names is None else set(map(str, names.to_pylist()))
 
 
 def _ids(names: Any, count: int) -> Array:
@@ -186,12 +257,9 @@ def _ids(names: Any, count: int) -> Array:
     return np.array(names.to_pylist(), None if pa.types.is_integer(names.type) else object)
 
 
-def _roles(table: Table, first: int, meaning: str) -> tuple[Column, ...]:
-    names = [
-        (table.header and table.header[column]) or f"column {column + 1}"
-        for column in range(len(table.columns))
-    ]
-    return (
-        *(Column("edges", name, "source", "the names of the rows") for name in names[:first]),
-        *(Column("edges", name, "weight", meaning) for name in names[first:]),
-    )
+def _roles(grid: _Grid, meaning: str) -> tuple[Column, ...]:
+    found: dict[int, tuple[Role, str]] = dict.fromkeys(grid.cells, ("weight", meaning))
+    if grid.row_names is not None:
+        found[0] = "source", "the names of the rows"
+    named = enumerate(column_names(grid.table))
+    return tuple(Column("edges", name, *found.get(c, ("ignored", "empty"))) for c, name in named)
