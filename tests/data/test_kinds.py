@@ -64,7 +64,7 @@ def test_a_lone_table_beside_two_kinds(write):
     for nodes in (users, {"user": users.rename(columns={"userId": "id"})}):
         task = pb.read_task(write(RATINGS), nodes, bipartite=True)
         assert (task.labels.tolist(), task.labelled_kind) == (["b", "a", None, None, None], "user")
-    with pytest.raises(pb.PassbandError, match="which kind of node .* --nodes user=FILE"):
+    with pytest.raises(pb.PassbandError, match=r"which kind of node .* --nodes user=FILE"):
         pb.read_task(write(RATINGS), users.rename(columns={"userId": "id"}), bipartite=True)
 
 

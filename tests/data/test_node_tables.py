@@ -116,7 +116,7 @@ def test_the_ids_are_the_column_that_holds_the_graphs_names(read, text):
 
 def test_two_columns_that_could_be_the_ids_are_a_question(write):
     nodes = write(",account,label\n0,3,b\n1,2,b\n2,1,a\n3,0,a\n", "nodes.csv")
-    with pytest.raises(pb.PassbandError, match="columns 1 and 'account' could each .* --id"):
+    with pytest.raises(pb.PassbandError, match=r"columns 1 and 'account' could each .* --id"):
         pb.read_task(ring(4), nodes)
     assert pb.read_task(ring(4), nodes, id="account").labels.tolist() == ["a", "a", "b", "b"]
     assert pb.read_task(ring(4), nodes, id=1).labels.tolist() == ["b", "b", "a", "a"]
@@ -181,7 +181,7 @@ def test_unlabelled_rows_are_announced():
 
 @pytest.mark.parametrize("labels", [["a", "a|b", "b"], ["a", "a;b", "b"], [["a"], ["a", "b"], []]])
 def test_several_labels_are_never_a_class(labels):
-    with pytest.raises(pb.PassbandError, match="several labels for one node .* column of 0 and 1"):
+    with pytest.raises(pb.PassbandError, match=r"several labels for one node .* column of 0 and 1"):
         task_of({"label": labels})
 
 

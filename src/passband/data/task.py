@@ -68,38 +68,33 @@ class Task:
         self.name, self.regression = name, regression
         self.origin: Origin | None = None
         frame = features if hasattr(features, "iloc") and hasattr(features, "columns") else None
-        label = labels if isinstance(labels, str) else None
-        if label is not None or labels is None:
-            labels = _own_labels(data, graph.labels)
-        else:
-            labels = _given_labels(graph, labels, frame, regression)
-        table = _node_data(graph, features, frame, label, labels, regression)
-        is_new = table is not None and table is not graph.node_attributes
-        if is_new and table.labels is not None:
-            labels = table.labels
+        # A graph that was read with tables has their features, and says how they were made.
+        read = graph.node_attributes if hasattr(graph.node_attributes, "encoding") else None
+        if features is None and graph.features is not getattr(read, "features", None):
+            features = graph.features
+        has_array = features is not None and frame is None
+        table, labels = _table_and_labels(data, graph, frame, has_array, labels, regression)
+        table = read if table is None else table
         self.columns: Columns = graph.columns
-        if is_new:
-            replaced = getattr(graph.node_attributes, "columns", [])
-            kept = [column for column in graph.columns if column not in replaced]
+        if table is not read:
+            kept = [c for c in graph.columns if c not in getattr(read, "columns", ())]
             self.columns = Columns([*kept, *table.columns])
 
-        times = getattr(table, "times", None) if times is None else _by_node(graph, times, frame)
-        self.times = None if times is None else as_times(times, graph.num_nodes, "node")
-        self.is_timed = times is not None
-        """Whether the user has named a time, by which the task is then split."""
         self.feature_names = list(feature_names) if feature_names else None
         self.encoding: Encoding | None = None
         self.raw_columns: list[Any] = []
         """The tables that the features came from, to which a run applies its own encoding."""
-        features = graph.features if features is None else features
-        if table is not None and (
-            features is None or features is frame or features is table.features
-        ):
-            self.encoding, self.raw_columns = table.encoding, table.tables
-            self.feature_names = table.encoding and encoded_names(table.encoding)
-            self.features = table.features
-        else:
+        if table is None or has_array:
             self.features = self._checked(features)
+        else:
+            self.features, self.encoding = table.features, table.encoding
+            self.feature_names = encoded_names(table.encoding) if table.encoding else None
+            self.raw_columns = table.tables
+
+        times = getattr(read, "times", None) if times is None else _by_node(graph, times, frame)
+        self.times = None if times is None else as_times(times, graph.num_nodes, "node")
+        self.is_timed = times is not None
+        """Whether the user has named a time, by which the task is then split."""
         labels = None if labels is None else from_objects(labels, bool(regression))
         self.labels = labels[:, 0] if np.shape(labels)[1:] == (1,) else labels
         count = graph.num_nodes if labels is None else np.shape(labels)[:1] and len(labels)
@@ -113,7 +108,7 @@ class Task:
         if self.level is NODES:
             given = [_by_node(graph, mask, frame) if _is_flags(mask) else mask for mask in given]
         if all(mask is None for mask in given):
-            stored = getattr(table, "masks", None) or getattr(graph, "masks", None)
+            stored = getattr(table, "masks", None) or getattr(read, "masks", None) or graph.masks
             if stored and self.level is NODES:
                 given = [stored.get(part) for part in PARTS]
             elif hasattr(data, "to_dict"):
@@ -196,16 +191,29 @@ class Task:
         return f"<Task: {': '.join(filter(None, [self.name, self.graph.describe()]))}>"
 
 
-def _node_data(
-    graph: Graph, features: Any, frame: Any, label: str | None, labels: Any, regression: bool | None
-) -> Any:
-    """What tables or attributes say of the nodes, as a ``NodeData``; None if they play no part."""
-    attributes = graph.node_attributes
+def _table_and_labels(
+    data: Any, graph: Graph, frame: Any, has_array: bool, given: Any, regression: bool | None
+) -> tuple[Any, Any]:
+    """The ``NodeData`` of the frame or of the nodes' attributes, if those need reading; and labels.
+
+    Args:
+        has_array: Whether the features are an array, so that attributes can only give labels.
+        given: The labels, or the name of their column.
+    """
+    label, attributes = given if isinstance(given, str) else None, graph.node_attributes
+    is_own = given is None or label is not None
+    labels = (
+        _own_labels(data, graph.labels)
+        if is_own
+        else _given_labels(graph, given, frame, regression)
+    )
     if frame is None and label is None:
-        if hasattr(attributes, "encoding"):
-            return attributes
-        if not attributes or features is not None or graph.features is not None:
-            return None
+        # Tables that were read before are read again only to look for a copy of new labels.
+        is_settled = hasattr(attributes, "encoding") and (
+            is_own or graph.kinds is not None or len(np.atleast_1d(labels)) != graph.num_nodes
+        )
+        if is_settled or has_array or not attributes:
+            return None, labels
     if frame is None and not attributes:
         raise PassbandError(
             f"the labels {label!r} would be a column, but the features are no DataFrame and the "
@@ -213,7 +221,8 @@ def _node_data(
         )
     from passband.data.task_frames import node_data_of  # Arrays need no table reader.
 
-    return node_data_of(graph, frame, label, labels, regression)
+    table = node_data_of(graph, frame, label, labels, regression, has_array)
+    return table, labels if table is None or table.labels is None else table.labels
 
 
 def _given_labels(graph: Graph, labels: Any, frame: Any, regression: bool | None) -> Array:

@@ -27,16 +27,36 @@ from passband.graph.graph import Graph
 
 
 def node_data_of(
-    graph: Graph, frame: Any, label: str | None, labels: Any, regression: bool | None
-) -> NodeData:
+    graph: Graph,
+    frame: Any,
+    label: str | None,
+    labels: Any,
+    regression: bool | None,
+    has_array: bool,
+) -> NodeData | None:
     """From the ``frame``, or else from the graph's attributes.
 
     Args:
         label: The column of labels.
         labels: Those that the task has from elsewhere, so that a copy of them can be found.
+        has_array: Whether the task has its features already, so that only the label is wanted.
     """
-    if frame is None:
-        source = from_attributes(graph.node_attributes)
+    attributes: Any = graph.node_attributes
+    codes: list[Any] = []
+    if frame is None and isinstance(attributes, NodeData):
+        # Tables were read before these labels were known, and one of the features may copy them.
+        blocks = attributes.encoding["kinds"] if attributes.encoding else []
+        codes = [
+            {**code, "name": ".".join(filter(None, [block["kind"], code["name"]]))}
+            for block in blocks
+            for code in block["columns"]
+        ]
+        kept = {label, *(code["name"] for code in codes)}
+        if label is None and not codes:
+            return None
+        source = from_attributes({n: attributes[n] for n in attributes if n in kept} or attributes)
+    elif frame is None:
+        source = from_attributes(attributes)
     else:
         source = NodeSource(Table.from_frame(frame), "the features", has_plain_index(frame))
         source = replace(source, is_in_order=source.is_indexed and _goes_by_place(graph, source))
@@ -49,12 +69,22 @@ def node_data_of(
     guessed = [name for name in header if plain(name) in ("label", "class", "target")]
     is_guessed = label is None and labels is None and bool(guessed)
     choices = ColumnChoices(label=None if is_guessed else label or False, regression=regression)
+    are_codes = [c["name"] for c in codes if c["holds"] == "numbers" and "number" not in c]
+    choices = replace(choices, categorical=tuple(name for name in are_codes if name != label))
+    if has_array:
+        wanted = locate(source.table, None, choices.labels)
+        others = tuple(name for column, name in enumerate(header) if column not in wanted)
+        choices = replace(choices, ignore=others, categorical=())
     is_elsewhere = label is not None and not locate(source.table, None, [label])
-    attributes = graph.node_attributes if is_elsewhere and frame is not None else {}
+    attributes = attributes if is_elsewhere and frame is not None else {}
     if np.shape(labels)[:1] != (graph.num_nodes,):
         labels = None
     edges = replace(
-        graph.listed_edge_list(), labels=labels, node_attributes=Attributes(attributes), columns=()
+        graph.listed_edge_list(),
+        features=None,
+        labels=labels,
+        node_attributes=Attributes(attributes),
+        columns=(),
     )
     joined = join_node_tables(edges, {None: source}, choices)
     if joined.num_nodes > graph.num_nodes:

@@ -114,7 +114,7 @@ def read_like(
         passed_over = reading["label"] if label is None else label
         choices = ColumnChoices(
             id=as_names("id", id) or tuple(reading.get("id", ())),
-            label=False if passed_over is None else passed_over,
+            label=False if passed_over is None and encoding else passed_over,
             ignore=as_names("ignore", ignore) or tuple(reading.get("ignore", ())),
             time=(earlier | options).get("time"),
             are_lenient=True,

@@ -66,21 +66,20 @@ def to_matrix(entries: Sequence[Entries], rows: int, width: int, is_sparse: bool
     require_memory(rows * (8 * slots if is_sparse else 4 * width), f"{width:,} features a node")
     data = np.zeros((rows, slots if is_sparse else width), np.float32)
     indices = np.empty((rows, slots if is_sparse else 0), np.int32)
-    step = max(_CELLS_IN_CACHE // max(data.shape[1], 1), 1024)
+    step = max(_CELLS_IN_CACHE // max(slots, 1), 1024)
+    each_values = [np.broadcast_to(each.values, rows) for each in entries]
+    each_columns = [np.broadcast_to(np.asarray(each.columns, np.int32), rows) for each in entries]
 
     def fill(start: int) -> None:
         span = slice(start, start + step)
-        block = data[span]
-        for slot, each in enumerate(entries):
-            columns, values = (part[span] if np.ndim(part) else part for part in each)  # type: ignore[index]
-            if is_sparse:
-                indices[span, slot], block[:, slot] = columns, values
-            elif np.ndim(columns):
-                block[np.arange(len(block)), columns] = values
-            else:
-                block[:, columns] = values
+        values = np.array([each[span] for each in each_values], np.float32).T
+        columns = np.array([each[span] for each in each_columns]).T
+        if is_sparse:
+            data[span], indices[span] = values, columns
+        else:
+            np.put_along_axis(data[span], columns, values, axis=1)
 
-    parallel_map(fill, range(0, rows, step))
+    parallel_map(fill, range(0, rows if slots else 0, step))
     if not is_sparse:
         return data
     starts = np.arange(rows + 1, dtype=np.int32 if data.size < 2**31 else np.int64) * slots
@@ -91,7 +90,8 @@ def to_matrix(entries: Sequence[Entries], rows: int, width: int, is_sparse: bool
 
 def _scaled(name: str, values: Array, scaling: Scaling) -> Array:
     if scaling["shift"] or scaling["scale"] != 1:
-        values = (values - scaling["shift"]) / scaling["scale"]
+        values = values - scaling["shift"]
+        values /= scaling["scale"]
     with np.errstate(over="ignore"):
         values = values.astype(np.float32)
     if not np.isfinite(values).all():

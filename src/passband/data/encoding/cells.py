@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -175,7 +176,7 @@ def _sample(cells: Any) -> list[str]:
 
 
 def _share(sample: list[str], test: Any) -> float:
-    return sum(map(test, sample)) / len(sample)
+    return sum(count for text, count in Counter(sample).items() if test(text)) / len(sample)
 
 
 def _is_amount(text: str) -> bool:

@@ -29,13 +29,13 @@ class Fitted(NamedTuple):
         centring: What makes the number of order one, where the features are sparse. Training
             centres only dense ones.
         filled: How many of its features are not zero in a row, on average.
-        is_quantity: Whether it is a measure or a count, as far as one can tell.
+        is_quantity: Whether it is a measure or a count; None if it could as well be a code.
     """
 
     code: ColumnCode
     centring: Scaling | None
     filled: float
-    is_quantity: bool
+    is_quantity: bool | None
 
 
 def fit_column(name: str, cells: Cells, is_category: bool, is_one_of_many: bool) -> Fitted:
@@ -50,30 +50,32 @@ def fit_column(name: str, cells: Cells, is_category: bool, is_one_of_many: bool)
         _add_categories(code, cells)
         return Fitted(code, None, 1, False)
 
-    known = cells.values[~cells.gaps] if has_gaps else cells.values
     # The step is odd, so that a table whose rows alternate is not seen from one side only.
-    sample = known[:: len(known) // _JUDGED_ROWS | 1]
-    centring = _standardizing(sample if np.ptp(sample) else known)
-    size = max(-known.min(), known.max())
+    step = len(cells.gaps) // _JUDGED_ROWS | 1
+    sample = cells.values[::step][~cells.gaps[::step]]
+    if len(sample) < _JUDGED_ROWS / 50 or not np.ptp(sample):
+        sample = cells.values[~cells.gaps]
+    centring, size = _standardizing(sample), float(np.abs(sample).max())
     needs_it = (
         abs(centring["shift"]) > _FAR_FROM_ZERO * centring["scale"] or not 1e-20 < size < 1e20
     )
     code["number"] = centring if needs_it and size else {"shift": 0.0, "scale": 1.0}
     code["fill"] = float(np.median(sample))
-    filled, is_quantity = np.count_nonzero(sample) / len(sample), True
+    filled = np.count_nonzero(sample) / len(sample)
+    is_quantity: bool | None = True
     is_flag = size <= 1 and np.isin(sample, (0, 1)).all()
     if cells.holds == "dates":
         code["number"] = centring
         code["cycles"], code["date_format"] = _cycles(sample), cells.date_format
         filled += 2 * len(code["cycles"])
     elif is_flag or is_one_of_many:
-        is_quantity = False
+        is_quantity = False if is_one_of_many else None
     else:
         could_be_codes, are_codes = _judge_codes(name, sample)
         if could_be_codes:
             _add_categories(code, cells)
-            filled, is_quantity = filled + 1, not are_codes
-        if is_quantity and (unit := _tail_unit(sample)):
+            filled, is_quantity = filled + 1, False if are_codes else None
+        if not are_codes and (unit := _tail_unit(sample)):
             code["log"], code["unit"] = _standardizing(np.arcsinh(sample / unit)), unit
             filled += 1
     is_mostly_zero = np.count_nonzero(sample) < len(sample) / 2

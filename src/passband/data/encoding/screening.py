@@ -1,6 +1,7 @@
 """Columns that must not be features: ids in disguise, and copies of the label."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -29,9 +30,9 @@ def uselessness(name: str, cells: Cells) -> str:
         return ID_IN_DISGUISE if is_id else ""
     if cells.holds != "numbers" or count < _ENOUGH_ROWS:
         return ""
-    values = cells.values if count == len(cells.gaps) else cells.values[~cells.gaps]
-    for part in (values[:_FIRST_LOOK], values):
-        if (part != np.round(part)).any() or not np.diff(np.sort(part)).all():
+    for rows in (slice(_FIRST_LOOK), slice(None)):
+        values = cells.values[rows][~cells.gaps[rows]]
+        if (values != np.round(values)).any() or not np.diff(np.sort(values)).all():
             return ""
     # Measured values that lie this close together would include about eight equal pairs.
     is_packed = count**2 > 16 * np.ptp(values)
@@ -45,39 +46,45 @@ def copies_label(cells: Cells, labels: Labels, is_suspect: bool) -> bool:
 
     A column that ``is_suspect`` by its name needs no more rows than there are to show it.
     """
-    rows = np.flatnonzero(labels.known)
-    if cells.holds == "lists" or not len(rows) or labels.y[0].size > 1:
+    if cells.holds == "lists" or labels.y[0].size > 1:
         return False
     values = cells.coded[0] if cells.holds == "text" else cells.values
     y, least = labels.y.ravel(), 2 if is_suspect else _ENOUGH_ROWS
-    filled = rows[~cells.gaps[rows]] if cells.gaps.any() else rows
+    rows, filled = labels.known, labels.known & ~cells.gaps
     if labels.kind.classes is None:
         return cells.holds != "text" and _keeps_order(values, y, filled, least)
     # A date of leaving that only those who left have gives the label away as well.
-    is_in_gaps = len(filled) < len(rows) and _follows(cells.gaps, y, rows, least)
+    is_in_gaps = bool(cells.gaps.any()) and _follows(cells.gaps, y, rows, least)
     return is_in_gaps or _follows(values, y, filled, least)
+
+
+def _looks(mask: Array) -> Iterator[Array]:
+    """A few of the rows, which clear most columns; and only then all of them."""
+    step = len(mask) // _FIRST_LOOK + 1
+    yield step * np.flatnonzero(mask[::step])
+    yield np.flatnonzero(mask)
 
 
 def _follows(values: Array, classes: Array, rows: Array, least: int) -> bool:
     """Whether each class has a single value, and enough rows show that."""
-    if len(rows) < least:
+    if np.count_nonzero(rows) < least:
         return False
-    for part in (rows[:: len(rows) // _FIRST_LOOK + 1], rows):
+    for part in _looks(rows):
         own, seen = classes[part], values[part]
-        of_class = np.zeros(own.max() + 1, values.dtype)
+        of_class = np.zeros(own.max(initial=0) + 1, values.dtype)
         of_class[own] = seen
         if (of_class[own] != seen).any():
             return False
     commonest = np.unique(seen, return_counts=True)[1].max()
-    repeats = len(rows) - len(np.unique(own))
-    return bool(len(rows) - commonest >= max(least // 4, 1) and repeats >= least // 2)
+    repeats = len(own) - len(np.unique(own))
+    return bool(len(own) - commonest >= max(least // 4, 1) and repeats >= least // 2)
 
 
 def _keeps_order(values: Array, y: Array, rows: Array, least: int) -> bool:
     """Whether the values rise, or fall, whenever the label rises."""
-    if len(rows) < least:
+    if np.count_nonzero(rows) < least:
         return False
-    for part in (rows[:: len(rows) // _FIRST_LOOK + 1], rows):
+    for part in _looks(rows):
         order = part[np.argsort(y[part])]
         steps = np.diff(values[order])
         if (steps < 0).any() and (steps > 0).any():

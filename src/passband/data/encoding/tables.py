@@ -65,7 +65,10 @@ def settle_encoding(fitted: dict[str | None, list[Fitted]], sizes: Sequence[int]
         for (kind, own), size in zip(fitted.items(), sizes, strict=True)
     )
     is_small = rows * width <= _MOST_DENSE_CELLS
-    if is_small and width <= _MOST_DENSE_WIDTH and any(each.is_quantity for each in columns):
+    verdicts = {each.is_quantity for each in columns}
+    are_flags = all(each.code.keys().isdisjoint({"categories", "log"}) for each in columns)
+    has_quantities = True in verdicts or (False not in verdicts and not are_flags)
+    if is_small and width <= _MOST_DENSE_WIDTH and has_quantities:
         encoding["is_sparse"] = False
     else:
         # An entry of a sparse matrix takes twice the memory of a dense one's.
