@@ -18,7 +18,7 @@ def is_worth_sparse(filled: float, rows: int, width: int) -> bool:
 def compact(x: Any) -> Any:
     """In float32: CSR if it is wide and mostly zero, as a bag of words is, and else dense."""
     filled = x.count_nonzero() if sp.issparse(x) else np.count_nonzero(x)
-    if not is_worth_sparse(filled, *x.shape):
+    if not is_worth_sparse(int(filled), *x.shape):
         return np.ascontiguousarray(x.toarray() if sp.issparse(x) else x, np.float32)
     if not sp.issparse(x):
         # Several times faster than SciPy's own search.

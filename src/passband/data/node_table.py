@@ -148,7 +148,7 @@ class NodeTable:
         said |= {roles.label: ("label", self.labels.description if self.labels else "not read")}
         said |= {c: ("feature", describe(codes[n])) for c, n in enumerate(names) if n in codes}
         said |= {roles.time: ("time", "")}
-        unused = "ignored", "the model does not use it"
+        unused: tuple[Role, str] = "ignored", "the model does not use it"
         return [Column(self.kind or "nodes", n, *said.get(c, unused)) for c, n in enumerate(names)]
 
 

@@ -98,6 +98,7 @@ def _names(edges: EdgeList, kind: str | None) -> Array:
 def _by_kind(edges: EdgeList, sources: Sources, choices: ColumnChoices) -> Sources:
     """A lone table beside several kinds of node goes to the one kind whose ids it holds."""
     kinds = () if edges.kinds is None else edges.kinds.names
+    kind: str | None
     for kind in (kind for kind in sources if kind is not None and kind not in kinds):
         if not kinds:
             raise PassbandError(
@@ -225,7 +226,8 @@ def _node_data(
     raw = {kind: table.raw(_members(edges, kind)) for kind, table in tables.items()}
     kinds = [None] if None in tables or edges.kinds is None else list(edges.kinds.names)
     fitted: dict[str | None, list[Any]] = {kind: [] for kind in kinds}
-    parsed, reasons = {}, {}
+    parsed: dict[tuple[str | None, str], Any] = {}
+    reasons = {}
     for kind, table in () if is_given else tables.items():
         with sources[kind].named_in_errors():
             given = None if edges.labels is None else edges.labels[raw[kind].nodes]

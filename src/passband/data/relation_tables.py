@@ -36,7 +36,8 @@ def merged_relations(parts: Mapping[RelationKey, EdgeList]) -> EdgeList:
     """A part that joins two kinds was read as bipartite, with its sources as the first kind."""
     ends = {key: _ends(key, part) for key, part in parts.items()}
     kinds = tuple(dict.fromkeys(kind for key in parts for kind in key[::2]))
-    ids, first = {}, {}
+    ids: dict[str, Any] = {}
+    first = {}
     for kind in kinds:
         own = [names for pair in ends.values() for of, names, _ in pair if of == kind]
         if len({names.type for names in own}) > 1:

@@ -32,7 +32,7 @@ def find_split(table: Table, free: list[int]) -> dict[str, int]:
         raise PassbandError(
             "there is a split column and a mask column; leave one out with --ignore (ignore=)"
         )
-    return columns  # type: ignore[return-value]
+    return columns
 
 
 def read_split(table: Table, columns: dict[str, int]) -> dict[str, Array]:

@@ -69,7 +69,7 @@ class Task:
         self.origin: Origin | None = None
         frame = features if hasattr(features, "iloc") and hasattr(features, "columns") else None
         # A graph that was read with tables has their features, and says how they were made.
-        read = graph.node_attributes if hasattr(graph.node_attributes, "encoding") else None
+        read: Any = graph.node_attributes if hasattr(graph.node_attributes, "encoding") else None
         if features is None and graph.features is not getattr(read, "features", None):
             features = graph.features
         has_array = features is not None and frame is None

@@ -58,7 +58,7 @@ def read_task(
         {"time": time, "bipartite": bipartite, "encoding": encoding}
     )
     lists = {"id": id, "ignore": ignore, "features": features, "categorical": categorical}
-    names = {option: as_names(option, given) for option, given in lists.items()}
+    names: dict[str, Any] = {option: as_names(option, given) for option, given in lists.items()}
     as_names("label", None if label is False or label is None else [label])
     said = {"label": label} | {option: list(given) or None for option, given in names.items()}
     reading: Reading = {"label": None, "edge_options": _storable(options)}

@@ -14,8 +14,8 @@ from passband.data.encoding.stored import PERIODS, ColumnCode, Scaling
 
 MOST_CATEGORIES = 10_000
 _JUDGED_ROWS = 50_000
-# Whole numbers that could be a quantity are also categories if they take no more values than this.
-_MOST_DOUBTFUL_CODES = 128
+# Whole numbers with no more values than this could be codes, however they are distributed.
+_ALWAYS_DOUBTFUL = 12
 # Beyond this many deviations from zero, float32 would lose much of a column's variation.
 _FAR_FROM_ZERO = 1e3
 _NAMES_A_CODE = re.compile(
@@ -41,7 +41,7 @@ class Fitted(NamedTuple):
 def fit_column(name: str, cells: Cells, is_category: bool, is_one_of_many: bool) -> Fitted:
     """``is_one_of_many`` numbers, such as pixels or word counts, stay a single feature each."""
     code: ColumnCode = {"name": name, "holds": cells.holds}
-    if has_gaps := bool(cells.gaps.any()):
+    if cells.gaps.any():
         code["flags_gaps"] = True
     if cells.holds == "lists":
         code["length"] = cells.values.shape[1]
@@ -147,8 +147,10 @@ def _judge_codes(name: str, sample: Array) -> tuple[bool, bool]:
     # Values that are far apart and yet repeat, as the numbers of schools do.
     is_erratic |= (counts[:-1][following == 0] > 2).sum() > max(0.05 * len(values), 10)
     are_codes = bool(is_erratic or _NAMES_A_CODE.search(name))
-    is_few = len(values) <= min(_MOST_DOUBTFUL_CODES, len(sample) / 10)
-    return are_codes or is_few, are_codes
+    # Codes that are all about as common run up from 0 or 1, or are long. Ages run from 18.
+    is_flat = counts.var() < 2 * counts.mean() and not 1 < values[0] < 1000
+    is_doubtful = len(values) <= _ALWAYS_DOUBTFUL or is_flat or np.median(jumps) > 1.2
+    return bool(are_codes or (is_doubtful and len(values) <= len(sample) / 10)), are_codes
 
 
 def _steps(values: Array) -> Array:

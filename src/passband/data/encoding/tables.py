@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.encoding.applying import Entries, column_entries, to_matrix
-from passband.data.encoding.cells import Cells, read_cells_as
+from passband.data.encoding.cells import FEW_VALUES, Cells, read_cells_as
 from passband.data.encoding.fitting import Fitted
 from passband.data.encoding.stored import (
     ColumnCode,
@@ -27,6 +27,7 @@ from passband.kernels.threads import parallel_map
 # Up to this size, features that include quantities stay dense however many are zero. Training
 # drops out sparse inputs, which suits words and codes but blurs a few telling quantities.
 _MOST_DENSE_WIDTH, _MOST_DENSE_CELLS = 1024, 2**26
+_ROWS_FOR_A_DOUBT = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,10 @@ class RawColumns:
 
 def settle_encoding(fitted: dict[str | None, list[Fitted]], sizes: Sequence[int]) -> Encoding:
     """One encoding from that of each column of each kind. ``sizes`` counts each kind's nodes."""
+    fitted = {
+        kind: _with_fewer_doubts(own, size)
+        for (kind, own), size in zip(fitted.items(), sizes, strict=True)
+    }
     blocks: list[KindCode] = [
         {"kind": kind, "columns": [each.code for each in own]} for kind, own in fitted.items()
     ]
@@ -81,6 +86,22 @@ def settle_encoding(fitted: dict[str | None, list[Fitted]], sizes: Sequence[int]
     return encoding
 
 
+def _with_fewer_doubts(columns: list[Fitted], rows: int) -> list[Fitted]:
+    """Numbers that may or may not be codes get categories only while there are rows to spare.
+
+    If they are quantities after all, each category is one more chance to overfit.
+    """
+    spare, kept = max(rows / _ROWS_FOR_A_DOUBT, FEW_VALUES), list(columns)
+    doubtful = [place for place, each in enumerate(columns) if each.is_quantity is None]
+    for place in sorted(doubtful, key=lambda p: len(columns[p].code.get("categories", []))):
+        each = columns[place]
+        spare -= len(each.code.get("categories", []))
+        if spare < 0 and "categories" in each.code:
+            del each.code["categories"], each.code["is_hashed"]
+            kept[place] = each._replace(filled=each.filled - 1, is_quantity=True)
+    return kept
+
+
 def encode(
     encoding: Encoding,
     tables: Sequence[RawColumns],
@@ -96,8 +117,8 @@ def encode(
     width, first = len(feature_names(encoding)), 0
     known = [block["kind"] for block in encoding["kinds"]]
     if None not in known:
-        for kind in ("",) if kinds is None else (k for k in kinds.names if k not in known):
-            found = f"this data has {kind!r}" if kind else "this data has no kinds"
+        for other in ("",) if kinds is None else (k for k in kinds.names if k not in known):
+            found = f"this data has {other!r}" if other else "this data has no kinds"
             raise PassbandError(f"the model knows the kinds of node {known}, and {found}")
     blocks, members = [], []
     for block in encoding["kinds"]:
