@@ -18,12 +18,11 @@ from passband.graph.edges import EdgeList
 
 # An edge list without names has at most source, target, weight and time.
 _MOST_LIST_COLUMNS = 4
-_BITS = {"0", "1"}
 
 
 def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | None:
     """None unless the table is plainly a matrix."""
-    if len(table.columns) < 3:
+    if len(table.columns) < 3 or (table.header is not None and _has_text(table, 1)):
         return None
     if table.header is None and _begins_with_headings(table):
         table = table.under_first_row()
@@ -35,19 +34,20 @@ def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | No
     is_numbered = words.are_placeholders(headings)
     if len(cells) < 2 or not (is_numbered or _could_be_nodes(headings)):
         return None
-    if any(table.numeric_share(c) < 1 and table.columns[c][:1000].drop_null() for c in cells):
+    if any(_has_text(table, column) for column in cells):
         return None
     rows = len(table.columns[0])
     row_names = table.names(0, "row's name") if has_row_names else None
     column_names = _as_names(table, headings) if headings else None
     are_same = has_row_names and _as_set(row_names) == _as_set(column_names)
     is_unnamed = is_numbered and (not has_row_names or is_counter(table, 0))
-    if is_unnamed and rows == 2 and len(cells) > _MOST_LIST_COLUMNS:
+    is_wide = is_numbered and rows == 2 and len(cells) > _MOST_LIST_COLUMNS
+    if is_wide and not _are_bits(table, cells):
         return _from_edge_index(table, cells, bipartite)
     is_square = rows == len(cells)
     # Long and narrow is the shape of a list, so most files are spared the conversion below.
     is_narrow = is_unnamed and not is_square and len(cells) <= _MOST_LIST_COLUMNS
-    if is_narrow and any(set(map(str, table.columns[c][:50].to_pylist())) - _BITS for c in cells):
+    if is_narrow and not _are_bits(table, cells):
         return None
     if not are_same and not _has_many_zeros(table, cells) and not (is_square and rows > 2):
         return None
@@ -94,6 +94,11 @@ def _begins_with_headings(table: Table) -> bool:
     return _looks_square(np.column_stack([_numbers(below, column) for column in range(width)]))
 
 
+def _has_text(table: Table, column: int) -> bool:
+    cells = table.columns[column][:100].drop_null().to_pylist()
+    return not all(isinstance(cell, bool) or is_number(str(cell)) for cell in cells)
+
+
 def _has_row_names(table: Table) -> bool:
     header, cells = table.header or [], table.columns[0]
     if cells.null_count or pa.types.is_nested(cells.type):
@@ -123,6 +128,10 @@ def _has_many_zeros(table: Table, cells: range) -> bool:
             np.mean([bool(re.fullmatch(r"[0.,]*(e\+00)?", str(v or ""))) for v in sample])
         )
     return len(cells) > 2 and bool(np.median(shares) >= 0.25 and np.mean(shares[:2]) >= 0.1)
+
+
+def _are_bits(table: Table, cells: range) -> bool:
+    return all(str(cell) in ("0", "1") for c in cells for cell in table.columns[c][:50].to_pylist())
 
 
 def _looks_square(matrix: Array) -> bool:

@@ -18,11 +18,17 @@ from passband.data.typed_columns import Named, frame_columns, from_objects
 _NUMBER = r"[+-]?((\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)"
 _WHOLE_AS_FLOAT = r"^-?(0|[1-9]\d*)(\.0+|(\.\d+)?[eE]\+\d+)?$"
 _IS_NUMBER = re.compile(_NUMBER, re.IGNORECASE | re.ASCII)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d{1,4}([/.])\d\d?\1\d{2,4}( .*)?|\d\d?:\d\d(:\d\d)?")
 _NO_BREAK_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ")
 
 
 def is_number(text: str) -> bool:
     return _IS_NUMBER.fullmatch(text) is not None
+
+
+def is_date(text: str) -> bool:
+    """Whether this looks like a date or a time of day, in any country's order."""
+    return _DATE.fullmatch(text) is not None
 
 
 def plain(name: str) -> str:
@@ -138,7 +144,12 @@ class Table:
             record = _first(pc.invert(is_valid))
             text = cells[record].as_py()
             raise self.error(record, f"the {what} {text!r} is not a number{hint}") from None
-        return to_numpy(values.fill_null(np.nan) if values.null_count else values)
+        if not values.null_count:
+            return to_numpy(values)
+        # Arrow's fill_null would import pandas.
+        filled = np.full(len(values), np.nan)
+        filled[to_numpy(values.is_valid())] = to_numpy(values.drop_null())
+        return filled
 
     def names(self, column: int, what: str) -> Any:
         """The column as node names: int64 if all are whole numbers without padding, else text."""
@@ -168,7 +179,10 @@ class Table:
             return cells
         is_float = pa.types.is_floating(cells.type)
         cells = pc.utf8_trim_whitespace(cells.cast("string"))
-        is_missing = pc.match_like(cells, "nan" if is_float else "")
+        if is_float:
+            is_missing = pc.match_like(cells, "nan")
+        else:
+            is_missing = pc.invert(pc.binary_length(cells).cast("bool"))
         if pc.any(is_missing).as_py():
             raise self.error(_first(is_missing), f"the {what} is missing")
         return cells
