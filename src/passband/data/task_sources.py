@@ -58,7 +58,7 @@ def read_task(
         {"time": time, "bipartite": bipartite, "encoding": encoding}
     )
     lists = {"id": id, "ignore": ignore, "features": features, "categorical": categorical}
-    names = {option: as_names(option, given) for option, given in lists.items()}
+    names: dict[str, Any] = {option: as_names(option, given) for option, given in lists.items()}
     as_names("label", None if label is False or label is None else [label])
     said = {"label": label} | {option: list(given) or None for option, given in names.items()}
     reading: Reading = {"label": None, "edge_options": _storable(options)}
@@ -114,7 +114,7 @@ def read_like(
         passed_over = reading["label"] if label is None else label
         choices = ColumnChoices(
             id=as_names("id", id) or tuple(reading.get("id", ())),
-            label=False if passed_over is None else passed_over,
+            label=False if passed_over is None and encoding else passed_over,
             ignore=as_names("ignore", ignore) or tuple(reading.get("ignore", ())),
             time=(earlier | options).get("time"),
             are_lenient=True,

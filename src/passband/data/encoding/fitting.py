@@ -14,8 +14,8 @@ from passband.data.encoding.stored import PERIODS, ColumnCode, Scaling
 
 MOST_CATEGORIES = 10_000
 _JUDGED_ROWS = 50_000
-# Whole numbers that could be a quantity are also categories if they take no more values than this.
-_MOST_DOUBTFUL_CODES = 128
+# Whole numbers with no more values than this could be codes, however they are distributed.
+_ALWAYS_DOUBTFUL = 12
 # Beyond this many deviations from zero, float32 would lose much of a column's variation.
 _FAR_FROM_ZERO = 1e3
 _NAMES_A_CODE = re.compile(
@@ -29,19 +29,19 @@ class Fitted(NamedTuple):
         centring: What makes the number of order one, where the features are sparse. Training
             centres only dense ones.
         filled: How many of its features are not zero in a row, on average.
-        is_quantity: Whether it is a measure or a count, as far as one can tell.
+        is_quantity: Whether it is a measure or a count; None if it could as well be a code.
     """
 
     code: ColumnCode
     centring: Scaling | None
     filled: float
-    is_quantity: bool
+    is_quantity: bool | None
 
 
 def fit_column(name: str, cells: Cells, is_category: bool, is_one_of_many: bool) -> Fitted:
     """``is_one_of_many`` numbers, such as pixels or word counts, stay a single feature each."""
     code: ColumnCode = {"name": name, "holds": cells.holds}
-    if has_gaps := bool(cells.gaps.any()):
+    if cells.gaps.any():
         code["flags_gaps"] = True
     if cells.holds == "lists":
         code["length"] = cells.values.shape[1]
@@ -50,30 +50,32 @@ def fit_column(name: str, cells: Cells, is_category: bool, is_one_of_many: bool)
         _add_categories(code, cells)
         return Fitted(code, None, 1, False)
 
-    known = cells.values[~cells.gaps] if has_gaps else cells.values
     # The step is odd, so that a table whose rows alternate is not seen from one side only.
-    sample = known[:: len(known) // _JUDGED_ROWS | 1]
-    centring = _standardizing(sample if np.ptp(sample) else known)
-    size = max(-known.min(), known.max())
+    step = len(cells.gaps) // _JUDGED_ROWS | 1
+    sample = cells.values[::step][~cells.gaps[::step]]
+    if len(sample) < _JUDGED_ROWS / 50 or not np.ptp(sample):
+        sample = cells.values[~cells.gaps]
+    centring, size = _standardizing(sample), float(np.abs(sample).max())
     needs_it = (
         abs(centring["shift"]) > _FAR_FROM_ZERO * centring["scale"] or not 1e-20 < size < 1e20
     )
     code["number"] = centring if needs_it and size else {"shift": 0.0, "scale": 1.0}
     code["fill"] = float(np.median(sample))
-    filled, is_quantity = np.count_nonzero(sample) / len(sample), True
+    filled = np.count_nonzero(sample) / len(sample)
+    is_quantity: bool | None = True
     is_flag = size <= 1 and np.isin(sample, (0, 1)).all()
     if cells.holds == "dates":
         code["number"] = centring
         code["cycles"], code["date_format"] = _cycles(sample), cells.date_format
         filled += 2 * len(code["cycles"])
     elif is_flag or is_one_of_many:
-        is_quantity = False
+        is_quantity = False if is_one_of_many else None
     else:
         could_be_codes, are_codes = _judge_codes(name, sample)
         if could_be_codes:
             _add_categories(code, cells)
-            filled, is_quantity = filled + 1, not are_codes
-        if is_quantity and (unit := _tail_unit(sample)):
+            filled, is_quantity = filled + 1, False if are_codes else None
+        if not are_codes and (unit := _tail_unit(sample)):
             code["log"], code["unit"] = _standardizing(np.arcsinh(sample / unit)), unit
             filled += 1
     is_mostly_zero = np.count_nonzero(sample) < len(sample) / 2
@@ -145,8 +147,10 @@ def _judge_codes(name: str, sample: Array) -> tuple[bool, bool]:
     # Values that are far apart and yet repeat, as the numbers of schools do.
     is_erratic |= (counts[:-1][following == 0] > 2).sum() > max(0.05 * len(values), 10)
     are_codes = bool(is_erratic or _NAMES_A_CODE.search(name))
-    is_few = len(values) <= min(_MOST_DOUBTFUL_CODES, len(sample) / 10)
-    return are_codes or is_few, are_codes
+    # Codes that are all about as common run up from 0 or 1, or are long. Ages run from 18.
+    is_flat = counts.var() < 2 * counts.mean() and not 1 < values[0] < 1000
+    is_doubtful = len(values) <= _ALWAYS_DOUBTFUL or is_flat or np.median(jumps) > 1.2
+    return bool(are_codes or (is_doubtful and len(values) <= len(sample) / 10)), are_codes
 
 
 def _steps(values: Array) -> Array:
