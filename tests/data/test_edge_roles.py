@@ -1,5 +1,8 @@
 """Which role each column of an edge table gets, and when the user is asked."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +54,7 @@ RATINGS = "⏎1,1,4⏎1,2,5⏎2,1,3⏎2,3,2⏎3,2,4⏎3,4,1"
         ("Ann Lee,bob⏎Ann\u00a0Lee,cy", 3, 2),
         ("0 1 2 3⏎1 2 3 0", 4, 4),
         ("index,0,1⏎0,5,6⏎1,6,7", 3, 2),
+        (",0,1,2⏎0,5,6,1⏎1,6,7,2⏎2,7,8,1", 4, 3),
         (",a,b,c⏎a,-,1,0⏎b,1,NA,1⏎c,0,1,-", 3, 2),
         ("ann,0,1,0⏎bob,1,0,1⏎cy,0,1,0", 3, 2),
         ("user1,item1⏎user2,item1", 3, 2),
@@ -144,13 +148,29 @@ def test_options_overrule_the_names(write):
     assert roles(graph) == "time ignored source target weight ignored type ignored"
     assert (has_column(path, "date"), has_column(path, "opened")) == (True, False)
     for options, message in [
-        ({"time": "memo"}, "row 2: cannot read the times, such as 'rent'"),
+        ({"time": "memo"}, "'memo' does not hold dates"),
         ({"time": "amount", "weight": "amount"}, "both weight and time"),
         ({"type": "memo", "ignore": "memo"}, "both used and ignored"),
         ({"bipartite": ("a", "a")}, "two different names"),
     ]:
         with pytest.raises(pb.PassbandError, match=message):
             pb.read_graph(path, **options)
+
+
+def test_a_column_that_is_nearly_usable_says_why_not(write):
+    path = write(rows("from,to,amount,date⏎a,b,1,01/02/1970⏎b,c,2,02/01/1970⏎c,a,3 kg,01/01/1970"))
+    columns = pb.read_graph(path).columns
+    assert columns["amount"][2:] == ("ignored", "row 4: the value '3 kg' is not a number")
+    assert columns["date"].role == "ignored"
+    with pytest.raises(pb.PassbandError, match="its day or its month first"):
+        pb.read_graph(path, time="date")
+    assert pb.read_graph(write("from,to,date\na,b,14.01.1970")).listed.times[0] == 13 * 86400
+
+
+def test_a_plain_table_needs_no_pandas(write):
+    path = write(rows("id,date,from,to,type,amount⏎1,2024-01-01,a,b,x,1.5⏎2,2024-01-02,b,c,y,"))
+    code = "import sys, passband as pb; pb.read_graph(sys.argv[1]); print('pandas' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "False\n"
 
 
 def test_two_kinds_keep_their_own_ids(write):

@@ -3,6 +3,7 @@
 import gzip
 import io
 import struct
+import zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,11 @@ def mat_header():
     return whole.replace(struct.pack("<ii", 7, 7), struct.pack("<ii", 10**6, 10**6))
 
 
+def zipped(file):
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("edges.csv", b"1,2\n" * 2**20)
+
+
 ZEROS = np.zeros(2**20, np.int64)
 FILES = {
     "a.mtx": lambda: b"%%MatrixMarket matrix array real general\n1000000 1000000\n1\n",
@@ -42,6 +48,9 @@ FILES = {
     "c.npz": lambda: saved(np.savez_compressed, edge_index=[ZEROS, ZEROS]),
     "a.mat": mat_header,
     "a.csv.gz": lambda: gzip.compress(b"1,2\n" * 2**20),
+    "a.zip": lambda: saved(zipped),
+    "a.xlsx": lambda: saved(zipped),
+    "a.net": lambda: b"*Vertices 999999999",
     "a.csv": lambda: b"1,2\n" * 2**20,
     "a.parquet": lambda: saved(
         lambda f: parquet.write_table(pa.table({"u": ZEROS, "v": ZEROS}), f)

@@ -12,6 +12,7 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data import edge_words as words
 from passband.data.edge_ends import Ends, is_counter, is_text, unnamed_columns
+from passband.data.encoding.dates import parse_dates
 from passband.data.numbering import positions
 from passband.data.table import Table, to_numpy
 from passband.graph.categories import Categories
@@ -115,27 +116,16 @@ def read_times(table: Table, column: int) -> Array:
     """Numbers as they are, and dates in seconds since 1970. A gap is NaN."""
     cells = table.columns[column]
     if pa.types.is_string(cells.type) and is_text(table, column):
-        cells = _dates(table, column)
+        try:
+            cells = cells.cast(pa.timestamp("us"))
+        except pa.ArrowInvalid:
+            return parse_dates(cells, table.title(column))[0]
     if not pa.types.is_timestamp(cells.type) and not pa.types.is_date(cells.type):
         return table.numbers(column, "time")
+    # By way of a table, the usual form of date is read without importing pandas.
     zone = getattr(cells.type, "tz", None)
     ticks = cells.cast(pa.timestamp("us", zone), safe=False).cast("int64")
     return Table([ticks], None, table.row_number).numbers(0, "time") / 1e6
-
-
-def _dates(table: Table, column: int) -> Any:
-    cells = pc.replace_substring_regex(table.columns[column], r" UTC$|\[.*\]$", "")
-    cells = pc.replace_substring_regex(cells, r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-")
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            return cells.cast(pa.timestamp("ns", zone))
-    is_odd = pc.invert(pc.match_substring_regex(cells, r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d|$)"))
-    record = next(iter(pc.indices_nonzero(is_odd).to_pylist()), 0)
-    raise table.error(
-        record,
-        f"cannot read the times, such as {cells[record].as_py()!r}; write them all as numbers, or "
-        "all in one form with the year first, such as 2024-01-31 or 2024-01-31 09:30",
-    )
 
 
 def other_role(table: Table, column: int, values: Any) -> tuple[Role, str]:
@@ -156,14 +146,24 @@ def other_role(table: Table, column: int, values: Any) -> tuple[Role, str]:
     if pa.types.is_nested(kind):
         return "ignored", "lists"
     if pa.types.is_temporal(kind) or (words.is_time(heading) and is_text(table, column)):
-        return "ignored", "times; choose one column of dates such as 2024-01-31 with --time"
+        return "ignored", "times that are not used; choose them with --time"
     is_blank_at_first = not table.columns[column][:1000].drop_null()
     has_numbers = is_blank_at_first or table.numeric_share(column) > 0
     if not has_numbers or values().dtype.kind not in "biuf":
-        return "ignored", "text; --type makes it the edges' types"
+        return "ignored", _why_not_numbers(table, column)
     if np.isinf(values()).any():
         return "ignored", "some values are infinite"
     return "feature", "numbers"
+
+
+def _why_not_numbers(table: Table, column: int) -> str:
+    if is_text(table, column):
+        return "text; --type makes it the edges' types"
+    try:
+        table.numbers(column, "value")
+    except PassbandError as error:
+        return str(error)
+    return "codes, and not quantities"
 
 
 def _are_unix_times(values: Array) -> bool:

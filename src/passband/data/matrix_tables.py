@@ -56,7 +56,7 @@ def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | No
     row_set, column_set = _as_set(grid.row_names), _as_set(grid.column_names)
     if bipartite and (is_sparse or (row_set and row_set == column_set)):
         edges = _between_kinds(grid, bipartite)
-    elif row_set and row_set == column_set:
+    elif row_set and row_set == column_set and not grid.is_unnamed:
         edges = _by_names(grid)
     elif (
         is_square

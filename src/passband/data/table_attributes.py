@@ -18,7 +18,7 @@ from passband.graph.attributes import Attributes, from_values
 _PADDED = r"^[+-]?0\d"
 _LONG_WHOLE = r"^[+-]?\d{16,}$"
 _WHOLE = r"^-?\d+$"
-_GAP = r"^(NA|N/A|#N/A|null|NULL|None|\\N)$"
+_GAP = r"^(NA|N/A|n/a|#N/A|null|NULL|None|\\N)$"
 
 
 def column_names(table: Table) -> list[str]:
