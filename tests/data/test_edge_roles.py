@@ -167,6 +167,10 @@ def test_a_column_that_is_nearly_usable_says_why_not(write):
     assert pb.read_graph(write("from,to,date\na,b,14.01.1970")).listed.times[0] == 13 * 86400
 
 
+def test_an_edge_that_equals_a_numbered_header_is_kept(write):
+    assert pairs(pb.read_graph(write(rows("0,1⏎1,2⏎ ⏎0,1")), header=True)) == "1>2 0>1"
+
+
 def test_a_plain_table_needs_no_pandas(write):
     path = write(rows("id,date,from,to,type,amount⏎1,2024-01-01,a,b,x,1.5⏎2,2024-01-02,b,c,y,"))
     code = "import sys, passband as pb; pb.read_graph(sys.argv[1]); print('pandas' in sys.modules)"

@@ -14,7 +14,7 @@ from passband.data import edge_words as words
 from passband.data.edge_ends import is_counter, is_distinct, is_text
 from passband.data.edge_roles import is_empty
 from passband.data.numbering import Bipartite, between, kind_names, one_kind, positions, two_kinds
-from passband.data.table import Table, is_number, to_numpy
+from passband.data.table import Table, is_number, normal_name, to_numpy
 from passband.data.table_attributes import column_names
 from passband.graph.columns import Column, Role
 from passband.graph.edges import EdgeList
@@ -30,11 +30,15 @@ class _Grid(NamedTuple):
     table: Table
     cells: list[int]
     row_names: Any
-    column_names: Any
+    column_names: list[str] | None
     is_numbered: bool
     """Whether the columns' headings are absent, or only count them."""
     is_unnamed: bool
     """Whether that holds for the rows too."""
+
+    def column_ids(self) -> Any:
+        """Converted on demand, because Arrow imports pandas to make an array from a list."""
+        return self.column_names and _as_names(self.table, self.column_names)
 
     def matrix(self) -> Array:
         return np.column_stack([_numbers(self.table, column) for column in self.cells])
@@ -53,7 +57,7 @@ def edges_from_matrix_table(table: Table, bipartite: Bipartite) -> EdgeList | No
     is_narrow = grid.is_unnamed and not is_square and len(cells) <= _MOST_LIST_COLUMNS
     if is_narrow and not _are_bits(table, cells):
         return None
-    row_set, column_set = _as_set(grid.row_names), _as_set(grid.column_names)
+    row_set, column_set = _as_set(grid.row_names), set(grid.column_names or ())
     if bipartite and (is_sparse or (row_set and row_set == column_set)):
         edges = _between_kinds(grid, bipartite)
     elif row_set and row_set == column_set and not grid.is_unnamed:
@@ -97,11 +101,11 @@ def _as_grid(table: Table) -> _Grid | None:
     row_names = table.names(0, "row's name") if first else None
     is_numbered = words.are_placeholders(headings)
     is_square = first and len(table.columns[0]) == len(headings)
-    are_same = is_square and _as_set(row_names) == _as_set(_as_names(table, headings))
+    are_same = is_square and _as_set(row_names) == set(map(normal_name, headings))
     is_plausible = is_numbered or _could_be_nodes(headings)
     if not are_same and (not is_plausible or any(_has_text(table, column) for column in cells)):
         return None
-    column_names = _as_names(table, headings) if headings else None
+    column_names = [normal_name(heading) for heading in headings] or None
     is_unnamed = is_numbered and (not first or not header or is_counter(table, 0))
     return _Grid(table, cells, row_names, column_names, is_numbered, is_unnamed)
 
@@ -196,14 +200,14 @@ def _numbers(table: Table, column: int) -> Array:
 def _by_places(grid: _Grid) -> EdgeList:
     """Row i and column i are one node."""
     matrix = grid.matrix()
-    ids = _ids(grid.column_names if grid.row_names is None else grid.row_names, len(matrix))
+    ids = _ids(grid.column_ids() if grid.row_names is None else grid.row_names, len(matrix))
     s, t = np.nonzero(matrix)
     return EdgeList(s, t, len(matrix), matrix[s, t], ids, owns_arrays=True)
 
 
 def _by_names(grid: _Grid) -> EdgeList:
     """A row and a column of one name are one node. A pivot table may lack either."""
-    matrix, sides = grid.matrix(), (grid.row_names, grid.column_names)
+    matrix, sides = grid.matrix(), (grid.row_names, grid.column_ids())
     texts = [str(name) for side in sides for name in side.to_pylist()]
     names, (position,) = positions([_as_names(grid.table, texts)])
     s, t = np.nonzero(matrix)
@@ -214,10 +218,10 @@ def _by_names(grid: _Grid) -> EdgeList:
 def _between_kinds(grid: _Grid, bipartite: Bipartite) -> EdgeList:
     header, matrix = grid.table.header, grid.matrix()
     rows, columns = (
-        {name.casefold() for name in _as_set(side)} for side in (grid.row_names, grid.column_names)
+        {name.casefold() for name in _as_set(side)} for side in (grid.row_names, grid.column_ids())
     )
     if not bipartite and 2 * len(rows & columns) >= min(len(rows), len(columns)):
-        stray = min(_as_set(grid.row_names) ^ _as_set(grid.column_names))
+        stray = min(_as_set(grid.row_names) ^ _as_set(grid.column_ids()))
         raise PassbandError(
             f"the matrix's rows and columns share names, but only one of them has {stray!r}; mend "
             "that, or give --no-bipartite if they are one kind of node, or else --bipartite "
@@ -225,7 +229,7 @@ def _between_kinds(grid: _Grid, bipartite: Bipartite) -> EdgeList:
         )
     heading = header[0] if header and grid.row_names is not None else ""
     kinds = kind_names(bipartite, (words.kind_name(heading) or "row", "column"))
-    ids = _ids(grid.row_names, len(matrix)), _ids(grid.column_names, len(grid.cells))
+    ids = _ids(grid.row_names, len(matrix)), _ids(grid.column_ids(), len(grid.cells))
     s, t = np.nonzero(matrix)
     return replace(between(s, t, *ids, kinds), weights=matrix[s, t])
 

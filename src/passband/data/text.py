@@ -16,7 +16,7 @@ from pyarrow import csv as arrow_csv
 from passband.base.errors import PassbandError
 from passband.base.words import counted
 from passband.data.layout import BLANKS, COMMENT_MARKS, IsHeader, Layout, sniff
-from passband.data.table import Table
+from passband.data.table import Table, is_number
 
 _BATCH_CELLS = 2**20
 
@@ -106,13 +106,15 @@ def _records(body: Any, layout: Layout, first_row: int) -> Iterator[tuple[int, l
     lines = io.StringIO(body.to_pybytes().decode(), newline="")
     kept = ("\n" if layout.is_comment(line) else line for line in lines)
     reader = csv.reader(kept, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+    # Joined files repeat their header. One such as 0,1 is an edge when it comes up again.
+    repeated = None if all(map(is_number, layout.header or [])) else layout.header
     row = first_row
     try:
         for raw in reader:
             cells = [cell.strip() for cell in raw]
             # Where blanks delimit, a short row does not tell which of its cells is missing.
             is_short = len(cells) < layout.width and layout.delimiter == BLANKS
-            if any(cells) and cells != layout.header:
+            if any(cells) and cells != repeated:
                 if is_short or any(cells[layout.width :]):
                     raise PassbandError(
                         f"row {row}: expected {layout.width} columns, found {len(cells)}; "
