@@ -78,6 +78,13 @@ def test_a_graph_from_tables_brings_its_encoding(write):
     assert graph.node_attributes["f"].tolist() == [1.5, 2.5, 3.5]
 
 
+def test_tuples_as_names_and_a_series_as_features():
+    series = pd.Series({(1, 1): 4.5, (0, 1): 2.5, (1, 0): 3.5, (0, 0): 1.5})
+    task = pb.Task(nx.grid_2d_graph(2, 2), series)
+    assert task.features[:, 0].tolist() == [1.5, 2.5, 3.5, 4.5]
+    assert pb.Task(task.graph, labels=series > 3).labels.tolist() == [False, False, True, True]
+
+
 def test_frames_are_a_task():
     edges = pd.DataFrame({"from": ["ann", "bob"], "to": ["bob", "cy"]})
     assert as_task(edges).names.tolist() == ["ann", "bob", "cy"]

@@ -81,6 +81,7 @@ def test_parquet_table_beside_a_matrix(write, tmp_path):
         ("id,f\n1,1\n2,two\n10,3\n", "row 3: .*'two' is not a number"),
         ("id,note\n1,a\n2,b\n10,c\n", "no column of numbers"),
         ("id,f\n", "no nodes"),
+        ("id,f\n1,1\n2,2\n10,3\nTotal,6\n", "a row 'Total', which is no node"),
     ],
 )
 def test_bad_tables(read, text, message):

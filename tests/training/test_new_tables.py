@@ -122,3 +122,13 @@ def test_several_kinds_on_the_command_line(run):
     assert_allclose(*([row["p(True)"] for row in rows] for rows in (own, new)), atol=1e-6)
     assert "it is an input" in run("predict", "run", *files, "-o", "buys.csv")[0]
     assert "no table of them" in run("predict", "run", *files[:4])[0]
+
+
+def test_the_names_of_two_kinds_are_stored(tmp_path):
+    edges = EDGES.assign(target=EDGES.target % 9)
+    task = pb.read_task(
+        edges, {"person": accounts()}, label="churned", bipartite=("person", "shop")
+    )
+    own = pb.train(task, "mlp", out=tmp_path / "run", **SMALL).predict()["p(True)"]
+    loaded = pb.load_run(tmp_path / "run")
+    assert_allclose(loaded.predict(loaded.read(edges, accounts()))["p(True)"], own, atol=1e-6)

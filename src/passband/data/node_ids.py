@@ -104,9 +104,11 @@ def find_id(table: Table, free: list[int], known: Any, is_indexed: bool) -> int 
         for column in (c for c in named if plain((table.header or [])[c]) in ID_WORDS):
             return column
         example = known[0].as_py() if len(known) else ""
+        advice = "add one, or name it with --id (id=)"
+        if is_indexed:
+            advice = "make them its index, or give Task an array if the rows are in their order"
         raise PassbandError(
-            f"no column holds the names of the graph's nodes, such as {example!r}; add one, or "
-            "name it with --id (id=)"
+            f"no column holds the names of the graph's nodes, such as {example!r}; {advice}"
         )
     if table.header is None and 0 in best:
         return 0

@@ -65,7 +65,7 @@ def join_node_tables(
             table = NodeTable.read(source.table, kind, choices, names, source.is_indexed)
             if not allows_strays:
                 _refuse_strays(table, len(known[kind]))
-        tables[kind], edges = table, _with_added(edges, table)
+            tables[kind], edges = table, _with_added(edges, table)
     data = _node_data(edges, sources, tables, choices, encoding)
     roles = {column.role for column in data.columns}
     if roles == {"id", "ignored"} and choices == ColumnChoices() and None in sources:
@@ -186,6 +186,8 @@ def _with_added(edges: EdgeList, table: NodeTable) -> EdgeList:
         return edges
     added, kinds = table.added.to_numpy(), edges.kinds
     last = added[-1:].tolist()[0]
+    if plain(str(last)) in ("total", "grandtotal", "sum") or str(last) == "```":
+        raise PassbandError(f"the node table ends with a row {last!r}, which is no node; drop it")
     if kinds is not None and table.kind is None:
         raise PassbandError(f"node {last!r} is not in the graph")
     if any(own is not None for own in (edges.features, edges.labels, edges.offsets)):

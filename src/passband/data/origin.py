@@ -28,6 +28,8 @@ class Reading(TypedDict):
     id: NotRequired[list[str | int]]
     """Each node table's column of ids, likewise."""
     ignore: NotRequired[list[str | int]]
+    sides: NotRequired[list[str]]
+    """The names that the user gave to the two kinds of a bipartite table."""
 
 
 class Origin(NamedTuple):

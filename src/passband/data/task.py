@@ -67,7 +67,9 @@ class Task:
         self.graph = graph = as_graph(data)
         self.name, self.regression = name, regression
         self.origin: Origin | None = None
-        frame = features if hasattr(features, "iloc") and hasattr(features, "columns") else None
+        frame = features if hasattr(features, "iloc") else None
+        if frame is not None and frame.ndim == 1:
+            frame = frame.to_frame()
         # A graph that was read with tables has their features, and says how they were made.
         read: Any = graph.node_attributes if hasattr(graph.node_attributes, "encoding") else None
         if features is None and graph.features is not getattr(read, "features", None):
@@ -238,7 +240,10 @@ def _given_labels(graph: Graph, labels: Any, frame: Any, regression: bool | None
 
 
 def _is_flags(mask: Any) -> bool:
-    return hasattr(mask, "iloc") and mask.ndim == 1 and bool(mask.isin([0, 1]).all())
+    if not hasattr(mask, "iloc") or mask.ndim != 1:
+        return False
+    # Two integers that are 0 and 1 are positions.
+    return bool(mask.isin([0, 1]).all()) and (len(mask) > 2 or mask.dtype.kind == "b")
 
 
 def _by_node(graph: Graph, given: Any, frame: Any) -> Any:

@@ -58,7 +58,7 @@ def node_data_of(
     elif frame is None:
         source = from_attributes(attributes)
     else:
-        source = NodeSource(Table.from_frame(frame), "the features", has_plain_index(frame))
+        source = _source(graph, frame)
         source = replace(source, is_in_order=source.is_indexed and _goes_by_place(graph, source))
         if source.is_in_order and len(frame) != graph.num_nodes:
             raise PassbandError(
@@ -123,7 +123,9 @@ def by_node(graph: Graph, series: Any, frame: Any, values: Array, missing: Any, 
     if has_plain_index(series) and not _has_names(graph):
         return values
     known = as_arrow(graph.names)
-    source = NodeSource(Table.from_frame(series.index.to_frame(False, "id")), f"the {what}' index")
+    source = NodeSource(
+        Table.from_frame(_flat(series.index).to_frame(False, "id")), f"the {what}' index"
+    )
     with source.named_in_errors():
         if not count_found(source.table, 0, known):
             raise PassbandError(
@@ -139,7 +141,7 @@ def by_node(graph: Graph, series: Any, frame: Any, values: Array, missing: Any, 
 
 
 def _frame_nodes(graph: Graph, frame: Any) -> Array:
-    source = NodeSource(Table.from_frame(frame), "the features", has_plain_index(frame))
+    source = _source(graph, frame)
     if source.is_indexed and _goes_by_place(graph, source):
         return np.arange(len(frame))
     with source.named_in_errors():
@@ -148,6 +150,17 @@ def _frame_nodes(graph: Graph, frame: Any) -> Array:
         if len(table.added):
             raise PassbandError(f"node {table.added[0].as_py()!r} is not in the graph")
     return table.position
+
+
+def _source(graph: Graph, frame: Any) -> NodeSource:
+    if isinstance(graph.names[0], tuple):
+        frame = frame.set_axis(_flat(frame.index))
+    return NodeSource(Table.from_frame(frame), "the features", has_plain_index(frame))
+
+
+def _flat(index: Any) -> Any:
+    """Tuples, which name the nodes of NetworkX's grids, are compared as text."""
+    return index.to_flat_index().map(str) if len(index) and isinstance(index[0], tuple) else index
 
 
 def _has_names(graph: Graph) -> bool:

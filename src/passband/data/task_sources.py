@@ -61,7 +61,7 @@ def read_task(
     names: dict[str, Any] = {option: as_names(option, given) for option, given in lists.items()}
     as_names("label", None if label is False or label is None else [label])
     said = {"label": label} | {option: list(given) or None for option, given in names.items()}
-    reading: Reading = {"label": None, "edge_options": _storable(options)}
+    reading = _reading(options)
     task = _read_named(source, data_dir, regression, {"nodes": nodes, **said}, options)
     if task is None:
         from passband.data.labelled import read_labelled  # Named data needs no table reader.
@@ -107,16 +107,22 @@ def read_like(
     options = _given(edge_options)
     said = {"nodes": nodes, "label": label, "id": id, "ignore": ignore}
     task = _read_named(source, data_dir, None, said, options)
-    earlier = reading["edge_options"]
+    earlier = reading["edge_options"].copy()
+    if "sides" in reading:
+        earlier["bipartite"] = tuple(reading["sides"])
     if task is None:
         from passband.data.labelled import read_labelled
 
+        blocks = encoding["kinds"] if encoding else []
+        used = [code["name"] for block in blocks for code in block["columns"]]
         passed_over = reading["label"] if label is None else label
         choices = ColumnChoices(
             id=as_names("id", id) or tuple(reading.get("id", ())),
             label=False if passed_over is None and encoding else passed_over,
             ignore=as_names("ignore", ignore) or tuple(reading.get("ignore", ())),
             time=(earlier | options).get("time"),
+            # A feature that is called "graph" must not make a collection of the new data.
+            categorical=tuple(name for name in used if name.lower().startswith("graph")),
             are_lenient=True,
             required=(*as_names("id", id), *as_names("label", label)),
         )
@@ -124,7 +130,7 @@ def read_like(
             source, nodes, choices, options, True, earlier_options=earlier, encoding=encoding
         )
         task, options = Task(**found, name=_title(source)), earlier | options
-    task.origin = Origin(_paths(source), {}, {"label": None, "edge_options": _storable(options)})
+    task.origin = Origin(_paths(source), {}, _reading(options))
     return task
 
 
@@ -165,9 +171,11 @@ def _given(options: Any) -> Any:
     return {name: value for name, value in (options or {}).items() if value is not None}
 
 
-def _storable(options: dict[str, Any]) -> Any:
-    """As JSON gives them back."""
-    return {name: list(v) if isinstance(v, tuple) else v for name, v in options.items()}
+def _reading(options: Any) -> Reading:
+    """In the types that JSON gives back."""
+    if isinstance(sides := options.get("bipartite"), tuple | list):
+        return {"label": None, "edge_options": options | {"bipartite": True}, "sides": list(sides)}
+    return {"label": None, "edge_options": options}
 
 
 def _paths(given: Any) -> Any:

@@ -66,16 +66,22 @@ def to_matrix(entries: Sequence[Entries], rows: int, width: int, is_sparse: bool
     require_memory(rows * (8 * slots if is_sparse else 4 * width), f"{width:,} features a node")
     data = np.zeros((rows, slots if is_sparse else width), np.float32)
     indices = np.empty((rows, slots if is_sparse else 0), np.int32)
-    step = max(_CELLS_IN_CACHE // max(slots, 1), 1024)
+    step = max(_CELLS_IN_CACHE // max(slots, 1), 256)
     each_values = [np.broadcast_to(each.values, rows) for each in entries]
-    each_columns = [np.broadcast_to(np.asarray(each.columns, np.int32), rows) for each in entries]
+    fixed = np.array([e.columns if isinstance(e.columns, int) else 0 for e in entries], np.int32)
+    varying = [
+        (slot, e.columns) for slot, e in enumerate(entries) if not isinstance(e.columns, int)
+    ]
 
     def fill(start: int) -> None:
         span = slice(start, start + step)
         values = np.array([each[span] for each in each_values], np.float32).T
-        columns = np.array([each[span] for each in each_columns]).T
+        columns = indices[span] if is_sparse else np.empty(values.shape, np.int32)
+        columns[:] = fixed
+        for slot, each in varying:
+            columns[:, slot] = each[span]
         if is_sparse:
-            data[span], indices[span] = values, columns
+            data[span] = values
         else:
             np.put_along_axis(data[span], columns, values, axis=1)
 

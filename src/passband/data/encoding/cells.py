@@ -24,7 +24,7 @@ GAP_WORDS = (
 )
 FEW_VALUES = 32
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-_JUDGED_CELLS = 300
+_JUDGED_CELLS = 150
 # What a spreadsheet puts around and between the digits.
 _DECORATION = "[$€£¥%'\u2019\u00a0\u202f ]"
 _AMOUNT = re.compile(

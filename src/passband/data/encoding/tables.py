@@ -27,7 +27,7 @@ from passband.kernels.threads import parallel_map
 # Up to this size, features that include quantities stay dense however many are zero. Training
 # drops out sparse inputs, which suits words and codes but blurs a few telling quantities.
 _MOST_DENSE_WIDTH, _MOST_DENSE_CELLS = 1024, 2**26
-_ROWS_FOR_A_DOUBT = 15
+_ROWS_FOR_A_DOUBT = 20
 
 
 @dataclass(frozen=True, eq=False)
