@@ -1,5 +1,8 @@
 """Which role each column of an edge table gets, and when the user is asked."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,15 +52,17 @@ RATINGS = "⏎1,1,4⏎1,2,5⏎2,1,3⏎2,3,2⏎3,2,4⏎3,4,1"
         ("ann bob⏎ann #cats⏎#cats #dogs⏎#dogs bob", 4, 4),
         ("# about #cats⏎#more on them⏎ann bob", 2, 1),
         ("Ann Lee,bob⏎Ann\u00a0Lee,cy", 3, 2),
+        ("0 1 2 3⏎1 2 3 0", 4, 4),
+        ("index,0,1⏎0,5,6⏎1,6,7", 3, 2),
+        (",0,1,2⏎0,5,6,1⏎1,6,7,2⏎2,7,8,1", 4, 3),
+        (",a,b,c⏎a,-,1,0⏎b,1,NA,1⏎c,0,1,-", 3, 2),
+        ("ann,0,1,0⏎bob,1,0,1⏎cy,0,1,0", 3, 2),
         ("user1,item1⏎user2,item1", 3, 2),
-        ("note,who,whom⏎x,ann,bob⏎y,bob,cy⏎z,cy,ann⏎x,cy,dee", None, None),
+        ("day,who,whom,note⏎1,ann,bob,x⏎2,bob,cy,y⏎3,cy,ann,z⏎4,cy,dee,x", 4, 4),
     ],
 )
 def test_tables_that_are_easy_to_misread(write, text, nodes, edges):
-    if nodes is None:
-        nodes, edges, graph = 4, 4, pb.read_graph(write(rows(text)), header=True)
-    else:
-        graph = pb.read_graph(write(rows(text)))
+    graph = pb.read_graph(write(rows(text)))
     assert (graph.num_nodes, graph.num_edges) == (nodes, edges)
 
 
@@ -85,7 +90,29 @@ def test_tables_that_are_easy_to_misread(write, text, nodes, edges):
             {"source": "from_station"},
             "x>y",
         ),
-        ("1,0,0,1,1⏎0,1,0,0,0⏎0,0,1,0,0", "--bipartite", {"bipartite": ("a", "b")}, None),
+        (
+            "s,1,0,0,1⏎t,0,1,0,0⏎u,0,0,0,0",
+            "--bipartite",
+            {"bipartite": ("a", "b")},
+            "a s>b 0 a s>b 3 a t>b 1",
+        ),
+        (
+            ",b,c,d⏎a,1,0,0⏎b,0,1,0⏎c,0,0,1",
+            "only one of them has 'a'",
+            {"bipartite": False},
+            "a>b b>c c>d",
+        ),
+        (",a,b,c,⏎a,0,1,0,⏎b,1,0,?,⏎c,0,1,0,", "row 3: the matrix entry '.'", None, None),
+        ("a pp b⏎c pp d", "relations", {"type": 2}, "a>b c>d"),
+        ("hero,comic⏎H1,C1⏎H2,C2⏎H3,C3", "--header", {"header": True}, "H1>C1 H2>C2 H3>C3"),
+        ("name,friends⏎ann,bob;ann⏎bob,ann", "several nodes", {"target": 2}, "ann>bob;ann bob>ann"),
+        ("user,friend1,friend2⏎a,b,c⏎b,a,c⏎c,a,b", "several edges", None, None),
+        ("site,sp1,sp2⏎s1,1,0⏎s2,0,1⏎s3,1,1", "not clear which", None, None),
+        ("id,x,y⏎0,1,5⏎1,0,3⏎2,1,4", "not clear which", None, None),
+        ("id,label⏎0,1⏎1,0⏎2,1", "not clear which", None, None),
+        ("(1, 2)⏎(2, 3)", "part of one", None, None),
+        ("0: 1 2⏎1: 0 2⏎2: 0 1", "adjlist", None, None),
+        ("from,to⏎1,2⏎2,NA", "row 3: a node is missing", None, None),
         ('node,neighbours⏎1,"[2, 3]"⏎2,"[3]"', "adjlist", None, None),
         ("source,target⏎a,b⏎b,#N/A", "spreadsheet error", None, None),
     ],
@@ -96,8 +123,7 @@ def test_a_doubt_is_a_question_whose_answer_works(write, text, question, answer,
         pb.read_graph(path)
     assert "\n" not in str(caught.value).encode("cp1252").decode("cp1252")
     if answer is not None:
-        found = pairs(pb.read_graph(path, **answer))
-        assert found == (expected or "a 0>b 0 a 0>b 3 a 0>b 4 a 1>b 1 a 2>b 2")
+        assert pairs(pb.read_graph(path, **answer)) == expected
 
 
 PAYMENTS = rows(
@@ -122,13 +148,33 @@ def test_options_overrule_the_names(write):
     assert roles(graph) == "time ignored source target weight ignored type ignored"
     assert (has_column(path, "date"), has_column(path, "opened")) == (True, False)
     for options, message in [
-        ({"time": "memo"}, "row 2: cannot read the times, such as 'rent'"),
+        ({"time": "memo"}, "'memo' does not hold dates"),
         ({"time": "amount", "weight": "amount"}, "both weight and time"),
         ({"type": "memo", "ignore": "memo"}, "both used and ignored"),
         ({"bipartite": ("a", "a")}, "two different names"),
     ]:
         with pytest.raises(pb.PassbandError, match=message):
             pb.read_graph(path, **options)
+
+
+def test_a_column_that_is_nearly_usable_says_why_not(write):
+    path = write(rows("from,to,amount,date⏎a,b,1,01/02/1970⏎b,c,2,02/01/1970⏎c,a,3 kg,01/01/1970"))
+    columns = pb.read_graph(path).columns
+    assert columns["amount"][2:] == ("ignored", "row 4: the value '3 kg' is not a number")
+    assert columns["date"].role == "ignored"
+    with pytest.raises(pb.PassbandError, match="its day or its month first"):
+        pb.read_graph(path, time="date")
+    assert pb.read_graph(write("from,to,date\na,b,14.01.1970")).listed.times[0] == 13 * 86400
+
+
+def test_an_edge_that_equals_a_numbered_header_is_kept(write):
+    assert pairs(pb.read_graph(write(rows("0,1⏎1,2⏎ ⏎0,1")), header=True)) == "1>2 0>1"
+
+
+def test_a_plain_table_needs_no_pandas(write):
+    path = write(rows("id,date,from,to,type,amount⏎1,2024-01-01,a,b,x,1.5⏎2,2024-01-02,b,c,y,"))
+    code = "import sys, passband as pb; pb.read_graph(sys.argv[1]); print('pandas' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "False\n"
 
 
 def test_two_kinds_keep_their_own_ids(write):
