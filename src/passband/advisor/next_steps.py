@@ -17,6 +17,11 @@ _FLAGS: dict[tuple[str, Any], str] = {
     ("bipartite", True): "--bipartite",
     ("bipartite", False): "--no-bipartite",
     ("weight", False): "--unweighted",
+    ("directed", True): "--directed",
+    ("edge_types", True): "--edge-types=all",
+    ("edge_types", False): "--edge-types=none",
+    ("edge_features", True): "--edge-features=all",
+    ("edge_features", False): "--edge-features=none",
     ("header", True): "--header",
     ("header", False): "--no-header",
 }
@@ -62,6 +67,8 @@ def _values(name: str, value: Any) -> list[str]:
         return [
             f"{kind}={_file(file, 'NODES')}" for kind, file in value.items() if file is not None
         ]
+    if name in ("edge_types", "edge_features"):
+        return [",".join(map(_quoted, value))]
     if name in ("id", "ignore", "features", "categorical"):
         return [_quoted(str(column)) for column in value]
     return [_file(value, "NODES") if name == "nodes" else str(value)]

@@ -36,5 +36,9 @@ def advise(
         bar.stage("Trying the designs")
         names: dict[str, Any] = {"split": split, "metric": metric}
         advice = advising.advise(task, designs=model or None, seed=seed, device=device, **names)
-    lines = [f"{task.name}: {advice.graph}", task.graph.changes, advice.note]
-    present(advice, lines, show_advice, json, outputs, advice)
+    lines = [
+        f"{task.name}: {advice.graph}",
+        task.graph.changes if not advice.direction else task.graph.record_changes,
+        advice.note,
+    ]
+    present(advice, lines, show_advice, json, outputs, [advice, task.columns], task.columns)

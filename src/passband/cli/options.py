@@ -78,7 +78,10 @@ DataDir = Annotated[
 ]
 
 _DATA = "A data set (cora, actor, tolokers, enzymes, bandclass, ...), or a graph file with --nodes."
-_SPLIT = "given, random (60/20/20 in each class) or balanced. By default the data's own, if any."
+_SPLIT = (
+    "given, random (60/20/20 in each class), balanced or time. By default the data's own if it has "
+    "one, and by time with --time."
+)
 _METRIC = "accuracy, balanced_accuracy, roc_auc or r2. By default the one that suits the labels."
 Data = Annotated[str, Argument(help=_DATA, metavar="DATA", default_factory=str, show_default=False)]
 Split = Annotated[str, option(text=_SPLIT, value="NAME")]
@@ -171,7 +174,7 @@ def node_options(given: dict[str, Any]) -> dict[str, Any]:
     if given.get("no_label") and given["label"] is not None:
         raise PassbandError("give --label or --no-label, not both")
     lists = (name for name in ("id", "ignore", "features", "categorical") if given.get(name))
-    found = {name: [each for text in given[name] for each in _names(text)] for name in lists}
+    found = {name: [each for text in given[name] for each in split_names(text)] for name in lists}
     label = False if given.get("no_label") else given["label"]
     return {"nodes": given["kinds"] or given["nodes"], "label": label, **found}
 
@@ -214,6 +217,6 @@ def _node_tables(texts: list[str] | None) -> dict[str, Any]:
     return {"nodes": lone[0] if lone else None, "kinds": kinds}
 
 
-def _names(text: str) -> list[str]:
+def split_names(text: str) -> list[str]:
     """A name that holds a comma goes in double quotes, as in a CSV file."""
     return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [""])]

@@ -9,15 +9,21 @@ from typer.core import TyperCommand
 from passband.base.errors import PassbandError
 from passband.base.files import output_format
 from passband.base.ranks import is_first_rank
+from passband.cli.settings import DIRECTIONS
 
 
 class Command(TyperCommand):
-    """Lets ``--report`` stand without a file's name, which Typer cannot declare."""
+    """Lets ``--report`` and ``--directed`` stand without a value, which Typer cannot declare."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         pairs = zip(args, [*args[1:], "-"], strict=False)
-        filled = [f"{a}=report.html" if a == "--report" and b[:1] == "-" else a for a, b in pairs]
-        return super().parse_args(ctx, filled)
+        return super().parse_args(ctx, [_with_value(*pair) for pair in pairs])
+
+
+def _with_value(word: str, following: str) -> str:
+    if word == "--report" and following[:1] == "-":
+        return "--report=report.html"
+    return "--directed=both" if word == "--directed" and following not in DIRECTIONS else word
 
 
 def checked_outputs(
@@ -48,8 +54,12 @@ def present(
     json: bool,
     paths: list[Path],
     on_page: Any,
+    columns: Any = (),
 ) -> None:
-    """Print a title and lines, then the result as a table or as JSON, and write its files."""
+    """Print a title, lines and the columns' roles; then the result, as a table or as JSON.
+
+    Its files are written too.
+    """
     if not is_first_rank():
         return
     console, (title, *rest) = new_console(json), lines
@@ -57,16 +67,25 @@ def present(
         console.print(title, style="bold", soft_wrap=True)
         for line in filter(None, rest):
             console.print(line, soft_wrap=True)
+        show_columns(console, columns)
         if json:
             print(result.to_json())
         else:
-            console.print()
+            if not columns:
+                console.print()
             show(console, result)
     finally:
         # A reader that leaves early, as head does, must not cost the files.
         _write(paths, result, title, on_page)
     for path in paths:
         console.print(f"wrote {path}", soft_wrap=True)
+
+
+def show_columns(console: Any, columns: Any) -> None:
+    if columns:
+        from passband.render.terminal import show_table
+
+        show_table(console, columns.table())
 
 
 def _write(paths: list[Path], result: Any, title: str, on_page: Any) -> None:

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from typer import Argument
 
 from passband.base.errors import PassbandError
-from passband.base.files import has_header, output_format, replacing, write_csv
+from passband.base.files import has_header, output_format, replacing, write_table
 from passband.cli import options
 from passband.cli.options import option
-from passband.cli.outputs import checked_outputs
+from passband.cli.outputs import checked_outputs, new_console, show_columns
 
 _DATA = (
     "A graph file with --nodes, or a data set. By default the run's own data. Files are read with "
@@ -23,7 +23,7 @@ def predict(
     folder: options.RunFolder,
     data: Annotated[str | None, Argument(help=_DATA, metavar="[DATA]")] = None,
     output: Annotated[
-        Path, option("--output", "-o", text="The CSV file to write.", value="FILE")
+        Path, option("--output", "-o", text="The .csv or .parquet file to write.", value="FILE")
     ] = Path("predictions.csv"),
     overwrite: Annotated[bool, option("--overwrite", text=_OVERWRITE)] = False,
     json: Annotated[bool, option("--json", text="Print JSON instead of writing a file.")] = False,
@@ -36,7 +36,7 @@ def predict(
     if not is_new and any(given.values()):
         raise PassbandError("a node table and the options for reading need a graph file")
     if not json:
-        output_format(output, ("csv",))
+        file_format = output_format(output, ("csv", "parquet"))
 
     from passband.training.archive import source_files
     from passband.training.loading import load_run
@@ -48,6 +48,7 @@ def predict(
     reading = {"data_dir": given["data_dir"], "edge_options": edge_options}
     reading |= options.node_options(given)
     task = run.read(options.source_of(data, given), **reading) if is_new else None
+    show_columns(new_console(json), task.columns if task else ())
     frame = run.predict(task, model, seed).reset_index()
     if json:
         print(frame.to_json(orient="records"))
@@ -58,7 +59,7 @@ def predict(
             "or replace it with --overwrite"
         )
     with replacing(output) as scratch:
-        write_csv(scratch, dict(frame.items()))
+        write_table(scratch, dict(frame.items()), file_format)
     print(f"wrote {len(frame):,} predictions of {model or run.best} to {output}")
 
 

@@ -38,4 +38,5 @@ def probe(
     result = probes[chosen]
     title = f"{', '.join(names)} on {run.name or folder.name}: {result.graph}"
     lines = [title, f"{chosen}: {result.note}"]
-    present(result, lines, show_probe, json, outputs, probes)
+    on_page = {**probes, "Columns": run.columns}
+    present(result, lines, show_probe, json, outputs, on_page, run.columns)

@@ -9,6 +9,8 @@ from passband.base.ranks import is_under_torchrun
 from passband.cli import options
 from passband.cli.options import option
 from passband.cli.outputs import checked_outputs, present
+from passband.cli.settings import as_options, given_settings
+from passband.nn.models.settings import RelationSettings
 
 _GRAPH = (
     "A graph file; a built-in graph (karate, ring, path, grid, communities, with settings as in "
@@ -20,7 +22,7 @@ _SUPPORT = (
 )
 
 
-@options.also(options.NODES, options.EDGES)
+@options.also(options.NODES, options.COLUMNS, options.EDGES, as_options(RelationSettings))
 def profile(
     graph: Annotated[str, Argument(help=_GRAPH, metavar="GRAPH")],
     support: Annotated[
@@ -42,8 +44,9 @@ def profile(
     **given: Any,
 ) -> None:
     """Show what each GNN design does to each frequency of a graph."""
-    columns, nodes = options.edge_options(given), given["nodes"]
-    outputs = checked_outputs(output, report, [Path(graph), nodes])
+    reading = options.edge_options(given) | options.node_options(given)
+    relations = given_settings(RelationSettings, given)
+    outputs = checked_outputs(output, report, options.input_files(graph, given))
 
     # These take a while, and --help should not wait for them.
     from passband.analysis import profiles
@@ -55,15 +58,15 @@ def profile(
     designs = resolve_all(support or SIX_DESIGNS)
     with progress_bar(wanted=True) as bar:
         bar.stage(f"Reading {graph}")
-        built = open_graph(graph, given["data_dir"], nodes=nodes, label=given["label"], **columns)
+        built = open_graph(graph, given["data_dir"], **reading)
     arguments: Any = built, designs, method, bands, seed
     aims: dict[str, Any] = {"laplacian": laplacian, "tolerance": tolerance, "vectors": vectors}
-    aims |= {"device": device, "distributed": is_under_torchrun()}
+    aims |= {"device": device, "distributed": is_under_torchrun(), **relations}
     result: Any
     if full:
         result, show = profiles.full_profile(*arguments, **aims), terminal.show_full_profile
     else:
         result = profiles.profile(*arguments, **aims, labels=built.labels is not None)
         show = terminal.show_profile  # type: ignore[assignment]
-    lines = [f"{Path(graph).name}: {result.graph}", built.changes, result.note]
-    present(result, lines, show, json, outputs, [result, built])
+    lines = [f"{Path(graph).name}: {result.graph}", built.record_changes, result.note]
+    present(result, lines, show, json, outputs, [result, built], built.columns)

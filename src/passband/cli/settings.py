@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from passband.base.errors import PassbandError
+from passband.base.names import DirectionName
 from passband.base.settings import Setting, declared
-from passband.cli.options import Group, option
+from passband.cli.options import Group, option, split_names
 
 # For settings that are lists: the type of an entry, its placeholder in the help, and an example.
 _LISTS = {Sequence[int]: (int, "WIDTHS", "64,64"), Sequence[float]: (float, "VALUES", "1,0.5,0")}
 
-NAME_LIST = "all|none|A,B"
+DIRECTIONS: dict[str, Any] = {"both": True, "in": "in", "out": "out", "none": False}
 _WORDS: dict[str, Any] = {"all": True, "none": False}
 
 
@@ -26,12 +27,14 @@ def given_settings(declaration: Any, given: Mapping[str, Any]) -> Any:
             as_list = _list_form(setting)
             found[name] = _numbers(name, given[name], *as_list) if as_list else given[name]
             if Sequence[str] in setting.types:
-                found[name] = name_list(given[name])
+                found[name] = _name_list(given[name])
+            if DirectionName in setting.types:
+                found[name] = DIRECTIONS.get(given[name], given[name])
     return found
 
 
-def name_list(text: str) -> bool | list[str]:
-    return _WORDS.get(text.strip(), [name.strip() for name in text.split(",") if name.strip()])
+def _name_list(text: str) -> bool | list[str]:
+    return _WORDS.get(text.strip(), split_names(text))
 
 
 def _option(name: str, setting: Setting) -> tuple[Any, Any]:
@@ -42,7 +45,9 @@ def _option(name: str, setting: Setting) -> tuple[Any, Any]:
         text = f"{text} As in {as_list[2]}."
         return Annotated[str | None, option(flag, text=text, value=as_list[1])], None
     if Sequence[str] in setting.types:
-        return Annotated[str | None, option(flag, text=text, value=NAME_LIST)], None
+        return Annotated[str | None, option(flag, text=text, value="all|none|A,B")], None
+    if DirectionName in setting.types:
+        return Annotated[str | None, option(flag, text=text, value="[in|out]")], None
     if setting.choices:
         return Annotated[str | None, option(flag, text=text, value="|".join(setting.choices))], None
     return Annotated[setting.types[0] | None, option(flag, text=text)], None

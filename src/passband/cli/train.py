@@ -70,6 +70,8 @@ def train(
     except KeyboardInterrupt:
         print("interrupted; the same command resumes the run", file=sys.stderr)
         raise
-    lines = [f"{task.name}: {task.graph.describe()}", task.graph.changes, run.describe()]
+    lines = [f"{task.name}: {task.graph.describe()}", task.graph.record_changes, run.describe()]
     lines += [*run.choices(), *run.notes(), f"the run is in {run.path}"]
-    present(run, lines, lambda console, _: show_table(console, run.table()), json, [], [])
+    present(
+        run, lines, lambda console, _: show_table(console, run.table()), json, [], [], task.columns
+    )

@@ -7,6 +7,7 @@ from typing import Any
 
 from passband.base.errors import PassbandError
 from passband.base.files import output_format, replacing
+from passband.graph.columns import Columns
 from passband.graph.graph import Graph
 from passband.results.result import Result
 
@@ -15,19 +16,22 @@ class Report:
     """A page of graphs and results. Several probes are also set side by side.
 
     Args:
-        results: A graph or a result, a list of them, or a dict from headings to them.
+        results: A graph, a result or a task's ``columns``; a list of them; or a dict from headings
+            to them.
     """
 
     def __init__(self, results: Any, title: str | None = None) -> None:
         if isinstance(results, Mapping):
             self.results = [(str(name), result) for name, result in results.items()]
         else:
-            each = results if isinstance(results, Iterable) else [results]
-            self.results = [("", result) for result in each]
+            is_one = isinstance(results, Columns) or not isinstance(results, Iterable)
+            self.results = [("", result) for result in ([results] if is_one else results)]
+        # Data that came from no table has no columns to show.
+        self.results = [(name, r) for name, r in self.results if not isinstance(r, Columns) or r]
         if not self.results:
             raise PassbandError("a report needs at least one result")
         for _, result in self.results:
-            if not isinstance(result, Result | Graph):
+            if not isinstance(result, Result | Graph | Columns):
                 raise PassbandError(
                     f"a report holds graphs and results, not {type(result).__name__}"
                 )

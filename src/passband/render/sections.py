@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from passband.base.text_table import TextTable
+from passband.graph.columns import Columns
 from passband.graph.graph import Graph
 from passband.render import tables
 from passband.render.panels import Panel, comparison_panels, design_panels, panels
@@ -51,12 +52,16 @@ def sections(results: Sequence[tuple[str, Any]], with_supports: bool) -> list[Se
                 section.heading += f" #{len(probes) + 1}"
             probes[section.heading] = result
         found.append(section)
+        if isinstance(result, Graph) and result.columns:
+            found.append(_columns(result.columns))
     return [_comparison(probes), *found] if len(probes) > 1 else found
 
 
 def _section(result: Any, with_supports: bool) -> Section:
     if isinstance(result, Graph):
         return _graph(result)
+    if isinstance(result, Columns):
+        return _columns(result)
     summary = f"{result.graph}; {result.laplacian} Laplacian; {result.note}"
     section = Section(result.kind.replace("_", " ").capitalize(), summary, panels=panels(result))
     match result:
@@ -117,5 +122,9 @@ def _graph(graph: Graph) -> Section:
     hubs = np.argsort(-degrees, kind="stable")[:_HUBS]
     rows = [[str(graph.names[hub]), f"{degrees[hub]:.6g}"] for hub in hubs]
     table = TextTable(["node of highest degree", "degree"], rows, range(1, 2))
-    notes = [f"On reading: {graph.changes}."] if graph.changes else []
+    notes = [f"In its undirected form: {graph.changes}."] if graph.changes else []
     return Section("Graph", graph.describe(), told, table=table, notes=notes)
+
+
+def _columns(columns: Columns) -> Section:
+    return Section("Columns", "What each column was taken to mean", table=columns.table())

@@ -21,6 +21,7 @@ from passband.base.settings import takes
 from passband.data.splits import MOST_SEED, Problem, pose, split_rule
 from passband.data.task_sources import as_task
 from passband.designs.base.design import Design
+from passband.graph.relations import chosen_types
 from passband.kernels.devices import check_device
 from passband.training.archive import digest, listing_arrays, split_arrays, to_arrays
 from passband.training.config import Config, TrainConfig
@@ -115,6 +116,8 @@ def train(
         configs=configs,
         reading=task.origin.reading if task.origin else None,
         has_direction=task.graph.is_directed,
+        edge_types=chosen_types(task.graph, True),
+        columns=tuple(task.columns),
         **describe_splits(problems),
     )
     if under is not None:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from passband.base.arrays import Array
+from passband.base.errors import PassbandError
 from passband.data.levels import Level
 from passband.data.splits import Problem
 from passband.data.task import PARTS
@@ -35,4 +36,17 @@ def own_predictions(problem: Problem, output: Tensor) -> dict[str, Array]:
     labels = task.labels.astype(object)
     labels[~problem.labels.known] = None
     known = {task.item: task.names, "split": parts, **named_columns("label", labels)}
-    return known | problem.labels.kind.predictions(output.numpy())
+    table = known | problem.labels.kind.predictions(output.numpy())
+    return of_kind(table, task.graph, task.labelled_kind)
+
+
+def of_kind(table: dict[str, Array], graph: Graph, kind: str | None) -> dict[str, Array]:
+    """With several kinds of node: only the rows of the kind that has labels, by their own ids."""
+    if kind is None or graph.kinds is None:
+        return table
+    if kind not in graph.kinds.names:
+        raise PassbandError(
+            f"the model predicts for nodes of the kind {kind!r}, and there are none"
+        )
+    rows = graph.kinds.codes == graph.kinds.names.index(kind)
+    return {name: values[rows] for name, values in (table | {"node": graph.kinds.ids}).items()}

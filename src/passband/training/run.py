@@ -27,7 +27,7 @@ from passband.results.probes import Probe
 from passband.training.fit import Fit, Tensors
 from passband.training.folder import Folder
 from passband.training.model import Ensemble, Model
-from passband.training.predicting import mean_outputs, own_outputs, own_predictions
+from passband.training.predicting import mean_outputs, of_kind, own_outputs, own_predictions
 from passband.training.probe_inputs import probe_inputs
 from passband.training.schema import name_digests
 from passband.training.scores import Scores
@@ -43,6 +43,7 @@ class Run(Scores):
     Where a method takes a ``model`` and a ``seed``, they default to ``best`` and the first seed.
 
     Attributes:
+        columns: What each column of the training data's tables was taken to mean.
         fits: For each model, how it fared under each seed.
         path: The run's folder, or None if it is only in memory.
     """
@@ -126,7 +127,8 @@ class Run(Scores):
         x = schema.inputs_of(new, graph, self._known_nodes)
         table = self._spec.kind.predictions(mean_outputs(members, schema.level, graph, x).numpy())
         names = new.names if new.level is schema.level else schema.level.names(graph)
-        return pd.DataFrame({schema.item: names, **table}).set_index(schema.item)
+        table = of_kind({schema.item: names, **table}, graph, schema.labelled_kind)
+        return pd.DataFrame(table).set_index(schema.item)
 
     @naming_device_memory()
     def probe(

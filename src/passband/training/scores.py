@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from passband.base.text_table import TextTable
+from passband.base.words import listed
 from passband.data.metrics import mean_and_interval
+from passband.graph.columns import Columns
 from passband.graph.relations import direction_remark
 from passband.training.config import TrainConfig
 from passband.training.fit import Fit
@@ -19,6 +21,7 @@ class Scores:
         self._spec, self.fits, self.path = spec, fits, path
         self.name, self.seeds = spec.name, spec.seeds
         self.metric, self.classes = spec.metric.name, spec.kind.classes
+        self.columns = Columns(spec.columns)
 
     @property
     def settings(self) -> dict[str, dict[str, Any]]:
@@ -167,6 +170,9 @@ class Scores:
             said = [note for use in uses for note in use.notes()]
             if self._spec.has_direction and uses and not any(u.relations.directed for u in uses):
                 said.append(direction_remark(is_directed=True, is_wanted=False))
+            for types in (use.relations.types for use in uses):
+                if types and (rest := [t for t in self._spec.edge_types if t not in types]):
+                    said.append(f"has no supports for {listed(rest)}")
             for note in dict.fromkeys(said):
                 notes.setdefault(note, []).append(label)
         return [f"{', '.join(labels)}: {note}" for note, labels in notes.items()]

@@ -9,6 +9,7 @@ from passband.base.typed_json import check_fields
 from passband.data.metrics import METRICS, Metric
 from passband.data.origin import Reading
 from passband.data.splits import Problem, test_overlap
+from passband.graph.columns import Column
 from passband.graph.labels import Classes, LabelKind, Values
 from passband.training.choices import Make
 from passband.training.config import Config, stored_config
@@ -41,6 +42,8 @@ class _StoredDescription(TypedDict):
     is_exported: bool
     has_direction: NotRequired[bool]
     period_edges: NotRequired[list[int]]
+    edge_types: NotRequired[list[str]]
+    columns: NotRequired[list[list[str]]]
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ class RunSpec:
         split_sizes: The first seed's.
         test_overlap: The share of their test items that two seeds have in common.
         has_direction: Whether the training graph's edges had one.
+        edge_types: Those that a model tells apart by default.
+        columns: Each column's table, name, role and encoding.
         period_edges: If each part of the split saw only its own time: how many edges that was.
     """
 
@@ -72,6 +77,8 @@ class RunSpec:
     is_exported: bool = False
     has_direction: bool = False
     period_edges: tuple[int, ...] = ()
+    edge_types: tuple[str, ...] = ()
+    columns: tuple[Column, ...] = ()
 
     @property
     def task(self) -> str:
@@ -93,7 +100,7 @@ class RunSpec:
 
     def to_dict(self) -> dict[str, Any]:
         names: tuple[str, ...] = "reading", "split_sizes", "test_overlap", "is_exported"
-        names += "has_direction", "period_edges"
+        names += "has_direction", "period_edges", "edge_types", "columns"
         described = {"outputs": self.kind.outputs, "inputs": asdict(self.schema)}
         return self.identity() | described | {name: getattr(self, name) for name in names}
 
@@ -127,6 +134,8 @@ class RunSpec:
             is_exported=stored["is_exported"],
             has_direction=stored.get("has_direction", False),
             period_edges=tuple(stored.get("period_edges", ())),
+            edge_types=tuple(stored.get("edge_types", ())),
+            columns=tuple(Column(*each) for each in stored.get("columns", ())),
         )
 
 

@@ -17,7 +17,23 @@ from passband.base.settings import (
 )
 
 
-class NetworkSettings(TypedDict, total=False):
+class RelationSettings(TypedDict, total=False):
+    directed: Annotated[
+        bool | DirectionName,
+        Setting(
+            False,
+            "Keep the edges' direction: one support for a node's incoming edges and one for its "
+            "outgoing edges, or only the one that is named.",
+            as_direction,
+        ),
+    ]
+    edge_types: Annotated[
+        bool | Sequence[str],
+        Setting((), "The types of edge that get supports of their own. By default, all.", as_names),
+    ]
+
+
+class NetworkSettings(RelationSettings, total=False):
     mode: Annotated[
         NetworkMode,
         Setting(
@@ -64,19 +80,6 @@ class NetworkSettings(TypedDict, total=False):
     start: Annotated[
         Sequence[float] | None,
         Setting(None, "A curve's first coefficients. By default it passes everything.", numbers),
-    ]
-    directed: Annotated[
-        bool | DirectionName,
-        Setting(
-            False,
-            "Keep the edges' direction: one support for a node's incoming edges and one for its "
-            "outgoing edges, or only the one that is named.",
-            as_direction,
-        ),
-    ]
-    edge_types: Annotated[
-        bool | Sequence[str],
-        Setting((), "The types of edge that get supports of their own. By default, all.", as_names),
     ]
     residual: Annotated[
         bool,
