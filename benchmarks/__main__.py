@@ -5,7 +5,7 @@ from pathlib import Path
 # Imported one at a time, so that those without torch never load it.
 TIMES = ["sweep", "command", "bandwidth", "dense", "scale", "reading", "layers", "cayley", "epoch"]
 TIMES += ["shapes", "bases", "probe", "training", "advice", "large", "encoding"]
-PARTS = [*TIMES, "accuracy", "picks", "auto", "rivals"]
+PARTS = [*TIMES, "accuracy", "picks", "auto", "rivals", "relations", "transactions"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("data", type=Path, help="a writable folder for the data sets")
