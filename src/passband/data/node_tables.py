@@ -1,6 +1,5 @@
 """Features and labels from node tables, joined to a graph by node name."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,22 +7,20 @@ import numpy as np
 import pyarrow as pa
 
 from passband.base.arrays import Array
-from passband.base.errors import PassbandError, unknown_name
-from passband.base.words import counted, listed
+from passband.base.errors import PassbandError
+from passband.base.words import counted
 from passband.data.column_choices import ColumnChoices, locate, require_columns
 from passband.data.encoding.stored import Encoding
 from passband.data.encoding.tables import encode, settle_encoding
+from passband.data.joined_table import JoinedTable
 from passband.data.node_data import NodeData
-from passband.data.node_ids import as_arrow, count_found, id_candidates
+from passband.data.node_ids import as_arrow
+from passband.data.node_kinds import Sources, by_kind, check_one_label, members, names_of
 from passband.data.node_sources import NodeSource, as_cells, from_attributes
-from passband.data.node_table import NodeTable
 from passband.data.table import plain
-from passband.data.table_labels import label_candidates
 from passband.graph.categories import NodeKinds
 from passband.graph.edges import EdgeList
 from passband.graph.labels import read_labels
-
-Sources = Mapping[str | None, NodeSource]
 
 
 def join_node_tables(
@@ -51,18 +48,18 @@ def join_node_tables(
     if not sources:
         require_columns({}, choices.needed)
         return edges
-    sources = _by_kind(edges, sources, choices)
-    known = {kind: as_arrow(_names(edges, kind)) for kind in sources}
+    sources = by_kind(edges, sources, choices)
+    known = {kind: as_arrow(names_of(edges, kind)) for kind in sources}
     sources = {kind: source.with_header(known[kind]) for kind, source in sources.items()}
     with next(iter(sources.values())).named_in_errors():
         require_columns({kind: source.table for kind, source in sources.items()}, choices.needed)
-    choices = _with_one_label(sources, choices)
+    check_one_label(sources, choices)
 
-    tables: dict[str | None, NodeTable] = {}
+    tables: dict[str | None, JoinedTable] = {}
     for kind, source in sources.items():
         with source.named_in_errors():
             names = None if source.is_in_order else known[kind]
-            table = NodeTable.read(source.table, kind, choices, names, source.is_indexed)
+            table = JoinedTable.read(source.table, kind, choices, names, source.is_indexed)
             if not allows_strays:
                 _refuse_strays(table, len(known[kind]))
             tables[kind], edges = table, _with_added(edges, table)
@@ -83,54 +80,6 @@ def join_node_tables(
     )
 
 
-def _members(edges: EdgeList, kind: str | None) -> Array:
-    if kind is None or edges.kinds is None:
-        return np.arange(edges.num_nodes)
-    return np.flatnonzero(edges.kinds.codes == edges.kinds.names.index(kind))
-
-
-def _names(edges: EdgeList, kind: str | None) -> Array:
-    if edges.kinds is None or (kind is None and edges.names is not None):
-        return np.arange(edges.num_nodes) if edges.names is None else edges.names
-    return edges.kinds.node_names() if kind is None else edges.kinds.ids[_members(edges, kind)]
-
-
-def _by_kind(edges: EdgeList, sources: Sources, choices: ColumnChoices) -> Sources:
-    """A lone table beside several kinds of node goes to the one kind whose ids it holds."""
-    kinds = () if edges.kinds is None else edges.kinds.names
-    kind: str | None
-    for kind in (kind for kind in sources if kind is not None and kind not in kinds):
-        if not kinds:
-            raise PassbandError(
-                f"there is a table for nodes of the kind {kind!r}, but the edges have no kinds; "
-                "say --bipartite (bipartite=True), or name the kinds that each edge table joins"
-            )
-        raise unknown_name("kind of node", kind, kinds)
-    if not kinds or None not in sources or sources[None].is_in_order:
-        return sources
-    source, fitting, namesakes = sources[None], [], []
-    for kind in (None, *kinds):
-        known = as_arrow(_names(edges, kind))
-        table = source.with_header(known).table
-        free = list(range(len(table.columns)))
-        columns = locate(table, kind, choices.id) or id_candidates(table, free)
-        enough = max(len(known), len(table.columns[0])) / 2
-        found = {column: count_found(table, column, known) for column in columns}
-        headings = [plain(table.header[c]) for c in columns if table.header and found[c]]
-        if kind and plain(kind).removesuffix("id") in [
-            name.removesuffix("id") for name in headings
-        ]:
-            namesakes.append(kind)
-        if max(found.values(), default=0) > enough:
-            fitting.append(kind)
-    if len(chosen := namesakes or fitting) != 1:
-        raise PassbandError(
-            f"{source.title}: say which kind of node this table is for, {' or '.join(kinds)}, "
-            f"as in --nodes {kinds[0]}=FILE (nodes={{{kinds[0]!r}: table}})"
-        )
-    return {chosen[0]: source}
-
-
 def _beside_attributes(edges: EdgeList, source: NodeSource, choices: ColumnChoices) -> NodeSource:
     """The table, with those of the graph's attributes that the user named and that it lacks."""
     own = from_attributes(edges.node_attributes).table
@@ -138,8 +87,8 @@ def _beside_attributes(edges: EdgeList, source: NodeSource, choices: ColumnChoic
     if not (wanted := locate(own, None, absent)) or source.table.header is None:
         return source
     with source.named_in_errors():
-        known, only_ids = as_arrow(_names(edges, None)), ColumnChoices(choices.id, label=False)
-        position = NodeTable.read(source.table, None, only_ids, known, source.is_indexed).position
+        known, only_ids = as_arrow(names_of(edges, None)), ColumnChoices(choices.id, label=False)
+        position = JoinedTable.read(source.table, None, only_ids, known, source.is_indexed).position
     rows, names = pa.array(position, mask=position >= len(known)), list(edges.node_attributes)
     columns = [as_cells(edges.node_attributes[names[column]]).take(rows) for column in wanted]
     header = [*source.table.header, *(names[column] for column in wanted)]
@@ -147,27 +96,7 @@ def _beside_attributes(edges: EdgeList, source: NodeSource, choices: ColumnChoic
     return replace(source, table=table)
 
 
-def _with_one_label(sources: Sources, choices: ColumnChoices) -> ColumnChoices:
-    """Among several tables, only one may hold the labels."""
-    if len(sources) < 2 or choices.label is False or choices.are_lenient:
-        return choices
-    found = []
-    for kind, source in sources.items():
-        table = source.table
-        named = locate(table, kind, (*choices.id, *choices.ignore, *choices.of_nodes))
-        free = [column for column in range(len(table.columns)) if column not in named]
-        own = (
-            locate(table, kind, choices.labels) if choices.labels else label_candidates(table, free)
-        )
-        found += [f"{kind}.{table.header[c] if table.header else c + 1}" for c in own[:1]]
-    if len(found) > 1:
-        raise PassbandError(
-            f"{listed(found)} could each hold the labels; choose one, as in --label {found[0]}"
-        )
-    return choices
-
-
-def _refuse_strays(table: NodeTable, known: int) -> None:
+def _refuse_strays(table: JoinedTable, known: int) -> None:
     """A label that no edge mentions is more often a mistyped id than an isolated node."""
     if not len(table.added) or table.labels is None:
         return
@@ -180,7 +109,7 @@ def _refuse_strays(table: NodeTable, known: int) -> None:
         )
 
 
-def _with_added(edges: EdgeList, table: NodeTable) -> EdgeList:
+def _with_added(edges: EdgeList, table: JoinedTable) -> EdgeList:
     edges = replace(edges, notes=(*edges.notes, *table.table.notes))
     if not (count := len(table.added)):
         return edges
@@ -195,7 +124,7 @@ def _with_added(edges: EdgeList, table: NodeTable) -> EdgeList:
     note = f"added {counted(count, 'node')} that only the node table lists (the last is {last!r})"
     grown = replace(edges, num_nodes=edges.num_nodes + count, notes=(*edges.notes, note))
     if kinds is None:
-        names = _names(edges, None)
+        names = names_of(edges, None)
         is_text = added.dtype == object
         names = as_arrow(names).cast("string").to_numpy(False) if is_text else names
         return replace(grown, names=np.concatenate([names, added]))
@@ -206,7 +135,7 @@ def _with_added(edges: EdgeList, table: NodeTable) -> EdgeList:
     return replace(grown, names=None, kinds=NodeKinds(np.r_[kinds.codes, codes], kinds.names, ids))
 
 
-def _without_node_data(edges: EdgeList, table: NodeTable) -> EdgeList:
+def _without_node_data(edges: EdgeList, table: JoinedTable) -> EdgeList:
     """What a graph file says of its own nodes cannot be extended to further ones."""
     keeps_features = edges.features is not None and not table.roles.features
     keeps_labels = edges.labels is not None and table.labels is None
@@ -220,12 +149,12 @@ def _without_node_data(edges: EdgeList, table: NodeTable) -> EdgeList:
 def _node_data(
     edges: EdgeList,
     sources: Sources,
-    tables: dict[str | None, NodeTable],
+    tables: dict[str | None, JoinedTable],
     choices: ColumnChoices,
     encoding: Encoding | None,
 ) -> NodeData:
     count, is_given = edges.num_nodes, encoding is not None
-    raw = {kind: table.raw(_members(edges, kind)) for kind, table in tables.items()}
+    raw = {kind: table.raw(members(edges, kind)) for kind, table in tables.items()}
     kinds = [None] if None in tables or edges.kinds is None else list(edges.kinds.names)
     fitted: dict[str | None, list[Any]] = {kind: [] for kind in kinds}
     parsed: dict[tuple[str | None, str], Any] = {}
@@ -238,7 +167,7 @@ def _node_data(
         parsed |= {(kind, each.code["name"]): cells for each, cells in kept.values()}
         kept.clear()
     if parsed:
-        encoding = settle_encoding(fitted, [len(_members(edges, kind)) for kind in kinds])
+        encoding = settle_encoding(fitted, [len(members(edges, kind)) for kind in kinds])
     features = None
     if encoding is not None:
         features = encode(encoding, list(raw.values()), edges.kinds, count, parsed)
@@ -288,7 +217,7 @@ def spread(values: Array, nodes: Array, count: int, missing: Any) -> Array:
     return found
 
 
-def _option_name(table: NodeTable, column: Any) -> str | int:
+def _option_name(table: JoinedTable, column: Any) -> str | int:
     header = table.table.header
     name = header[column] if header and header[column] else column + 1
     return name if table.kind is None else f"{table.kind}.{name}"

@@ -8,6 +8,7 @@ import numpy as np
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.column_choices import ColumnChoices, locate
+from passband.data.joined_table import JoinedTable
 from passband.data.node_data import NodeData
 from passband.data.node_ids import (
     as_arrow,
@@ -18,7 +19,6 @@ from passband.data.node_ids import (
     join,
 )
 from passband.data.node_sources import NodeSource, from_attributes, has_plain_index
-from passband.data.node_table import NodeTable
 from passband.data.node_tables import join_node_tables, spread
 from passband.data.table import Table, plain
 from passband.data.table_labels import read_label_column
@@ -146,7 +146,7 @@ def _frame_nodes(graph: Graph, frame: Any) -> Array:
         return np.arange(len(frame))
     with source.named_in_errors():
         choices, known = ColumnChoices(label=False, are_lenient=True), as_arrow(graph.names)
-        table = NodeTable.read(source.table, None, choices, known, source.is_indexed)
+        table = JoinedTable.read(source.table, None, choices, known, source.is_indexed)
         if len(table.added):
             raise PassbandError(f"node {table.added[0].as_py()!r} is not in the graph")
     return table.position

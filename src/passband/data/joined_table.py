@@ -27,7 +27,7 @@ _MANY_NUMBERS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class NodeTable:
+class JoinedTable:
     """Arrays have an entry for each row.
 
     Attributes:
@@ -49,7 +49,7 @@ class NodeTable:
     @classmethod
     def read(
         cls, table: Table, kind: str | None, choices: ColumnChoices, known: Any, is_indexed: bool
-    ) -> "NodeTable":
+    ) -> "JoinedTable":
         """The arguments are those of ``assign_roles``."""
         if len(table.columns[0]) == 0:
             raise PassbandError("there is a header, but no nodes")
