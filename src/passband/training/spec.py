@@ -9,6 +9,7 @@ from passband.base.typed_json import check_fields
 from passband.data.metrics import METRICS, Metric
 from passband.data.origin import Reading
 from passband.data.splits import Problem, test_overlap
+from passband.graph.columns import Column
 from passband.graph.labels import Classes, LabelKind, Values
 from passband.training.choices import Make
 from passband.training.config import Config, stored_config
@@ -26,7 +27,7 @@ class StoredIdentity(TypedDict):
     task: str
     classes: list[str] | list[int] | list[float] | list[bool] | None
     metric: str
-    split: Literal["given", "random", "balanced"]
+    split: Literal["given", "random", "balanced", "time"]
     split_seed: NotRequired[int]
     seeds: list[int]
     models: dict[str, dict[str, Any]]
@@ -39,6 +40,10 @@ class _StoredDescription(TypedDict):
     split_sizes: list[int]
     test_overlap: float
     is_exported: bool
+    has_direction: NotRequired[bool]
+    period_edges: NotRequired[list[int]]
+    edge_types: NotRequired[list[str]]
+    columns: NotRequired[list[list[str]]]
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,10 @@ class RunSpec:
         reading: How the data's files were read, if it came from files.
         split_sizes: The first seed's.
         test_overlap: The share of their test items that two seeds have in common.
+        has_direction: Whether the training graph's edges had one.
+        edge_types: Those that a model tells apart by default.
+        columns: Each column's table, name, role and encoding.
+        period_edges: If each part of the split saw only its own time: how many edges that was.
     """
 
     name: str
@@ -66,6 +75,10 @@ class RunSpec:
     split_sizes: list[int]
     test_overlap: float
     is_exported: bool = False
+    has_direction: bool = False
+    period_edges: tuple[int, ...] = ()
+    edge_types: tuple[str, ...] = ()
+    columns: tuple[Column, ...] = ()
 
     @property
     def task(self) -> str:
@@ -86,7 +99,8 @@ class RunSpec:
         return found if self.split_seed is None else found | {"split_seed": self.split_seed}
 
     def to_dict(self) -> dict[str, Any]:
-        names = "reading", "split_sizes", "test_overlap", "is_exported"
+        names: tuple[str, ...] = "reading", "split_sizes", "test_overlap", "is_exported"
+        names += "has_direction", "period_edges", "edge_types", "columns"
         described = {"outputs": self.kind.outputs, "inputs": asdict(self.schema)}
         return self.identity() | described | {name: getattr(self, name) for name in names}
 
@@ -118,10 +132,19 @@ class RunSpec:
             split_sizes=stored["split_sizes"],
             test_overlap=stored["test_overlap"],
             is_exported=stored["is_exported"],
+            has_direction=stored.get("has_direction", False),
+            period_edges=tuple(stored.get("period_edges", ())),
+            edge_types=tuple(stored.get("edge_types", ())),
+            columns=tuple(Column(*each) for each in stored.get("columns", ())),
         )
 
 
 def describe_splits(problems: Mapping[int, Problem]) -> dict[str, Any]:
     """The fields of a ``RunSpec`` that follow from the splits."""
     splits = [problem.split for problem in problems.values()]
-    return {"split_sizes": list(map(len, splits[0])), "test_overlap": test_overlap(splits)}
+    first = next(iter(problems.values()))
+    return {
+        "split_sizes": list(map(len, first.split)),
+        "test_overlap": test_overlap(splits),
+        "period_edges": tuple(task.graph.num_edges for task in first.tasks if first.periods),
+    }
