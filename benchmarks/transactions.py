@@ -61,7 +61,7 @@ def run(data=None, count=40_000, seeds=range(1, 6), models=MODELS):
         for name, settings in models.items():
             start = time.perf_counter()
             trained = pb.train(task, {name: settings}, seeds=[seed], progress=False)
-            scores = trained.predict().probability_True.to_numpy()[trained.split().test]
+            scores = trained.predict()["p(True)"].to_numpy()[trained.split().test]
             found[name] = scores, time.perf_counter() - start
         start = time.perf_counter()
         scores = trees(by_hand(payments, accounts).loc[task.names], y, trained.split())

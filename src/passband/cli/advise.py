@@ -1,6 +1,5 @@
 """``passband advise``."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from passband.cli import options
@@ -24,7 +23,7 @@ def advise(
     **given: Any,
 ) -> None:
     """Rank the designs for a task without training them, and say how to train the pick."""
-    outputs = checked_outputs(output, report, [Path(data), given["nodes"]])
+    outputs = checked_outputs(output, report, options.input_files(data, given))
 
     from passband.advisor import advising
     from passband.base.progress import progress_bar

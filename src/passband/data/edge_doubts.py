@@ -90,7 +90,7 @@ def refuse_doubtful_header(table: Table, edges: EdgeList) -> None:
     first = names[edges.sources[0]], names[edges.targets[0]]
     if not all(re.match(r"[^\W\d]{3}|[^\x00-\u024f]", str(name)) for name in first):
         return
-    records = sum(np.bincount(end, minlength=len(names)) for end in (edges.sources, edges.targets))
+    records = np.bincount(np.r_[edges.sources, edges.targets], minlength=len(names))
     is_stray = (records[edges.sources] == 1) & (records[edges.targets] == 1)
 
     def stands_out(end: Any) -> bool:

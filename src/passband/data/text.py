@@ -83,12 +83,15 @@ def _tidy_columns(body: Any, layout: Layout, quoted: bool) -> list[Any] | None:
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
+                check_utf8=bool(np.frombuffer(body, np.int8).min(initial=0) < 0),
             ),
         ).columns
     except pa.ArrowInvalid:
         return None
     for index, cells in enumerate(columns):
         if cells.null_count == 0 and pc.all(pc.ascii_is_decimal(cells)).as_py():
+            continue
+        if index > 0 and _is_plainly_tidy(cells):
             continue
         cells = columns[index] = pc.utf8_trim_whitespace(cells)
         untidy = '^$|^"|[\r\n]'
@@ -99,6 +102,12 @@ def _tidy_columns(body: Any, layout: Layout, quoted: bool) -> list[Any] | None:
         if is_untidy or (index == 0 and cells.null_count):
             return None
     return columns
+
+
+def _is_plainly_tidy(cells: Any) -> bool:
+    """Whether all its bytes are ASCII past the blanks and the quote, as in numbers and codes."""
+    texts = (chunk.buffers()[2] for chunk in cells.chunks)
+    return all(np.frombuffer(text, np.int8).min(initial=127) > ord('"') for text in texts if text)
 
 
 def _records(body: Any, layout: Layout, first_row: int) -> Iterator[tuple[int, list[str]]]:

@@ -25,7 +25,7 @@ _KARATE_OFFICERS = [9, 14, 15, 18, 20, *range(22, 34)]
 def ring(nodes: int = 100) -> Graph:
     """A cycle: the graph on which graph frequencies are the ordinary ones."""
     check_count("nodes", nodes, 3)
-    return Graph.from_edges(_lattice(1, nodes, closed=True))
+    return Graph.from_edges(_lattice(1, nodes, closed=True), directed=False)
 
 
 def path(nodes: int = 100) -> Graph:
@@ -39,7 +39,7 @@ def grid(rows: int = 30, columns: int | None = None) -> Graph:
     columns = rows if columns is None else columns
     check_count("rows", rows, 1)
     check_count("columns", columns, 1)
-    return Graph.from_edges(_lattice(rows, columns), num_nodes=rows * columns)
+    return Graph.from_edges(_lattice(rows, columns), num_nodes=rows * columns, directed=False)
 
 
 def communities(
@@ -66,14 +66,14 @@ def communities(
     between = np.array(draw(nodes, across))
     ends = np.hstack([within, between[:, between[0] // size != between[1] // size]])
     labels = np.arange(nodes) // size
-    return Graph.from_edges(ends[:, ends[0] < ends[1]], num_nodes=nodes, labels=labels)
+    return Graph.from_edges(ends[:, ends[0] < ends[1]], num_nodes=nodes, labels=labels, directed=False)
 
 
 def karate() -> Graph:
     """Zachary's karate club, unweighted, labelled by the side that each member took."""
     pairs = [(member, other) for member, others in _KARATE_FRIENDS.items() for other in others]
     labels = np.isin(np.arange(34), _KARATE_OFFICERS).astype(np.int64)
-    return Graph.from_edges(np.transpose(pairs), labels=labels)
+    return Graph.from_edges(np.transpose(pairs), labels=labels, directed=False)
 
 
 GENERATORS: dict[str, Callable[..., Graph]] = {

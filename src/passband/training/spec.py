@@ -1,7 +1,7 @@
 """What a run is, without its data: all that its ``settings.json`` holds."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -76,7 +76,7 @@ class RunSpec:
     test_overlap: float
     is_exported: bool = False
     has_direction: bool = False
-    period_edges: tuple[int, ...] = ()
+    period_edges: Sequence[int] = ()
     edge_types: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()
 
@@ -133,7 +133,7 @@ class RunSpec:
             test_overlap=stored["test_overlap"],
             is_exported=stored["is_exported"],
             has_direction=stored.get("has_direction", False),
-            period_edges=tuple(stored.get("period_edges", ())),
+            period_edges=stored.get("period_edges", []),
             edge_types=tuple(stored.get("edge_types", ())),
             columns=tuple(Column(*each) for each in stored.get("columns", ())),
         )
@@ -146,5 +146,5 @@ def describe_splits(problems: Mapping[int, Problem]) -> dict[str, Any]:
     return {
         "split_sizes": list(map(len, first.split)),
         "test_overlap": test_overlap(splits),
-        "period_edges": tuple(task.graph.num_edges for task in first.tasks if first.periods),
+        "period_edges": [task.graph.num_edges for task in first.tasks if first.periods],
     }

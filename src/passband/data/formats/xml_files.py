@@ -62,7 +62,7 @@ def read_xml(path: Path, encoding: str | None) -> EdgeList:
     is_gexf = b"<gexf" in data[:2000]
     with parsing("GEXF" if is_gexf else "GraphML"):
         parser = ElementTree.XMLParser(encoding=encoding and "utf-8")
-        events = ElementTree.iterparse(io.BytesIO(data), parser=parser)
+        events = ElementTree.iterparse(io.BytesIO(data), ["end"], parser)
         elements = (element for _, element in events)
         return _read_gexf(elements) if is_gexf else _read_graphml(elements)
 
