@@ -72,5 +72,3 @@ def run(data=None, count=40_000, seeds=range(1, 6), models=MODELS):
             rows.append([name, precision, area, seconds])
     table = pd.DataFrame(rows, columns=["model", "average precision", "ROC AUC", "seconds"])
     print(table.groupby("model", sort=False).agg(["mean", "sem"]).pipe(np.round, 3).to_string())
-
-

@@ -80,10 +80,11 @@ def test_labels_that_nothing_predicts():
 
 
 def test_the_standard_error_is_that_over_samples():
-    from passband.advisor.advising import _explained, _stderr
+    from passband.advisor.advising import _stderr
+    from passband.advisor.surrogates import explained_shares
 
     y, noise = np.random.default_rng(0).normal(size=(2, 400, 200, 1))
-    shares = np.array([_explained(a + 0.7 * b, a) for a, b in zip(y, noise, strict=True)])
+    shares = np.array([explained_shares(a + 0.7 * b, a) for a, b in zip(y, noise, strict=True)])
     assert shares.mean() == pytest.approx(0.51, abs=0.02)
     assert _stderr(shares).mean() == pytest.approx(shares.mean(axis=1).std(), rel=0.1)
 

@@ -24,7 +24,7 @@ def test_table_shows_the_six_designs(run):
 def test_json_is_alone_on_standard_output_and_loads(run, write):
     write("a,b\nb,a\nb,c\n")
     _, out, err = run("profile", "edges.csv", "-s", "gcn", "--json", "-o", "p.csv")
-    assert "merged 1" in err
+    assert "direction is dropped" in err
     assert json.loads(out)["verdict"] == ["low-pass"]
     assert_allclose(pb.load(write(out, "p.json")).response, [[0.994017, 0.5, -0.160684]], atol=1e-6)
 
@@ -37,7 +37,10 @@ def test_options_reach_the_library(run, write):
     _, out, _ = run(
         "profile", "edges.csv", "-s", "gat:draws=2", "--json", *f"{columns} {method}".split()
     )
-    ends, nodes = [[0, 1, 2], [1, 2, 3]], {"features": [[2], [5], [0], [1]], "labels": list("bbaa")}
+    ends, nodes = (
+        [[0, 1, 2], [1, 2, 3]],
+        {"features": np.float32([[2], [5], [0], [1]]), "labels": list("bbaa")},
+    )
     graph = pb.Graph.from_edges(ends, [3, 2, 1], **nodes)
     options = {"vectors": 32, "laplacian": "combinatorial", "labels": True}
     assert (

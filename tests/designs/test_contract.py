@@ -33,6 +33,12 @@ ADJACENCY = dense.random_adjacency(25, 0.12, 3, weighted=True)
 SMALL = {"seeds": 1, "hidden": 8}
 
 
+def scaled(adjacency, left, right):
+    """``D^left A D^right``, with A's row sums on the left and its column sums on the right."""
+    rows, columns = (np.where(d > 0, d, 1) for d in (adjacency.sum(axis=1), adjacency.sum(axis=0)))
+    return rows[:, None] ** left * adjacency * columns**right
+
+
 def supports(name, adjacency=ADJACENCY):
     """From the published formulas. With equal features, GAT's attention is the plain mean."""
     plain = (adjacency > 0) * 1.0
@@ -41,6 +47,8 @@ def supports(name, adjacency=ADJACENCY):
     if name in ("gcn", "gin", "mean", "gat"):
         return [dense.support(plain, "mean") if name == "gat" else dense.support(adjacency, name)]
     laplacian = dense.laplacian(adjacency)
+    if name == "neighbours":
+        return [scaled(adjacency, -0.5, -0.5)]
     if name in ("pagerank", "monomial"):
         laplacian = np.eye(len(plain)) - dense.support(adjacency, "gcn")
     values, vectors = np.linalg.eigh(laplacian)
@@ -92,7 +100,8 @@ def test_the_layer(name):
 def test_the_supports_that_train_are_those_of_the_profile(name):
     task = pb.Task(ADJACENCY, np.random.default_rng(0).normal(size=(25, 8)), np.arange(25) % 3)
     run = pb.train(task, {"m": DESIGNS[name]}, epochs=1, filter_lr=1e-12, **SMALL)
-    layer, x = run.model().network.layers[-1].double(), torch.randn(25, 8).double()
+    layer = run.model().network.layers[0 if name == "neighbours" else -1].double()
+    x = torch.randn(25, 8).double()
     found = layer.filtered(x, *listed(ADJACENCY)).detach().numpy().swapaxes(0, 1)
     # Training applies curves that are no polynomials to within a thousandth.
     assert_allclose(found, np.array(supports(name)) @ x.numpy(), atol=5e-3, rtol=1e-4)
@@ -206,3 +215,68 @@ def test_a_new_design_is_one_file(tmp_path, monkeypatch, request, run):
     assert trained.test_score["contrast"] > max(0.8, trained.test_score["gcn"] + 0.1)
     assert trained.fits["auto"][0].members[0]["model"] == "contrast"
     assert run("train", "karate", "-m", "contrast", "--epochs", 1, "--hidden", 8)[0] == 0
+
+
+def typed_records():
+    """Directed edges of two types, with loops and repeats."""
+    random = np.random.default_rng(1)
+    return (
+        random.integers(25, size=(2, 150)),
+        random.uniform(0.5, 2, 150),
+        random.integers(2, size=150),
+    )
+
+
+def relation_supports(name, directed):
+    """From dense algebra: R-GCN's and Dir-GNN's supports, in the design's own normalization."""
+    ends, weights, types = typed_records()
+    powers = {"gin": (0, 0), "sage": (-1, 0), "mean": (-1, 0)}.get(name, (-0.5, -0.5))
+    each, whole = [], np.zeros((25, 25))
+    for code in range(2):
+        forward = np.zeros((25, 25))
+        np.add.at(forward, tuple(ends[:, types == code]), weights[types == code])
+        np.fill_diagonal(forward, 0)
+        whole += forward
+        ways = {False: [np.maximum(forward, forward.T)], True: [forward.T, forward]}
+        each += (ways | {"in": [forward.T], "out": [forward]})[directed]
+    each = [scaled((a > 0) * 1.0 if name in IGNORING_WEIGHTS else a, *powers) for a in each]
+    if DESIGNS[name].has_curves:
+        return [*supports(name, np.maximum(whole, whole.T)), *each]
+    return each if name == "neighbours" else [np.eye(25), *each]
+
+
+@pytest.mark.parametrize("name", sorted(set(FIXED_SUPPORTS) - {"mlp"}))
+def test_direction_and_types_are_further_supports(name):
+    ends, weights, types = typed_records()
+    graph, x = pb.Graph.from_edges(ends, weights, 25, types=types), torch.randn(25, 3).double()
+    edges = {"edge_weight": torch.tensor(weights), "edge_type": torch.tensor(types)}
+    for directed in (False, True, "in", "out"):
+        wanted = np.array(relation_supports(name, directed))
+        found = pb.support_matrices(graph, DESIGNS[name], directed=directed)
+        assert_allclose([matrix @ np.eye(25) for matrix in found], wanted, atol=1e-9)
+        layer = pb.nn.SpectralConv(3, 4, DESIGNS[name], directed=directed, edge_types=2).double()
+        for part in layer.parts:
+            part.reset_parameters()
+        total = np.einsum("sij,jc,sco->io", wanted, x, layer.weight.detach())
+        assert_allclose(layer(x, torch.tensor(ends), **edges).detach(), total, atol=1e-5)
+    pools = dense.projectors(dense.laplacian(graph.adjacency.toarray()))[1]
+    profile = pb.profile(graph, DESIGNS[name], directed="out")
+    assert_allclose(profile.gain, [dense.profile(pools, c)[2] for c in wanted], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", sorted(DESIGNS.keys() - {"bruna"}))
+def test_the_module_answers_as_predict_does_with_direction_types_and_columns(name, tmp_path):
+    ends, weights, types = map(torch.tensor, typed_records())
+    named = {
+        "edge_weight": weights.float(),
+        "edge_type": 3 * types,
+        "edge_attr": torch.rand(150, 2),
+    }
+    data = Data(torch.randn(25, 4), ends, y=torch.arange(25) % 3, **named)
+    settings = {"directed": True, "edge_features": True, "epochs": 3, **SMALL}
+    pb.train(data, {"m": DESIGNS[name]}, out=tmp_path, **settings)
+    run = pb.load_run(tmp_path)
+    found = run.model()(data.x, ends, **named).softmax(1).detach()
+    assert_allclose(found, run.predict().iloc[:, 3:], atol=1e-4)
+    assert_allclose(found, run.predict(data).iloc[:, 1:], atol=1e-4)
+    assert not np.allclose(found, run.model()(data.x, ends.flip(0), **named).softmax(1).detach())

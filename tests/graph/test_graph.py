@@ -31,9 +31,8 @@ def test_changes_are_reported(caplog):
     with caplog.at_level("INFO", "passband"):
         graph = pb.Graph.from_edges(ends, weights)
     assert graph.changes == (
-        "dropped 1 self-loop, dropped 1 record of weight 0, added up 1 repeated record, "
-        "merged 1 repeated or reversed record, "
-        "kept the larger weight of two directions on 1 edge"
+        "dropped 1 self-loop, dropped 1 record of weight 0, added up 1 repeated record; "
+        "direction is dropped (kept the larger weight of two directions on 1 edge)"
     )
     assert graph.changes in caplog.text
     assert pb.path(4).changes == ""
@@ -91,7 +90,7 @@ def test_torch_and_pyg_forms():
         graph = pb.Graph(form)
         assert_array_equal(graph.adjacency.toarray(), np.kron(np.eye(2), PATH))
         assert (graph.num_graphs, graph.features.shape, graph.labels.shape) == (2, (8, 2), (8,))
-    with pytest.raises(pb.PassbandError, match="to_homogeneous"):
+    with pytest.raises(pb.PassbandError, match="no edges"):
         pb.Graph(data.HeteroData())
 
 

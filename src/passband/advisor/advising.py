@@ -69,8 +69,8 @@ def advise_on(
     asked: Mapping[str, Any] | None = None,
 ) -> Advice:
     """``asked`` holds the options that the advised training must share."""
-    # With a split by time, the advice sees the graph as it was before the test period.
-    task, labels, settings = problem.tasks[1], problem.labels, dict(asked or {})
+    whole, problem = problem.task.graph, problem.before_test()
+    task, labels, settings = problem.task, problem.labels, dict(asked or {})
     ranked = _candidates(designs, task.item)
     sample = make_sample(problem, np.random.default_rng(seed))
     y = labels.kind.columns(labels.y[sample.items])
@@ -97,7 +97,7 @@ def advise_on(
         settings["curve"] = (curve.round(2) + 0).tolist()
     kind = f"{task.item} {labels.kind.problem}"
     return Advice(
-        graph=problem.task.graph.describe(),
+        graph=whole.describe(),
         laplacian=NORMALIZED.name,
         method="estimate",
         bands=BANDS.count,

@@ -30,7 +30,7 @@ class Sample(NamedTuple):
 
 
 def make_sample(problem: Problem, random: np.random.Generator) -> Sample:
-    task, labels, split = problem.tasks[1], problem.labels, problem.split
+    task, labels, split = problem.task, problem.labels, problem.split
     x, train, validation = task.inputs, split.train, split.validation
     if x.ndim == 1:
         # A network would learn the training labels into its embeddings, so those labels serve as

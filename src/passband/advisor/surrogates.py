@@ -71,10 +71,7 @@ class Surrogates:
         return self.shares(self.predictions(design, use, by_hops))
 
     def shares(self, predicted: Array) -> Array:
-        """For each item. Its mean is R², and its spread gives that ratio's standard error."""
-        y = self._targets
-        errors, total = (np.square(y - guess).sum(axis=1) for guess in (predicted, y.mean(axis=0)))
-        return explained_by_item(errors, total) if total.any() else total
+        return explained_shares(predicted, self._targets)
 
     def learns_curve(self, design: Design) -> bool:
         """Whether training this design would start from ``curve``."""
@@ -196,7 +193,7 @@ class NodeSurrogates(Surrogates):
 
     def homophily(self, problem: Problem) -> float | None:
         """The share of the edges between seen nodes that stay within a class."""
-        graph, labels, split = problem.tasks[1].graph, problem.labels, problem.split
+        graph, labels, split = problem.task.graph, problem.labels, problem.split
         if labels.kind.classes is None:
             return None
         seen, classes = np.r_[split.train, split.validation], np.full(len(labels.y), -1, np.int32)
@@ -229,6 +226,12 @@ class NodeSurrogates(Surrogates):
 
 
 SURROGATES = {"node": NodeSurrogates, "graph": Surrogates}
+
+
+def explained_shares(predicted: Array, y: Array) -> Array:
+    """For each item. Its mean is R², and its spread gives that ratio's standard error."""
+    errors, total = (np.square(y - guess).sum(axis=1) for guess in (predicted, y.mean(axis=0)))
+    return explained_by_item(errors, total) if total.any() else total
 
 
 def _spread(columns: Array) -> Array:

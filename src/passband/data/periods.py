@@ -1,6 +1,7 @@
 """A split by time, and what the graph held in each of its periods."""
 
 from copy import copy
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from passband.base.errors import PassbandError
 from passband.base.words import counted
 from passband.data.levels import NODES
 from passband.data.task import Task
+from passband.graph.attributes import Attributes
 from passband.graph.graph import Graph
 
 _SHARES = 0.6, 0.8
@@ -18,9 +20,9 @@ _SHARES = 0.6, 0.8
 
 class Period(NamedTuple):
     task: Task
-    """With all the nodes, but without the edges that came later."""
+    """Without the nodes and edges that came later."""
     nodes: Array
-    """Those that had appeared."""
+    """The positions of its nodes in the whole task."""
 
 
 def node_times(task: Task) -> Array:
@@ -76,17 +78,38 @@ def period_of(task: Task, items: Array) -> Period:
     # Nodes without a time, such as shops beside timed customers, have always been there.
     is_there = ~(times > end)
 
+    nodes, places = np.flatnonzero(is_there), np.cumsum(is_there, dtype=np.int32) - 1
+
     def earlier_graph() -> Graph:
-        listed = graph.listed
+        listed, edges = graph.listed, graph.listed_edge_list()
         kept = is_there[listed.sources] & is_there[listed.targets]
         if listed.times is not None:
             # An edge without a time could be from any period, so it counts as the latest.
             kept &= listed.times <= end
-        return graph if kept.all() else Graph(graph.listed_edge_list().select(kept))
+        edges, kinds = edges.select(kept), graph.kinds
+        return Graph(
+            replace(
+                edges,
+                sources=places[edges.sources],
+                targets=places[edges.targets],
+                num_nodes=len(nodes),
+                names=graph.names[nodes],
+                kinds=kinds and replace(kinds, codes=kinds.codes[nodes], ids=kinds.ids[nodes]),
+                features=None,
+                labels=None,
+                offsets=None,
+                masks=None,
+                node_attributes=Attributes(),
+            )
+        )
 
     earlier = copy(task)
-    earlier.graph = graph.remember(("until", end, times.tobytes()), earlier_graph)
-    return Period(earlier, np.flatnonzero(is_there))
+    earlier.graph = graph.remember(("until", end, is_there.tobytes()), earlier_graph)
+    earlier.masks = earlier.times = None
+    for name in ("features", "labels", "names"):
+        if (values := getattr(task, name)) is not None:
+            setattr(earlier, name, values[nodes])
+    return Period(earlier, nodes)
 
 
 def _known_times(task: Task, items: Array) -> Array:

@@ -34,11 +34,14 @@ class Problem(NamedTuple):
     periods: tuple[Period, ...] = ()
     """With times: the data as it was for training, and for validation."""
 
-    @property
-    def tasks(self) -> tuple[Task, Task, Task]:
-        """The data that each part of the split is predicted from."""
-        earlier = [period.task for period in self.periods] or [self.task] * 2
-        return earlier[0], earlier[1], self.task
+    def before_test(self) -> "Problem":
+        """With times, the problem as it stood at the end of the validation period."""
+        if not self.periods:
+            return self
+        task, nodes = self.periods[1]
+        train, validation = (nodes.searchsorted(items) for items in self.split[:2])
+        labels = Labels(self.labels.kind, self.labels.y[nodes], self.labels.known[nodes])
+        return Problem(task, labels, self.metric, Split(train, validation, train[:0]))
 
     def in_periods(self) -> "Problem":
         """So that no edge reaches the training or the validation of an earlier time."""

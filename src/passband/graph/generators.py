@@ -66,7 +66,9 @@ def communities(
     between = np.array(draw(nodes, across))
     ends = np.hstack([within, between[:, between[0] // size != between[1] // size]])
     labels = np.arange(nodes) // size
-    return Graph.from_edges(ends[:, ends[0] < ends[1]], num_nodes=nodes, labels=labels, directed=False)
+    return Graph.from_edges(
+        ends[:, ends[0] < ends[1]], num_nodes=nodes, labels=labels, directed=False
+    )
 
 
 def karate() -> Graph:

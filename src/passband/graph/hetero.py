@@ -18,6 +18,8 @@ _MASKS = {"train": "train_mask", "validation": "val_mask", "test": "test_mask"}
 
 def from_hetero_data(data: Any) -> EdgeList:
     """The nodes are in the order of ``to_homogeneous``. Each kind's x has columns of its own."""
+    if not data.node_types:
+        raise PassbandError("the HeteroData has no nodes and no edges")
     if "ptr" in data.node_stores[0]:
         raise PassbandError("a batch of heterogeneous graphs is not supported; give one HeteroData")
     sizes = {kind: _node_count(data, kind) for kind in data.node_types}

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from passband.base.arrays import Array, spans
 from passband.data.levels import Level
+from passband.data.periods import Period
 from passband.data.splits import Problem
 from passband.graph.graph import Graph
 from passband.graph.lambda_max import member_lambda_max
@@ -149,7 +150,10 @@ class PeriodBatches:
     """For a split by time. Training, validation and the rest each see the graph of their period."""
 
     def __init__(self, problem: Problem, model: Model, device: str | None) -> None:
-        self._each = [NodeBatches(task.graph, task.inputs, model, device) for task in problem.tasks]
+        task = problem.task
+        periods = *problem.periods, Period(task, np.arange(task.graph.num_nodes))
+        self._nodes = [period.nodes for period in periods]
+        self._each = [NodeBatches(own.graph, task.inputs[n], model, device) for own, n in periods]
         self._periods = np.full(problem.task.graph.num_nodes, 2, np.int8)
         self._periods[problem.split.train], self._periods[problem.split.validation] = 0, 1
 
@@ -161,7 +165,10 @@ class PeriodBatches:
 
     def batch(self, items: Array) -> Any:
         periods = self._periods[items]
-        each = [self._each[period].batch(items[periods == period]) for period in np.unique(periods)]
+        each = [
+            self._each[period].batch(self._nodes[period].searchsorted(items[periods == period]))
+            for period in np.unique(periods)
+        ]
         places = np.argsort(np.argsort(periods, kind="stable"))
         return _Joined(each, torch.from_numpy(items), torch.from_numpy(places))
 

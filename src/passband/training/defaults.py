@@ -67,8 +67,9 @@ def make_config(model: Any, settings: Mapping[str, Any], problem: Problem) -> Tr
     given = {name: value for name, value in given.items() if name not in choice.ignored_settings}
     usual = _DEFAULTS[problem.task.item](choice, given, problem)
     usual = {name: value for name, value in usual.items() if name not in choice.ignored_settings}
-    if problem.periods and given.get("precompute"):
-        raise PassbandError("precompute filters one graph, and a split by time has three")
+    if problem.periods and (given.get("precompute") or choice.design.is_tied_to_graph):
+        what = "precompute" if given.get("precompute") else choice.title
+        raise PassbandError(f"{what} is tied to one graph, and a split by time has three")
     given = checked(TrainingSettings, given)
     use = EdgeUse.choose(problem.task.graph, choice.design, given)
     complete = defaults(TrainingSettings) | usual | given | use.settings

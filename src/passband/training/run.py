@@ -72,12 +72,8 @@ class Run(Scores):
         """A new torch module with the best epoch's weights, in eval mode."""
         spec, (label, seed) = self._spec, self._choose(model, seed)
         chosen = self._member_configs(label, self._fit(label, seed))
-
-        def training_graph() -> Graph:
-            return self._problems()[seed].tasks[0].graph
-
         with own_randomness(0):
-            members = [Model(c, spec.schema, spec.kind, training_graph) for c in chosen]
+            members = [Model(c, spec.schema, spec.kind, lambda: self.task.graph) for c in chosen]
         built = Ensemble(members) if self._fit(label, seed).members else members[0]
         try:
             built.load_state_dict(self._stored_weights(label, seed))

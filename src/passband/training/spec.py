@@ -143,8 +143,9 @@ def describe_splits(problems: Mapping[int, Problem]) -> dict[str, Any]:
     """The fields of a ``RunSpec`` that follow from the splits."""
     splits = [problem.split for problem in problems.values()]
     first = next(iter(problems.values()))
+    tasks = [*(period.task for period in first.periods), first.task] if first.periods else []
     return {
         "split_sizes": list(map(len, first.split)),
         "test_overlap": test_overlap(splits),
-        "period_edges": [task.graph.num_edges for task in first.tasks if first.periods],
+        "period_edges": [task.graph.num_edges for task in tasks],
     }

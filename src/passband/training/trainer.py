@@ -34,11 +34,14 @@ class Trainer:
         self.steps = settings["epochs"]
         self._objective = objective = objective_of(problem, settings["prior"])
         _require_memory(config, problem, schema)
-        self.model = Model(config, schema, problem.labels.kind, lambda: problem.tasks[0].graph)
+        self.model = Model(config, schema, problem.labels.kind, lambda: task.graph)
         self._network = network = self.model.network.to(runtime.device)
-        seen, visible = problem.tasks[0], task.level.visible_nodes(task.graph, problem.split.train)
-        visible = problem.periods[0].nodes if problem.periods else visible
-        self.model.adapt(seen.graph, seen.inputs, visible, objective.shift, objective.scale)
+        graph, visible = task.graph, task.level.visible_nodes(task.graph, problem.split.train)
+        if problem.periods:
+            graph, x = problem.periods[0].task.graph, task.inputs[problem.periods[0].nodes]
+        else:
+            x = task.inputs
+        self.model.adapt(graph, x, visible, objective.shift, objective.scale)
         self.batches: Batches
         if settings["precompute"]:
             # CayleyNet's zoom stays what the features were filtered with.
