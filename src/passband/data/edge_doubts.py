@@ -88,7 +88,10 @@ def refuse_doubtful_header(table: Table, edges: EdgeList) -> None:
     names = edges.names if edges.kinds is None else edges.kinds.ids
     assert names is not None
     first = names[edges.sources[0]], names[edges.targets[0]]
-    if not all(re.match(r"[^\W\d]{3}|[^\x00-\u024f]", str(name)) for name in first):
+    # pandas heads the unnamed counts of a groupby with 0, under which even letters are headings.
+    is_series = len(table.columns) > 2 and table.columns[-1][0].as_py() == "0"
+    word = r"[^\W\d]" if is_series else r"[^\W\d]{3}|[^\x00-\u024f]"
+    if not all(re.match(word, str(name)) for name in first):
         return
     records = np.bincount(np.r_[edges.sources, edges.targets], minlength=len(names))
     is_stray = (records[edges.sources] == 1) & (records[edges.targets] == 1)
@@ -99,7 +102,7 @@ def refuse_doubtful_header(table: Table, edges: EdgeList) -> None:
         marks = re.compile(r"\d"), re.compile(r"[A-Z]")
         return any(not mark.search(top) and all(map(mark.search, below)) for mark in marks)
 
-    is_odd = is_stray.sum() == 1 or stands_out(edges.sources) or stands_out(edges.targets)
+    is_odd = 2 * is_stray.sum() <= len(is_stray) or stands_out(edges.sources) or stands_out(edges.targets)
     if is_stray[0] and len(is_stray) > 3 and is_odd:
         raise table.error(
             0,

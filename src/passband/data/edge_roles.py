@@ -14,7 +14,7 @@ from passband.data import edge_words as words
 from passband.data.edge_ends import Ends, is_counter, is_text, unnamed_columns
 from passband.data.encoding.dates import parse_dates
 from passband.data.numbering import positions
-from passband.data.table import Table, to_numpy
+from passband.data.table import Table, is_date, to_numpy
 from passband.graph.categories import Categories
 from passband.graph.columns import Role
 
@@ -145,10 +145,11 @@ def other_role(table: Table, column: int, values: Any) -> tuple[Role, str]:
         return "ignored", "it labels the edges, and could give the answers away"
     if pa.types.is_nested(kind):
         return "ignored", "lists"
-    if pa.types.is_temporal(kind) or (words.is_time(heading) and is_text(table, column)):
+    first = table.columns[column][:1000].drop_null()[:10].to_pylist()
+    has_dates = bool(first) and all(is_date(str(cell)) for cell in first)
+    if pa.types.is_temporal(kind) or has_dates or (words.is_time(heading) and is_text(table, column)):
         return "ignored", "times that are not used; choose them with --time"
-    is_blank_at_first = not table.columns[column][:1000].drop_null()
-    has_numbers = is_blank_at_first or table.numeric_share(column) > 0
+    has_numbers = not first or table.numeric_share(column) > 0
     if not has_numbers or values().dtype.kind not in "biuf":
         return "ignored", _why_not_numbers(table, column)
     if np.isinf(values()).any():

@@ -20,6 +20,7 @@ from passband.data.numbering import Bipartite, kind_names, one_kind, split_by_ki
 from passband.data.origin import EdgeOptions
 from passband.data.table import Table
 from passband.data.table_attributes import attributes_from_table, column_names
+from passband.data.totals import without_totals
 from passband.data.typed_columns import from_objects
 from passband.graph.columns import Column, Role
 from passband.graph.edges import EdgeList, WeightError, check_weights
@@ -39,6 +40,7 @@ def edges_from_table(
     may_have_header = table.header is None and options.get("header") is None
     if may_have_header and doubts.is_numbered_by_pandas(table):
         table, may_have_header = table.under_first_row(), False
+    table = without_totals(table)
     given = _given_columns(table, options)
     found: Roles = {table.column(name): ("ignored", "as asked") for name in ignore}
     if clash := found.keys() & given.values():

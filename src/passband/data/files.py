@@ -8,6 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from passband.base.errors import PassbandError
 from passband.data.containers import (
     choose,
@@ -18,12 +20,14 @@ from passband.data.containers import (
 )
 from passband.data.contents import COMPRESSED, read_bytes, read_text, require_room
 from passband.data.contents import parsing as parsing
+from passband.data.json_tables import json_records
 from passband.data.layout import NOT_UTF8, IsHeader
 from passband.data.table import Table
 from passband.data.text import parse_text
 from passband.data.typed_columns import stored_columns
 
 _PARQUET = (".parquet", ".pq")
+_ARROW = (".feather", ".arrow")
 _JSON_LINES = (".jsonl", ".ndjson")
 _REFUSED = {
     (".pkl", ".pickle", ".gpickle", ".pt", ".pth"): (
@@ -42,18 +46,26 @@ def is_frame(source: object) -> bool:
     return hasattr(source, "iloc") and hasattr(source, "columns")
 
 
+def is_networkx(source: object) -> bool:
+    return hasattr(source, "is_multigraph")
+
+
+def is_in_memory(source: object) -> bool:
+    return is_frame(source) or is_networkx(source)
+
+
 def as_source(source: Any) -> Any:
-    """A ``Path`` or a ``DataFrame``."""
+    """A ``Path``, a ``DataFrame`` or a NetworkX graph."""
     if isinstance(source, str | PathLike):
         return Path(source).expanduser()
-    if not is_frame(source):
+    if not is_in_memory(source):
         raise PassbandError(f"expected a path or a pandas DataFrame, not {type(source).__name__}")
     return source
 
 
 def format_of(source: Any) -> str:
     """The file's extension, under any that marks compression. A ``DataFrame`` has none."""
-    if is_frame(source):
+    if is_in_memory(source):
         return ""
     path = Path(source)
     return (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
@@ -63,8 +75,8 @@ def format_of(source: Any) -> str:
 def opened(source: Any) -> Iterator[None]:
     """Check that there is something to read, and put the file's name in errors."""
     source = as_source(source)
-    name = "the DataFrame" if is_frame(source) else source
-    if not is_frame(source) and not source.exists() and container_of(source) is None:
+    name = "the DataFrame" if is_frame(source) else "the graph" if is_networkx(source) else source
+    if not is_in_memory(source) and not source.exists() and container_of(source) is None:
         raise FileNotFoundError(f"{source}: no such file")
     try:
         check_readable(source)
@@ -76,7 +88,7 @@ def opened(source: Any) -> Iterator[None]:
 
 
 def check_readable(source: Any) -> None:
-    if not is_frame(source) and source.is_file() and source.stat().st_size == 0:
+    if not is_in_memory(source) and source.is_file() and source.stat().st_size == 0:
         raise PassbandError("the file is empty")
     for formats, advice in _REFUSED.items():
         if format_of(source) in formats:
@@ -97,6 +109,8 @@ def read_table(
     """
     if is_frame(source):
         return Table.from_frame(source)
+    if is_networkx(source):
+        raise PassbandError("expected a table here; a graph goes in place of the edges")
     with unpacked(as_source(source)) as path:
         if book := container_of(path):
             text, notes = sheet_as_csv(path, book, usual_names)
@@ -106,6 +120,8 @@ def read_table(
         check_readable(max(files, key=lambda file: file.stat().st_size))  # A part may be empty.
         if format_of(files[0]) in _PARQUET:
             return _read_parquet(path, files)
+        if format_of(files[0]) in _ARROW and len(files) == 1:
+            return _read_arrow(files[0])
         if format_of(files[0]) in (".json", *_JSON_LINES):
             return _read_json(files, encoding)
         if len(files) > 1 and len({file.parent for file in files}) > 1:
@@ -154,23 +170,13 @@ def _read_parquet(path: Path, files: list[Path]) -> Table:
         return Table.from_columns(stored_columns(table))
 
 
+def _read_arrow(file: Path) -> Table:
+    with parsing("Feather"), pa.OSFile(str(file)) as stream:
+        require_room(file.stat().st_size)
+        return Table.from_columns(stored_columns(pa.ipc.open_file(stream).read_all()))
+
+
 def _read_json(files: list[Path], encoding: str | None) -> Table:
-    """A list of objects, an object in each line, or pandas' object of columns."""
-    records = []
     with parsing("JSON"):
-        for text in (read_text(file, encoding).strip() for file in files):
-            first, end = json.JSONDecoder().raw_decode(text or "[]")
-            if isinstance(first, list):
-                records += json.loads(text or "[]")
-            elif end < len(text) or not any(isinstance(v, dict | list) for v in first.values()):
-                records += [json.loads(line) for line in text.split("\n") if line.strip()]
-            elif all(map(_is_column, first.values())):
-                rows = dict.fromkeys(row for column in first.values() for row in column)
-                records += [{"": row} | {n: c.get(row) for n, c in first.items()} for row in rows]
-            else:
-                raise PassbandError("expected lists of nodes and links, or a list of records")
+        records = [row for file in files for row in json_records(read_text(file, encoding).strip())]
     return Table.from_records(records)
-
-
-def _is_column(cells: Any) -> bool:
-    return isinstance(cells, dict) and not any(isinstance(cell, dict) for cell in cells.values())

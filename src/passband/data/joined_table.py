@@ -1,6 +1,5 @@
 """One node table, read by the roles of its columns."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,13 +9,14 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.data.column_choices import ColumnChoices
 from passband.data.encoding.cells import Cells, UnreadableColumnError, read_cells
-from passband.data.encoding.fitting import Fitted, describe, fit_column
+from passband.data.encoding.fitting import Fitted, fit_column
 from passband.data.encoding.screening import ID_IN_DISGUISE, copies_label, uselessness
 from passband.data.encoding.tables import RawColumns
 from passband.data.node_ids import describe_missing, join
 from passband.data.roles import Roles, assign_roles
 from passband.data.split_columns import read_split
 from passband.data.table import Table, plain
+from passband.data.table_attributes import column_names
 from passband.data.table_labels import LABEL_WORDS, LabelColumn, read_label_column
 from passband.graph.columns import Column, Role
 from passband.graph.labels import Labels, read_labels
@@ -68,10 +68,7 @@ class JoinedTable:
 
     @property
     def names(self) -> list[str]:
-        """A column without a name of its own is "column 4", for its position from 1."""
-        header = self.table.header or [""] * len(self.table.columns)
-        uses = Counter(header)
-        return [n if n and uses[n] == 1 else f"column {c + 1}" for c, n in enumerate(header)]
+        return column_names(self.table)
 
     def raw(self, nodes: Array) -> RawColumns:
         """``nodes`` are the positions in the graph of the nodes of this kind."""
@@ -137,8 +134,8 @@ class JoinedTable:
         labels = read_labels(values, regression, seen)
         return replace(labels, known=labels.known & seen)
 
-    def columns(self, codes: dict[str, Any], reasons: dict[int, str]) -> list[Column]:
-        """``codes`` has the encoding of each feature, by its name."""
+    def columns(self, features: dict[str, str], reasons: dict[int, str]) -> list[Column]:
+        """``features`` describes the encoding of each, by its name."""
         roles, names = self.roles, self.names
         said: dict[int | None, tuple[Role, str]] = {
             column: ("ignored", reason) for column, reason in (roles.ignored | reasons).items()
@@ -146,7 +143,7 @@ class JoinedTable:
         said |= dict.fromkeys(roles.split.values(), ("split", ""))
         said |= {roles.id: ("id", ""), roles.graph: ("graph", "")}
         said |= {roles.label: ("label", self.labels.description if self.labels else "not read")}
-        said |= {c: ("feature", describe(codes[n])) for c, n in enumerate(names) if n in codes}
+        said |= {c: ("feature", features[n]) for c, n in enumerate(names) if n in features}
         said |= {roles.time: ("time", "")}
         unused: tuple[Role, str] = "ignored", "the model does not use it"
         return [Column(self.kind or "nodes", n, *said.get(c, unused)) for c, n in enumerate(names)]

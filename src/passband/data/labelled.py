@@ -47,8 +47,7 @@ def read_labelled(
     encoding: Encoding | None = None,
 ) -> Labelled:
     """``earlier_options`` and ``encoding`` are those of the data that a model was trained on."""
-    text_encoding = options.get("encoding") or (earlier_options or {}).get("encoding")
-    sources = open_nodes(nodes, choices, text_encoding)
+    sources = open_nodes(nodes, choices, options.get("encoding"))
 
     def read(given: Any, fixed: dict[str, Any]) -> EdgeList:
         own: Any = {**applicable(earlier_options or {}, as_source(given)), **options, **fixed}
@@ -81,6 +80,7 @@ def read_labelled(
 
     data = edges.node_attributes if isinstance(edges.node_attributes, NodeData) else None
     if data is not None:
+        edges = _without_namesake(edges, data.label)
         found = {} if data.labels is not None and "labels" in found else found
         found = dict(data.masks or found)
         if data.graph_ids is not None:
@@ -89,6 +89,21 @@ def read_labelled(
         return Labelled({"data": Graph(edges), **found}, data)
     with opened(source):
         return Labelled({"data": Graph(edges), **found}, data)
+
+
+def _without_namesake(edges: EdgeList, label: str | int | None) -> EdgeList:
+    """Where the nodes' label is ``is_fraud``, so is the answer in the edges' ``isFraud``."""
+    name = plain(label.rpartition(".")[2]) if isinstance(label, str) else None
+    if not (leaks := [each for each in edges.edge_features if plain(each) == name]):
+        return edges
+    reason = "it has the label's name, and could give the answers away"
+    of_nodes = getattr(edges.node_attributes, "columns", ())
+    columns = [
+        c._replace(role="ignored", encoding=reason) if c.name in leaks and c not in of_nodes else c
+        for c in edges.columns
+    ]
+    kept = tuple(each for each in edges.edge_features if each not in leaks)
+    return replace(edges, edge_features=kept, columns=tuple(columns))
 
 
 def _stored_masks(file: Path) -> dict[str, Array]:

@@ -101,6 +101,8 @@ def _as_grid(table: Table) -> _Grid | None:
     row_names = table.names(0, "row's name") if first else None
     is_numbered = words.are_placeholders(headings)
     is_square = first and len(table.columns[0]) == len(headings)
+    if is_square and _are_respelled(row_names, headings):
+        headings = list(map(str, row_names.to_pylist()))
     are_same = is_square and _as_set(row_names) == set(map(normal_name, headings))
     is_plausible = is_numbered or _could_be_nodes(headings)
     if not are_same and (not is_plausible or any(_has_text(table, column) for column in cells)):
@@ -108,6 +110,12 @@ def _as_grid(table: Table) -> _Grid | None:
     column_names = [normal_name(heading) for heading in headings] or None
     is_unnamed = is_numbered and (not first or not header or is_counter(table, 0))
     return _Grid(table, cells, row_names, column_names, is_numbered, is_unnamed)
+
+
+def _are_respelled(row_names: Any, headings: list[str]) -> bool:
+    """R makes identifiers of a table's headings: 101 becomes X101, and "Ann Lee" Ann.Lee."""
+    names = (re.sub(r"[^\w.]", ".", str(name)) for name in row_names.to_pylist())
+    return all(heading in (name, f"X{name}") for name, heading in zip(names, headings, strict=True))
 
 
 def _is_edge_index(grid: _Grid) -> bool:
@@ -241,7 +249,7 @@ def _from_edge_index(table: Table, cells: list[int], bipartite: Bipartite) -> Ed
         edges = two_kinds(sources, targets, kind_names(bipartite, ("left", "right")))
     else:
         edges = one_kind(sources, targets)
-    meaning = "an edge: its source in the first row, and its target in the second"
+    meaning = "each column is an edge"
     columns = [Column("edges", "row 1", "source", meaning), Column("edges", "row 2", "target")]
     return replace(edges, columns=tuple(columns), notes=table.notes)
 

@@ -18,6 +18,7 @@ from passband.data.node_ids import as_arrow
 from passband.data.node_kinds import Sources, by_kind, check_one_label, members, names_of
 from passband.data.node_sources import NodeSource, as_cells, from_attributes
 from passband.data.table import plain
+from passband.data.totals import TOTAL_WORDS
 from passband.graph.categories import NodeKinds
 from passband.graph.edges import EdgeList
 from passband.graph.labels import read_labels
@@ -115,7 +116,7 @@ def _with_added(edges: EdgeList, table: JoinedTable) -> EdgeList:
         return edges
     added, kinds = table.added.to_numpy(), edges.kinds
     last = added[-1:].tolist()[0]
-    if plain(str(last)) in ("total", "grandtotal", "sum") or str(last) == "```":
+    if plain(str(last)) in TOTAL_WORDS or str(last) == "```":
         raise PassbandError(f"the node table ends with a row {last!r}, which is no node; drop it")
     if kinds is not None and table.kind is None:
         raise PassbandError(f"node {last!r} is not in the graph")
@@ -172,14 +173,15 @@ def _node_data(
     if encoding is not None:
         features = encode(encoding, list(raw.values()), edges.kinds, count, parsed)
 
-    codes = {
-        block["kind"]: {code["name"]: code for code in block["columns"]}
+    described = {
+        block["kind"]: raw[block["kind"]].described(block["columns"], is_new=is_given)
         for block in (encoding["kinds"] if encoding else ())
+        if block["kind"] in raw
     }
     columns = [
         column
         for kind, table in tables.items()
-        for column in table.columns(codes.get(kind, {}), reasons.get(kind, {}))
+        for column in table.columns(described.get(kind, {}), reasons.get(kind, {}))
     ]
     labels = label = times = graph_ids = None
     masks: dict[str, Array] = {}

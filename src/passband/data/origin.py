@@ -44,8 +44,9 @@ class Origin(NamedTuple):
 
     @property
     def files(self) -> list[str]:
+        """For a table inside an archive or a workbook, that is the file."""
         paths = (Path(path).expanduser() for path in self._tables() if isinstance(path, str))
-        return [str(path.resolve()) for path in paths if path.is_file()]
+        return [str(p.resolve()) for path in paths for p in (path, *path.parents) if p.is_file()]
 
     @property
     def has_frames(self) -> bool:

@@ -17,6 +17,8 @@ from passband.data.files import (
     check_readable,
     format_of,
     is_frame,
+    is_in_memory,
+    is_networkx,
     opened,
     read_table,
     table_files,
@@ -35,6 +37,7 @@ from passband.data.origin import EdgeOptions
 from passband.data.shared_columns import read_edges_beside, require_shared_columns
 from passband.data.table import Table
 from passband.graph.attributes import Attributes
+from passband.graph.convert import to_edge_list
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
 
@@ -78,7 +81,7 @@ def read_graph(
     features: ColumnNames = None,
     categorical: ColumnNames = None,
 ) -> Graph:
-    """Read a graph from a file, a folder, or a pandas ``DataFrame`` of edges.
+    """Read a graph from a file, a folder, a pandas ``DataFrame`` of edges or a NetworkX graph.
 
     The options are for tables that cannot speak for themselves. Columns go by name, or by
     position from 1. The graph's ``columns`` show how each one was read.
@@ -118,10 +121,12 @@ def read_graph(
 def applicable(options: EdgeOptions, file: Source) -> EdgeOptions:
     """Those of another file's options that this file's format takes too."""
     file_format, kept = format_of(file), options.copy()
+    # Almost any bytes can be read as cp1252, so an inherited encoding would garble UTF-8 unseen.
+    kept["encoding"] = None
     if file_format not in (*_NAMED_ARRAYS, ".zip"):
         kept["key"] = None
     is_matrix = file_format in (*_NAMED_ARRAYS, *_MATRIX_MARKET, *_ADJACENCY_LISTS)
-    if is_matrix or (file_format in _DECLARING and file_format != ".json"):
+    if is_matrix or is_networkx(file) or (file_format in _DECLARING and file_format != ".json"):
         weight = False if options.get("weight") is False else None
         kept |= {"source": None, "target": None, "header": None, "weight": weight}
         kept |= {"type": None, "time": None} if is_matrix else {"bipartite": None}
@@ -173,7 +178,7 @@ def has_column(file: Source, name: str | int, options: EdgeOptions | None = None
 
 def read_collection_labels(file: Source) -> dict[str, Any]:
     """For a TU or OGB collection, the ``labels`` and any split of a ``Task``. Else it is empty."""
-    if is_frame(file):
+    if is_in_memory(file):
         return {}
     with opened(file), unpacked(as_source(file)) as path:
         files = benchmark_folders.find_benchmark(path)
@@ -188,7 +193,10 @@ def _contents(file: Source, options: EdgeOptions) -> Table | EdgeList:
         if key is not None and file_format not in _NAMED_ARRAYS:
             raise PassbandError("only .mat and .npz files have variables to choose with a key")
         found: Table | EdgeList | None = None
-        if file_format in _NAMED_ARRAYS:
+        if is_networkx(path):
+            # The attributes get their roles as a file's do, so that the options apply.
+            found = replace(to_edge_list(path), types=None, times=None, edge_features=())
+        elif file_format in _NAMED_ARRAYS:
             found = _NAMED_ARRAYS[file_format](path, key, bipartite)
         elif file_format in _MATRIX_MARKET:
             found = read_matrix_market(

@@ -22,12 +22,16 @@ _GAP = r"^(NA|N/A|n/a|#N/A|null|NULL|None|\\N)$"
 
 
 def column_names(table: Table) -> list[str]:
-    """The headings. A column without one of its own is "column 4", for its position from 1."""
+    """The headings. A column without one of its own is "column 4", for its position from 1.
+
+    Outside text files, only an index comes first without a name.
+    """
     header = table.header or [""] * len(table.columns)
     uses, names = Counter(header), []
     for column, name in enumerate(header):
         if not name or uses[name] > 1:
-            name = f"column {column + 1}"
+            is_index = not (column or name or table.delimiter or table.header is None)
+            name = "index" if is_index else f"column {column + 1}"
             while name in uses:
                 name += "_"
         names.append(name)

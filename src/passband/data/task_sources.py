@@ -39,8 +39,8 @@ def read_task(
     ``columns`` show what each was taken to mean.
 
     Args:
-        source: For several kinds of node, a dict from ``(source kind, relation, target kind)`` to
-            edge tables.
+        source: It may be a NetworkX graph. For several kinds of node, a dict from
+            ``(source kind, relation, target kind)`` to edge tables.
         nodes: A table of features and labels, or a dict from kinds of node to such tables.
         label: The column of labels, or the node attribute. False says that there is none.
         id: The column that names the nodes.

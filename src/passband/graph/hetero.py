@@ -103,7 +103,11 @@ def _edges(data: Any, sizes: dict[str, int], first: dict[str, int]) -> EdgeList:
 
 
 def _features(data: Any, sizes: dict[str, int], codes: Array) -> Any:
-    """Each kind's x in a block of its own, then a flag for each kind."""
+    """Each kind's x in a block of its own, then a flag for each kind.
+
+    The blocks go by the kinds' names, since new data may have been built in another order.
+    """
+    by_name = np.argsort(list(sizes))
     blocks = [
         sp.csr_array(
             to_array(data[kind].x).reshape(size, -1) if "x" in data[kind] else (size, 0),
@@ -112,7 +116,9 @@ def _features(data: Any, sizes: dict[str, int], codes: Array) -> Any:
         for kind, size in sizes.items()
     ]
     flags = sp.csr_array((np.ones(len(codes), np.float32), (np.arange(len(codes)), codes)))
-    return sp.hstack([sp.block_diag(blocks), flags], "csr")
+    owners = np.repeat(np.argsort(by_name), [block.shape[1] for block in blocks])
+    x = sp.csr_array(sp.block_diag(blocks))[:, np.argsort(owners, kind="stable")]
+    return sp.hstack([x, flags[:, by_name]], "csr").sorted_indices()
 
 
 def _placed(values: Array, rows: slice, count: int, blank: Any) -> Array:

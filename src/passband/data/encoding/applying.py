@@ -54,7 +54,7 @@ def column_entries(code: ColumnCode, cells: Cells, first: int) -> list[Entries]:
     entries = [Entries(first + place, each) for place, each in enumerate(dense)]
     first += len(dense)
     if "categories" in code:
-        places = _places(code, cells)
+        places = category_places(code, cells)
         entries.append(Entries(first + np.maximum(places, 0), places >= 0))
         first += len(code["categories"])
     return [*entries, Entries(first, gaps)] if code.get("flags_gaps") else entries
@@ -105,7 +105,7 @@ def _scaled(name: str, values: Array, scaling: Scaling) -> Array:
     return values
 
 
-def _places(code: ColumnCode, cells: Cells) -> Array:
+def category_places(code: ColumnCode, cells: Cells) -> Array:
     """Each cell's place among the categories, or -1 for a gap or an unknown value."""
     codes, distinct = cells.coded
     keys = pa.array(category_keys(distinct, code.get("is_hashed", False)), pa.string())

@@ -30,7 +30,8 @@ _DECORATION = "[$€£¥%'\u2019\u00a0\u202f ]"
 _AMOUNT = re.compile(
     r"[-+]?[$€£¥]? ?-?(\d+|\d{1,3}([,.'\u2019\u00a0\u202f ]\d{3})+)([.,]\d+)?\s?[$€£¥%]?"
 )
-_LIST = re.compile(r"[\[{(]\s*[-+.\d][-+.\deE,;\s]*[\]})]")
+# Brackets that do not match, as in (0, 10], are those of an interval from pandas' or R's cut.
+_LIST = re.compile(r"(?!\(.*\]$|\[.*\)$)[\[{(]\s*[-+.\d][-+.\deE,;\s]*[\]})]")
 
 
 class UnreadableColumnError(PassbandError):

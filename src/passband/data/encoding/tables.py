@@ -9,9 +9,10 @@ import scipy.sparse as sp
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
-from passband.data.encoding.applying import Entries, column_entries, to_matrix
+from passband.base.words import counted
+from passband.data.encoding.applying import Entries, category_places, column_entries, to_matrix
 from passband.data.encoding.cells import FEW_VALUES, Cells, read_cells_as
-from passband.data.encoding.fitting import Fitted
+from passband.data.encoding.fitting import Fitted, describe
 from passband.data.encoding.stored import (
     ColumnCode,
     Encoding,
@@ -43,14 +44,30 @@ class RawColumns:
     delimiter: str
     nodes: Array
 
-    def read(self, code: ColumnCode) -> Cells:
-        name = code["name"]
+    def spelling(self, name: str) -> str:
+        """The column that the model knows by this name."""
         alike = [name] if name in self.cells else [n for n in self.cells if plain(n) == plain(name)]
         if len(alike) != 1:
             whose = "the data" if self.kind is None else f"the table of {self.kind!r}"
             raise PassbandError(f"the model needs the feature {name!r}, which {whose} lacks")
-        table = Table([self.cells[alike[0]]], [name], lambda record: record + 1, self.delimiter)
+        return alike[0]
+
+    def read(self, code: ColumnCode) -> Cells:
+        cells = self.cells[self.spelling(code["name"])]
+        table = Table([cells], [code["name"]], lambda record: record + 1, self.delimiter)
         return read_cells_as(table, 0, code["holds"], code.get("date_format", ""))
+
+    def described(self, codes: Sequence[ColumnCode], is_new: bool) -> dict[str, str]:
+        """How each column is encoded; in new data, also how often no category applies."""
+        found = {}
+        for code in codes:
+            text = describe(code)
+            if is_new and "categories" in code and "number" not in code:
+                cells = self.read(code)
+                if unseen := np.count_nonzero((category_places(code, cells) < 0) & ~cells.gaps):
+                    text += f"; {counted(int(unseen), 'row')} in none of them"
+            found[self.spelling(code["name"])] = text
+        return found
 
 
 def settle_encoding(fitted: dict[str | None, list[Fitted]], sizes: Sequence[int]) -> Encoding:
