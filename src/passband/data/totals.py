@@ -16,8 +16,13 @@ def without_totals(table: Table) -> Table:
     """A node may be called "Total", so the numbers must also add up. A note says what is gone."""
     if len(table.columns[0]) < 3 or len(table.columns) < 3:
         return table
-    last, heading = [str(cells[-1]) for cells in table.columns[:3]], (table.header or [""])[-1]
+    last = [str(cells[-1]) for cells in table.columns[:3]]
     name = next((cell for cell in last if plain(cell) in TOTAL_WORDS), None)
+    # A matrix's headings come up again as its rows' names, so they were not seen as a header.
+    is_crossed = len(table.columns) > 3 and name == last[0] == str(table.columns[-1][0])
+    if table.header is None and is_crossed:
+        table = table.under_first_row()
+    heading = (table.header or [""])[-1]
     # The margins of pandas' pivot tables are means, unless it was asked for sums.
     are_margins = last[0] == heading == "All"
     if name and (are_margins or _has_sum_below(table)):
