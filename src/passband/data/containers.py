@@ -6,6 +6,7 @@ One of the things inside is named like a file in a folder: ``data.zip/edges.csv`
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -60,8 +61,9 @@ def unpacked(source: Any) -> Iterator[Any]:
 
 
 def choose(names: Sequence[str], usual: Collection[str], noun: str) -> str:
-    """The only one of the files or sheets, or the only one that has a usual name."""
+    """The only one of the files or sheets, apart from a readme; or the one with a usual name."""
     found = [name for name in names if Path(name).name.lower().partition(".")[0] in usual]
+    found = found or [name for name in names if not re.match(r"(?i)read.?me", name)]
     if len(names) == 1 or len(found) == 1:
         return (found or names)[0]
     if not names:

@@ -21,7 +21,7 @@ from passband.graph.edges import EdgeList
 
 # An edge list without names has at most source, target, weight and time.
 _MOST_LIST_COLUMNS = 4
-_GAPS = ("NA", "-")
+_GAPS = ("NA", "N/A", "n/a", "-")
 
 
 class _Grid(NamedTuple):

@@ -132,6 +132,8 @@ def join(table: Table, column: int | None, known: Any) -> tuple[Array, Any]:
     rows = np.arange(len(table.columns[0]))
     ids = pa.chunked_array([rows]) if column is None else table.names(column, "node id")
     known, ids = _alike(known, ids)
+    if len(ids) == len(known) and pc.all(pc.equal(ids, known)).as_py():
+        return rows, ids[:0]
     position = to_numpy(pc.index_in(ids, known).fill_null(-1)).astype(np.intp)
     new = np.flatnonzero(position < 0)
     added = ids.take(new) if len(new) else ids[:0]

@@ -74,10 +74,12 @@ def _with_single_spaces(body: Any) -> Any:
 def _tidy_columns(body: Any, layout: Layout, quoted: bool) -> list[Any] | None:
     """The columns as Arrow reads them, or None if an irregular row needs ``_records``."""
     names = [str(column) for column in range(layout.width)]
+    # Each block gives a chunk of each column, and many small chunks slow all that follows.
+    block_size = 2**22 if layout.width > 16 else 2**20
     try:
         columns = arrow_csv.read_csv(
             body,
-            arrow_csv.ReadOptions(column_names=names),
+            arrow_csv.ReadOptions(column_names=names, block_size=block_size),
             arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=quoted),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
@@ -89,9 +91,9 @@ def _tidy_columns(body: Any, layout: Layout, quoted: bool) -> list[Any] | None:
     except pa.ArrowInvalid:
         return None
     for index, cells in enumerate(columns):
-        if cells.null_count == 0 and pc.all(pc.ascii_is_decimal(cells)).as_py():
-            continue
         if index > 0 and _is_plainly_tidy(cells):
+            continue
+        if cells.null_count == 0 and pc.all(pc.ascii_is_decimal(cells)).as_py():
             continue
         cells = columns[index] = pc.utf8_trim_whitespace(cells)
         untidy = '^$|^"|[\r\n]'

@@ -1,6 +1,6 @@
 """Applying an encoding: from columns to a matrix of features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,25 +17,89 @@ from passband.data.encoding.stored import PERIODS, ColumnCode, Scaling
 from passband.data.table import is_number, to_numpy
 from passband.kernels.threads import parallel_map
 
-_CELLS_IN_CACHE = 2**17
+# Whole columns of features would be written to fresh memory, which costs more than the arithmetic.
+_ROWS_AT_ONCE = 20_000
+_CELLS_IN_CACHE = 2**16
+
+Rows = slice | Array
 
 
 class Entries(NamedTuple):
-    """One entry in each row of a matrix. Either part may be the same for all rows."""
+    """One entry in each of some rows of a matrix. Either part may be the same for all rows."""
 
     columns: Array | int
     values: Array | float
 
 
-def column_entries(code: ColumnCode, cells: Cells, first: int) -> list[Entries]:
-    """The column's features, as ``column_features`` names them, from the ``first`` on."""
-    name, values, gaps = code["name"], cells.values, cells.gaps
-    dense: list[Array] = []
+def column_encoder(code: ColumnCode, cells: Cells, first: int) -> Callable[[Rows], list[Entries]]:
+    """It gives some rows' features, as ``column_features`` names them, from the ``first`` on."""
+    name, has_gaps = code["name"], bool(cells.gaps.any())
+    if "number" in code and has_gaps and "fill" not in code:
+        raise PassbandError(f"the column {name!r} has gaps, which this model cannot take")
+    if "length" in code and cells.values.shape[1] != code["length"] and not cells.gaps.all():
+        raise PassbandError(
+            f"the column {name!r} held lists of {code['length']} numbers in training, and now "
+            f"holds lists of {cells.values.shape[1]}"
+        )
+    places = category_places(code, cells) if "categories" in code else None
+
+    def entries(rows: Rows) -> list[Entries]:
+        gaps = cells.gaps[rows]
+        dense = [] if cells.holds == "text" else _quantities(code, cells.values[rows], gaps)
+        found = [Entries(first + place, each) for place, each in enumerate(dense)]
+        start = first + len(dense)
+        if places is not None:
+            own = places.take(cells.coded[0][rows])
+            found.append(Entries(start + np.maximum(own, 0), own >= 0))
+            start += len(code["categories"])
+        return [*found, Entries(start, gaps)] if code.get("flags_gaps") else found
+
+    return entries
+
+
+def to_matrix(
+    entries: Callable[[slice], Sequence[Entries]], rows: int, width: int, is_sparse: bool
+) -> Any:
+    """In float32. ``entries`` gives those of some rows, and as many for any rows."""
+    slots = len(entries(slice(1)))
+    require_memory(rows * (8 * slots if is_sparse else 4 * width), f"{width:,} features a node")
+    data = np.zeros((rows, slots if is_sparse else width), np.float32)
+    indices = np.empty((rows, slots if is_sparse else 0), np.int32)
+    step = max(_CELLS_IN_CACHE // max(slots, 1), 256)
+
+    def fill(start: int) -> None:
+        span = slice(start, start + _ROWS_AT_ONCE)
+        own, block, places = entries(span), data[span], indices[span]
+        values = np.empty((slots, len(block)), np.float32)
+        for slot, each in enumerate(own):
+            values[slot] = each.values
+        fixed = np.array([e.columns if isinstance(e.columns, int) else 0 for e in own], np.int32)
+        varying = [(s, e.columns) for s, e in enumerate(own) if not isinstance(e.columns, int)]
+        # Columns become rows a few at a time, which stay in the cache.
+        for part in (slice(row, row + step) for row in range(0, len(block), step)):
+            columns = places[part] if is_sparse else np.empty((len(block[part]), slots), np.int32)
+            columns[:] = fixed
+            for slot, chosen in varying:
+                columns[:, slot] = chosen[part]
+            if is_sparse:
+                block[part] = values[:, part].T
+            else:
+                np.put_along_axis(block[part], columns, values[:, part].T, axis=1)
+
+    parallel_map(fill, range(0, rows if slots else 0, _ROWS_AT_ONCE))
+    if not is_sparse:
+        return data
+    starts = np.arange(rows + 1, dtype=np.int32 if data.size < 2**31 else np.int64) * slots
+    matrix = sp.csr_array((data.ravel(), indices.ravel(), starts), (rows, width))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _quantities(code: ColumnCode, values: Array, gaps: Array) -> list[Array]:
+    """The features that come before the categories."""
+    name, dense = code["name"], []
     if "number" in code:
-        if gaps.any():
-            if "fill" not in code:
-                raise PassbandError(f"the column {name!r} has gaps, which this model cannot take")
-            values = np.where(gaps, code["fill"], values)
+        values = np.where(gaps, code["fill"], values) if gaps.any() else values
         dense.append(_scaled(name, values, code["number"]))
     if "log" in code:
         dense.append(_scaled(name, np.arcsinh(values / code["unit"]), code["log"]))
@@ -44,54 +108,9 @@ def column_entries(code: ColumnCode, cells: Cells, first: int) -> list[Entries]:
         angle = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
         dense += [np.where(gaps, 0, wave(angle)) for wave in (np.sin, np.cos)]
     if "length" in code:
-        if values.shape[1] != code["length"] and not gaps.all():
-            raise PassbandError(
-                f"the column {name!r} held lists of {code['length']} numbers in training, and now "
-                f"holds lists of {values.shape[1]}"
-            )
         rows = _scaled(name, np.nan_to_num(values), {"shift": 0, "scale": 1})
         dense += list(np.broadcast_to(rows, (len(rows), code["length"])).T)
-    entries = [Entries(first + place, each) for place, each in enumerate(dense)]
-    first += len(dense)
-    if "categories" in code:
-        places = category_places(code, cells)
-        entries.append(Entries(first + np.maximum(places, 0), places >= 0))
-        first += len(code["categories"])
-    return [*entries, Entries(first, gaps)] if code.get("flags_gaps") else entries
-
-
-def to_matrix(entries: Sequence[Entries], rows: int, width: int, is_sparse: bool) -> Any:
-    """In float32. It is filled a few rows at a time, which stay in the cache."""
-    slots = len(entries)
-    require_memory(rows * (8 * slots if is_sparse else 4 * width), f"{width:,} features a node")
-    data = np.zeros((rows, slots if is_sparse else width), np.float32)
-    indices = np.empty((rows, slots if is_sparse else 0), np.int32)
-    step = max(_CELLS_IN_CACHE // max(slots, 1), 256)
-    each_values = [np.broadcast_to(each.values, rows) for each in entries]
-    fixed = np.array([e.columns if isinstance(e.columns, int) else 0 for e in entries], np.int32)
-    varying = [
-        (slot, e.columns) for slot, e in enumerate(entries) if not isinstance(e.columns, int)
-    ]
-
-    def fill(start: int) -> None:
-        span = slice(start, start + step)
-        values = np.array([each[span] for each in each_values], np.float32).T
-        columns = indices[span] if is_sparse else np.empty(values.shape, np.int32)
-        columns[:] = fixed
-        for slot, each in varying:
-            columns[:, slot] = each[span]
-        if is_sparse:
-            data[span] = values
-        else:
-            np.put_along_axis(data[span], columns, values, axis=1)
-
-    parallel_map(fill, range(0, rows if slots else 0, step))
-    if not is_sparse:
-        return data
-    starts = np.arange(rows + 1, dtype=np.int32 if data.size < 2**31 else np.int64) * slots
-    matrix = sp.csr_array((data.ravel(), indices.ravel(), starts), (rows, width))
-    matrix.eliminate_zeros()
-    return matrix
+    return dense
 
 
 def _scaled(name: str, values: Array, scaling: Scaling) -> Array:
@@ -106,8 +125,8 @@ def _scaled(name: str, values: Array, scaling: Scaling) -> Array:
 
 
 def category_places(code: ColumnCode, cells: Cells) -> Array:
-    """Each cell's place among the categories, or -1 for a gap or an unknown value."""
-    codes, distinct = cells.coded
+    """Each distinct value's place among the categories, or -1; and last a -1 for the gaps."""
+    distinct = cells.coded[1]
     keys = pa.array(category_keys(distinct, code.get("is_hashed", False)), pa.string())
     found = pc.index_in(keys, pa.array(code["categories"], pa.string()))
     if cells.holds == "text" and len(found) and found.null_count == len(found):
@@ -119,4 +138,4 @@ def category_places(code: ColumnCode, cells: Cells) -> Array:
                 f"the column {code['name']!r} held text in training, and now holds numbers such "
                 f"as {examples[0]}"
             )
-    return np.append(to_numpy(found.fill_null(-1)), np.int32(-1))[codes]
+    return np.append(to_numpy(found.fill_null(-1)), np.int32(-1))

@@ -68,7 +68,9 @@ class Cells:
         if self.holds != "text":
             return codes, distinct
         tidy = pc.dictionary_encode(_without_gap_words(_tidied(distinct)))
-        return np.append(to_numpy(tidy.indices.fill_null(-1)), np.int32(-1))[codes], tidy.dictionary
+        if len(tidy.dictionary) < len(distinct):
+            codes = np.append(to_numpy(tidy.indices.fill_null(-1)), np.int32(-1)).take(codes)
+        return codes, tidy.dictionary
 
 
 def read_cells(table: Table, column: int, is_category: bool = False) -> Cells:
@@ -200,7 +202,7 @@ def _tidied(texts: Any) -> Any:
 def _flags(cells: Any) -> Array | None:
     codes, words = Cells("text", cells).coded
     meanings = [_FLAGS.get(word.lower()) for word in words.to_pylist()]
-    return None if None in meanings else np.array([*meanings, np.nan])[codes]
+    return None if None in meanings else np.array([*meanings, np.nan]).take(codes)
 
 
 def _numbers(table: Table, column: int, sample: list[str]) -> Array:

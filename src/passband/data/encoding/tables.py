@@ -1,6 +1,6 @@
 """Whole tables as one matrix of features, with a block of columns for each kind of node."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.base.words import counted
-from passband.data.encoding.applying import Entries, category_places, column_entries, to_matrix
+from passband.data.encoding.applying import Entries, Rows, category_places, column_encoder, to_matrix
 from passband.data.encoding.cells import FEW_VALUES, Cells, read_cells_as
 from passband.data.encoding.fitting import Fitted, describe
 from passband.data.encoding.stored import (
@@ -64,7 +64,8 @@ class RawColumns:
             text = describe(code)
             if is_new and "categories" in code and "number" not in code:
                 cells = self.read(code)
-                if unseen := np.count_nonzero((category_places(code, cells) < 0) & ~cells.gaps):
+                places = category_places(code, cells)[cells.coded[0]]
+                if unseen := np.count_nonzero((places < 0) & ~cells.gaps):
                     text += f"; {counted(int(unseen), 'row')} in none of them"
             found[self.spelling(code["name"])] = text
         return found
@@ -129,7 +130,7 @@ def encode(
     """The features of ``count`` nodes.
 
     Args:
-        parsed: Columns that were read already, by kind and name. Each is let go once it is used.
+        parsed: Columns that were read already, by kind and name. They are taken out of it.
     """
     width, first = len(feature_names(encoding)), 0
     known = [block["kind"] for block in encoding["kinds"]]
@@ -148,7 +149,6 @@ def encode(
         if not len(nodes):
             continue
         entries = _entries(block, tables, len(nodes), starts, {} if parsed is None else parsed)
-        entries += [] if kind is None else [Entries(starts[-1], 1.0)]
         blocks.append(to_matrix(entries, len(nodes), width, encoding["is_sparse"]))
         members.append(nodes)
     if len(blocks) == 1:
@@ -163,10 +163,11 @@ def _entries(
     count: int,
     starts: list[int],
     parsed: dict[tuple[str | None, str], Cells],
-) -> list[Entries]:
-    """For the kind's nodes, in the order of their positions."""
+) -> Callable[[slice], list[Entries]]:
+    """For a span of the kind's nodes, in the order of their positions."""
+    mark = [] if block["kind"] is None else [Entries(starts[-1], 1.0)]
     if not block["columns"]:
-        return []
+        return lambda span: mark
     kind, needed = block["kind"], block["columns"][0]["name"]
     table = next((table for table in tables if table.kind == kind), None)
     if table is None or len(table.nodes) != count:
@@ -175,13 +176,15 @@ def _entries(
         raise PassbandError(f"the model needs the feature {needed!r} for each {whose}, and {lack}")
     order = None if (np.diff(table.nodes) > 0).all() else np.argsort(table.nodes)
 
-    def in_order(part: Any) -> Any:
-        return part if order is None or not np.ndim(part) else part[order]
-
-    def of_column(job: tuple[ColumnCode, int]) -> list[Entries]:
+    def of_column(job: tuple[ColumnCode, int]) -> Callable[[Rows], list[Entries]]:
         code, start = job
         cells = parsed.pop((kind, code["name"]), None) or table.read(code)
-        return [Entries(*map(in_order, each)) for each in column_entries(code, cells, start)]
+        return column_encoder(code, cells, start)
 
-    each = parallel_map(of_column, zip(block["columns"], starts, strict=False))
-    return [entries for own in each for entries in own]
+    encoders = parallel_map(of_column, zip(block["columns"], starts, strict=False))
+
+    def entries(span: slice) -> list[Entries]:
+        rows = span if order is None else order[span]
+        return [*(each for encoder in encoders for each in encoder(rows)), *mark]
+
+    return entries
