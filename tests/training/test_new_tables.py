@@ -132,3 +132,39 @@ def test_the_names_of_two_kinds_are_stored(tmp_path):
     own = pb.train(task, "mlp", out=tmp_path / "run", **SMALL).predict()["p(True)"]
     loaded = pb.load_run(tmp_path / "run")
     assert_allclose(loaded.predict(loaded.read(edges, accounts()))["p(True)"], own, atol=1e-6)
+
+
+def test_the_columns_tell_of_other_spellings_and_unseen_categories(exported):
+    new = accounts().rename(columns={"spend": "Spend"})
+    new.loc[:2, "plan"] = "gold"
+    columns = exported[0].read(EDGES, new).columns
+    assert columns["Spend"].role == "feature"
+    assert columns["plan"].encoding == "3 categories; 3 rows in none of them"
+
+
+def test_new_files_do_not_inherit_a_text_encoding(tmp_path):
+    nodes, path = accounts().replace({"plan": {"pro": "privé"}}), tmp_path / "nodes.csv"
+    nodes.to_csv(path, index=False, encoding="cp1252")
+    run = pb.train(pb.read_task(EDGES, path, label="churned", encoding="cp1252"), "mlp", **SMALL)
+    with pytest.raises(pb.PassbandError, match="--encoding"):
+        run.read(EDGES, path)
+    nodes.to_csv(path, index=False)
+    assert_allclose(run.predict(run.read(EDGES, path))["p(True)"], run.predict()["p(True)"], 1e-4)
+
+
+def test_hetero_data_that_was_built_in_another_order():
+    torch, data = pytest.importorskip("torch"), pytest.importorskip("torch_geometric.data")
+    random = np.random.default_rng(0)
+    x = {"paper": random.normal(size=(30, 4)), "author": random.normal(size=(30, 3))}
+    pairs = torch.tensor(random.integers(30, size=(2, 90)))
+
+    def built(*kinds):
+        graph = data.HeteroData()
+        for kind in kinds:
+            graph[kind].x = torch.tensor(x[kind]).float()
+        graph["paper"].y = torch.arange(30) % 2
+        graph["author", "wrote", "paper"].edge_index = pairs
+        return graph
+
+    run = pb.train(built("paper", "author"), "sage", **SMALL)
+    assert_allclose(run.predict(built("author", "paper"))["p(1)"], run.predict()["p(1)"], 1e-4)

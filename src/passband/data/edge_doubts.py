@@ -102,7 +102,11 @@ def refuse_doubtful_header(table: Table, edges: EdgeList) -> None:
         marks = re.compile(r"\d"), re.compile(r"[A-Z]")
         return any(not mark.search(top) and all(map(mark.search, below)) for mark in marks)
 
-    is_odd = 2 * is_stray.sum() <= len(is_stray) or stands_out(edges.sources) or stands_out(edges.targets)
+    is_odd = (
+        2 * is_stray.sum() <= len(is_stray)
+        or stands_out(edges.sources)
+        or stands_out(edges.targets)
+    )
     if is_stray[0] and len(is_stray) > 3 and is_odd:
         raise table.error(
             0,

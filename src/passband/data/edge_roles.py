@@ -147,7 +147,11 @@ def other_role(table: Table, column: int, values: Any) -> tuple[Role, str]:
         return "ignored", "lists"
     first = table.columns[column][:1000].drop_null()[:10].to_pylist()
     has_dates = bool(first) and all(is_date(str(cell)) for cell in first)
-    if pa.types.is_temporal(kind) or has_dates or (words.is_time(heading) and is_text(table, column)):
+    if (
+        pa.types.is_temporal(kind)
+        or has_dates
+        or (words.is_time(heading) and is_text(table, column))
+    ):
         return "ignored", "times that are not used; choose them with --time"
     has_numbers = not first or table.numeric_share(column) > 0
     if not has_numbers or values().dtype.kind not in "biuf":

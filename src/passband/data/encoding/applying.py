@@ -19,7 +19,7 @@ from passband.kernels.threads import parallel_map
 
 # Whole columns of features would be written to fresh memory, which costs more than the arithmetic.
 _ROWS_AT_ONCE = 20_000
-_CELLS_IN_CACHE = 2**16
+_CELLS_IN_CACHE = 2**17
 
 Rows = slice | Array
 

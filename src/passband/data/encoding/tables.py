@@ -10,7 +10,13 @@ import scipy.sparse as sp
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.base.words import counted
-from passband.data.encoding.applying import Entries, Rows, category_places, column_encoder, to_matrix
+from passband.data.encoding.applying import (
+    Entries,
+    Rows,
+    category_places,
+    column_encoder,
+    to_matrix,
+)
 from passband.data.encoding.cells import FEW_VALUES, Cells, read_cells_as
 from passband.data.encoding.fitting import Fitted, describe
 from passband.data.encoding.stored import (

@@ -18,7 +18,8 @@ class Declared:
     """A graph as its file spells it, collected node by node and edge by edge."""
 
     ids: list[Hashable] = field(default_factory=list)
-    ends: list[tuple[Hashable, Hashable]] = field(default_factory=list)
+    ends: list[Hashable] = field(default_factory=list)
+    """Each edge's source and then its target."""
     weights: list[Any] = field(default_factory=list)
     arcs: list[bool | None] = field(default_factory=list)
     node_values: dict[str, dict[int, Any]] = field(default_factory=dict)
@@ -39,8 +40,8 @@ class Declared:
     ) -> None:
         """``weight`` and ``is_arc`` are None where the file does not say."""
         for name, value in values.items():
-            self.edge_values.setdefault(name, {})[len(self.ends)] = value
-        self.ends.append(ends)
+            self.edge_values.setdefault(name, {})[len(self.weights)] = value
+        self.ends += ends
         self.weights.append(weight)
         self.arcs.append(is_arc)
 
@@ -61,14 +62,15 @@ class Declared:
         if not all(node.isascii() for node in position if isinstance(node, str)):
             position = {_normal(node): place for node, place in position.items()} | position
 
-        ends, weights = [], []
-        for number, (pair, weight) in enumerate(zip(self.ends, self.weights, strict=True), 1):
+        for end in (end for end in dict.fromkeys(self.ends) if end not in position):
+            if _normal(end) not in position:
+                number = self.ends.index(end) // 2 + 1
+                raise PassbandError(f"edge {number} names the undeclared node {end!r}")
+            position[end] = position[_normal(end)]
+        ends, weights = list(map(position.get, self.ends)), []
+        for number, weight in enumerate(self.weights, 1):
             try:
-                for end in pair:
-                    ends.append(position[end] if end in position else position[_normal(end)])
                 weights.append(1.0 if weight is None else float(weight))
-            except KeyError as error:
-                raise PassbandError(f"edge {number} names the undeclared node {error}") from None
             except (TypeError, ValueError):
                 problem = f"the weight {weight!r} is not a number"
                 raise PassbandError(f"edge {number}: {problem}") from None

@@ -65,7 +65,7 @@ def _edge_list(
             link.pop(field, None)
         weight = link.pop("weight" if "weight" in link else "value", None)
         graph.add_edge((source, target), weight, usual, link)
-    mentioned = dict.fromkeys(end for pair in graph.ends for end in pair)
+    mentioned = dict.fromkeys(graph.ends)
     nodes = nodes or [{"id": node} for node in mentioned]
     names = [_id(node.pop(id_field), None) if id_field else n for n, node in enumerate(nodes)]
     # Older D3 files refer to a node by its position in the list.

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -62,8 +63,7 @@ def read_xml(path: Path, encoding: str | None) -> EdgeList:
     is_gexf = b"<gexf" in data[:2000]
     with parsing("GEXF" if is_gexf else "GraphML"):
         parser = ElementTree.XMLParser(encoding=encoding and "utf-8")
-        events = ElementTree.iterparse(io.BytesIO(data), ["end"], parser)
-        elements = (element for _, element in events)
+        elements = map(itemgetter(1), ElementTree.iterparse(io.BytesIO(data), ["end"], parser))
         return _read_gexf(elements) if is_gexf else _read_graphml(elements)
 
 
@@ -71,6 +71,8 @@ def _read_graphml(elements: Iterator[ElementTree.Element]) -> EdgeList:
     graph, keys, usual = Declared(), {"node": _Keys(), "edge": _Keys()}, None
     for element in elements:
         tag, get = element.tag.rpartition("}")[2], element.get
+        if tag == "data":
+            continue  # Its node or edge reads it.
         if tag == "graph":
             usual = _ARCS.get(get("edgedefault", ""))
         elif tag in keys:
