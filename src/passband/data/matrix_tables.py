@@ -98,7 +98,7 @@ def _as_grid(table: Table) -> _Grid | None:
     headings = [header[column] for column in cells] if header else []
     if len(cells) < 2 or not all(headings) or len(set(headings)) < len(headings):
         return None
-    row_names = table.names(0, "row's name") if first else None
+    row_names: Any = table.names(0, "row's name") if first else None
     is_numbered = words.are_placeholders(headings)
     is_square = first and len(table.columns[0]) == len(headings)
     if is_square and _are_respelled(row_names, headings):
