@@ -10,9 +10,12 @@ HELD_OUT["tolokers"] = 2
 
 
 def load(name, data):
+    """Undirected, as the published models and the peers take it."""
     if name.startswith("squirrel") or name.endswith("filtered"):
         return pb.read_task(data / "Heterophilous" / "npz" / f"{name}.npz")
-    return pb.read_task(name, data_dir=data)
+    task = pb.read_task(name, data_dir=data)
+    task.graph = pb.Graph(task.graph.edge_list())
+    return task
 
 
 def train(task, model, seed, data, **settings):

@@ -13,9 +13,8 @@ import passband as pb
 
 TUTORIAL = Path(__file__).parents[1] / "docs" / "transactions.md"
 MODELS = {
-    "sage": {"model": "sage", "edge_features": False},
-    "sage, with amounts": {"model": "sage"},
-    "sage, with amounts and direction": {"model": "sage", "directed": True},
+    "sage, without direction and amounts": {"model": "sage", "edge_features": False},
+    "the tutorial's bernstein": {"model": "bernstein", "directed": True},
     "auto": {"model": "auto"},
 }
 
@@ -51,7 +50,7 @@ def trees(table, y, split):
     return max(fits, key=lambda fit: fit.validation_score_.max()).predict_proba(parts[2][0])[:, 1]
 
 
-def run(data=None, count=40_000, seeds=range(1, 6), models=MODELS):
+def run(data=None, count=40_000, seeds=range(1, 4), models=MODELS):
     rows = []
     for seed in seeds:
         payments, accounts = generate(count, seed)
@@ -60,7 +59,9 @@ def run(data=None, count=40_000, seeds=range(1, 6), models=MODELS):
         found = {}
         for name, settings in models.items():
             start = time.perf_counter()
-            trained = pb.train(task, {name: settings}, seeds=[seed], progress=False)
+            trained = pb.train(
+                task, {name: settings}, seeds=[seed], metric="average_precision", progress=False
+            )
             scores = trained.predict()["p(True)"].to_numpy()[trained.split().test]
             found[name] = scores, time.perf_counter() - start
         start = time.perf_counter()

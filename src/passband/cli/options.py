@@ -82,7 +82,7 @@ _SPLIT = (
     "given, random (60/20/20 in each class), balanced or time. By default the data's own if it has "
     "one, and by time with --time."
 )
-_METRIC = "accuracy, balanced_accuracy, roc_auc or r2. By default the one that suits the labels."
+_METRIC = "accuracy, balanced_accuracy, roc_auc, average_precision or r2. By default by the labels."
 Data = Annotated[str, Argument(help=_DATA, metavar="DATA", default_factory=str, show_default=False)]
 Split = Annotated[str, option(text=_SPLIT, value="NAME")]
 Metric = Annotated[str, option(text=_METRIC, value="NAME")]

@@ -50,6 +50,13 @@ def roc_auc(logits: Array, y: Array) -> float:
     return float(_placements(second, first).mean()) if len(first) and len(second) else np.nan
 
 
+def average_precision(logits: Array, y: Array) -> float:
+    """The mean, over the second class's items, of its share among all that score as high."""
+    first, second = map(np.sort, _by_class(logits, y))
+    wrong, right = (len(own) - own.searchsorted(second) for own in (first, second))
+    return float(np.mean(right / (right + wrong))) if len(first) and len(second) else np.nan
+
+
 def r2(predicted: Array, y: Array) -> float:
     """The share of the variance that is explained, averaged over the columns."""
     variance = y.var(axis=0, dtype=np.float64)
@@ -81,6 +88,13 @@ def _auc_variance(logits: Array, y: Array) -> float:
     """DeLong's."""
     both = _by_class(logits, y)
     return sum(_variance_of_mean(_placements(*pair), 1) for pair in (both, both[::-1]))
+
+
+def _precision_variance(logits: Array, y: Array) -> float:
+    """Boyd's: that of a share among the second class's items, with two more at each end."""
+    count = np.count_nonzero(y == 1)
+    share = (average_precision(logits, y) * count + 2) / (count + 4)
+    return float(share * (1 - share) / (count + 4))
 
 
 def _r2_variance(predicted: Array, y: Array) -> float:
@@ -116,6 +130,13 @@ METRICS = {
     for metric in (
         Metric("accuracy", "classification", accuracy, _accuracy_variance),
         Metric("balanced_accuracy", "classification", balanced_accuracy, _balanced_variance, True),
+        Metric(
+            "average_precision",
+            "classification",
+            average_precision,
+            _precision_variance,
+            ranks_items=True,
+        ),
         Metric("roc_auc", "classification", roc_auc, _auc_variance, True, ranks_items=True),
         Metric("r2", "regression", r2, _r2_variance),
     )

@@ -78,7 +78,8 @@ def train(
             for equally many training items of each class, or "time" for 60/20/20 from the earliest
             on. "auto" prefers the data's own, and goes by time if the task has one.
         split_seed: Give all seeds the split of this one, such as the one that had the advice.
-        metric: "accuracy", "balanced_accuracy", "roc_auc" or "r2". "auto" goes by the labels.
+        metric: "accuracy", "balanced_accuracy", "roc_auc", "average_precision" or "r2". "auto"
+            goes by the labels.
         out: A folder to keep the run in. Calling again resumes it, or returns it if it is finished.
         under: In place of ``out``, a folder in which the run is named for its data and settings.
         overwrite: Replace a run that is in the folder, once the new one is finished.

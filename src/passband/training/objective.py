@@ -71,7 +71,7 @@ class _CrossEntropy(Objective):
         counts = np.bincount(y[split.train], minlength=len(kind.classes or ()))
         if problem.metric.balances_classes:
             self._weights = torch.tensor(1 / np.maximum(counts, 1), dtype=torch.float32)
-        elif prior == "validation":
+        elif prior == "validation" and not problem.metric.ranks_items:
             # Bayes' rule. Half an item is added to each class, so that none becomes impossible.
             wanted = np.bincount(y[split.validation], minlength=len(counts))
             odds = np.log(wanted + 0.5) - np.log(counts + 0.5)
