@@ -23,7 +23,8 @@ TOPICS = {
 }
 # Results are not made by hand, and drop-ins take PyG's arguments.
 NOT_CALLED = r"\.(dropin|results\.|run$|errors)"
-INTERNAL = {"remember", "edge_list", "listed_edge_list", "columns", "extra_repr"}
+INTERNAL = {"remember", "edge_list", "listed_edge_list", "columns", "extra_repr", "call"}
+INTERNAL |= {"end_degrees", "record_changes", "dropped_direction", "has_repeats"}
 # What passband asks of a design is listed once, under Design.
 OF_DESIGNS = {*vars(pb.Design), *vars(pb.Basis)} - {"curves"}
 

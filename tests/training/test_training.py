@@ -91,6 +91,8 @@ def test_auc_with_ties(pairs):
     scores, y = np.array([*pairs, (1, 0), (2, 1)]).T
     found = metrics.roc_auc(np.column_stack([0 * scores, scores]), y)
     assert found == pytest.approx(sk.roc_auc_score(y, scores))
+    found = metrics.average_precision(np.column_stack([0 * scores, scores]), y)
+    assert found == pytest.approx(sk.average_precision_score(y, scores))
 
 
 @pytest.mark.parametrize("model", ["gcn", "gin", "chebnet", "bernstein"])

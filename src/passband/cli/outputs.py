@@ -35,7 +35,9 @@ def checked_outputs(
     paths = [*(outputs or []), *filter(None, [report])]
     for path in paths:
         output_format(path)
-        if path.exists() and any(i.exists() and i.samefile(path) for i in filter(None, inputs)):
+        # An input may be a folder of tables, or a file inside an archive.
+        own = [f for i in filter(None, inputs) for f in (i, *i.parents, *i.glob("*.csv"))]
+        if path.exists() and any(file.exists() and file.samefile(path) for file in own):
             raise PassbandError(f"cannot write {path}: it is an input")
     return paths
 
@@ -85,7 +87,7 @@ def show_columns(console: Any, columns: Any) -> None:
     if columns:
         from passband.render.terminal import show_table
 
-        show_table(console, columns.table())
+        show_table(console, columns.table(), wrapping=(1, 3))
 
 
 def _write(paths: list[Path], result: Any, title: str, on_page: Any) -> None:

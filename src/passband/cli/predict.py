@@ -13,7 +13,7 @@ from passband.cli.outputs import checked_outputs, new_console, show_columns
 
 _DATA = (
     "A graph file with --nodes, or a data set. By default the run's own data. Files are read with "
-    "the options that training was given, unless you give others."
+    "the options that training was given, except --encoding, unless you give others."
 )
 _OVERWRITE = "Replace the file even if it holds something other than such predictions."
 

@@ -1,5 +1,7 @@
 """Results as tables for a terminal, whatever its encoding."""
 
+from collections.abc import Container
+
 import numpy as np
 import rich.table
 from rich import box
@@ -70,8 +72,8 @@ def show_advice(console: Console, advice: Advice) -> None:
     console.print(_text(console, advice.command, "bold"), soft_wrap=True)
 
 
-def show_table(console: Console, plain: TextTable) -> None:
-    table = _table(console, plain.headings, plain.numeric)
+def show_table(console: Console, plain: TextTable, wrapping: Container[int] = (0,)) -> None:
+    table = _table(console, plain.headings, plain.numeric, wrapping)
     for cells in plain.rows:
         _add_row(console, table, cells)
     console.print(table)
@@ -108,15 +110,17 @@ def _with_curves(console: Console, plain: TextTable, heading: str) -> rich.table
     return _table(console, [plain.headings[0], heading, *plain.headings[1:]], numeric)
 
 
-def _table(console: Console, headings: list[str], numeric: range) -> rich.table.Table:
+def _table(
+    console: Console, headings: list[str], numeric: range, wrapping: Container[int] = (0,)
+) -> rich.table.Table:
+    """In a narrow terminal, only the columns at the places in ``wrapping`` wrap."""
     rules = _ASCII_HEAD if console.options.ascii_only else box.SIMPLE_HEAD
     table = rich.table.Table(box=rules, pad_edge=False, collapse_padding=True, show_edge=False)
     for index, heading in enumerate(headings):
-        # Only the names may wrap, in a narrow terminal.
         table.add_column(
             _text(console, heading),
             justify="right" if index in numeric else "left",
-            no_wrap=index > 0,
+            no_wrap=index not in wrapping,
             overflow="fold",
         )
     return table
