@@ -1,5 +1,7 @@
 """A split by time: nothing later reaches an earlier period."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,3 +79,11 @@ def test_times_that_allow_no_split_are_refused():
     ):
         with pytest.raises(pb.PassbandError, match=message):
             pb.train(pb.Task(graph, labels=labels, times=times), split="time")
+
+
+def test_a_stored_run_of_tables_still_predicts():
+    """It has categories, gaps, direction, types, amounts and a split by time."""
+    folder = Path(__file__).parents[1] / "stored" / "tables-2"
+    run, stored = pb.load_run(folder), pd.read_csv(next(folder.glob("models/*/*/predictions.csv")))
+    assert_allclose(run.predict()["p(yes)"], stored["p(yes)"], atol=1e-5)
+    assert (run.columns["town"].role, run.columns["day"].role) == ("feature", "time")
