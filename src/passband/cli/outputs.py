@@ -73,8 +73,7 @@ def present(
         if json:
             print(result.to_json())
         else:
-            if not columns:
-                console.print()
+            console.print()
             show(console, result)
     finally:
         # A reader that leaves early, as head does, must not cost the files.
@@ -87,6 +86,7 @@ def show_columns(console: Any, columns: Any) -> None:
     if columns:
         from passband.render.terminal import show_table
 
+        console.print()
         show_table(console, columns.table(), wrapping=(1, 3))
 
 

@@ -172,7 +172,7 @@ class Scores:
                 said.append(direction_remark(is_directed=True, is_wanted=False))
             for types in (use.relations.types for use in uses):
                 if types and (rest := [t for t in self._spec.edge_types if t not in types]):
-                    said.append(f"has no supports for {listed(rest)}")
+                    said.append(f"no supports for {listed(rest)}")
             for note in dict.fromkeys(said):
                 notes.setdefault(note, []).append(label)
         return [f"{', '.join(labels)}: {note}" for note, labels in notes.items()]

@@ -71,10 +71,10 @@ class EdgeUse:
         """In words."""
         relations = self.relations
         ways = {True: "both directions", "in": "only incoming edges", "out": "only outgoing edges"}
-        found = [f"has supports for {ways[relations.directed]}"] if relations.directed else []
+        found = [f"supports for {ways[relations.directed]}"] if relations.directed else []
         if relations.types:
             noun = plural("type", len(relations.types))
-            found.append(f"has supports for the {noun} {listed(relations.types)}")
+            found.append(f"supports for the {noun} {listed(relations.types)}")
         if self.features:
             columns = ["number", *self.features[1:7], *(["more"] if self.features[7:] else [])]
             found.append(f"each node is also given its edges' {listed(columns)}")
