@@ -166,3 +166,10 @@ def test_what_new_data_lacks_is_named():
         run.predict(run.read(edges.replace("card", "cash"), nodes))
     with pytest.raises(pb.PassbandError, match="bruna has no supports for direction"):
         pb.train(run.task, "bruna", directed=True)
+
+
+def test_the_advice_knows_that_one_support_blurs_the_summaries():
+    task = pb.read_task(*tables("amount"))
+    advice = pb.advise(task, designs=["pagerank", "sage"])
+    run = pb.train(task, ["pagerank", "sage"], **QUICK)
+    assert advice.tied == [run.best] == ["sage"]

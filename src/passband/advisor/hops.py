@@ -42,13 +42,17 @@ class Hops:
         """The nodes' own; with an ``adjacency``, also their neighbours'. None without features."""
         if not use.features:
             return []
-        found = use.summaries(self._graph)[:, :_MOST_SUMMARIES]
-        shift, scale = column_scales(found)
-        # The constant column holds the size of the other columns, which these should match.
-        found = ((found - shift) * (self._columns[0, 0] / scale)).astype(np.float32)
+        found = self.summary_columns(use)
         each = self._matrices(use.relations, adjacency) if adjacency else []
         width = _width(len(each))
         return [found[self._nodes], *(self._at_nodes(one, found[:, :width]) for one in each)]
+
+    def summary_columns(self, use: EdgeUse) -> Array:
+        """For all nodes."""
+        found = use.summaries(self._graph)[:, :_MOST_SUMMARIES]
+        shift, scale = column_scales(found)
+        # The constant column holds the size of the other columns, which these should match.
+        return ((found - shift) * (self._columns[0, 0] / scale)).astype(np.float32)
 
     def _matrices(self, relations: Relations, adjacency: NormalizedAdjacency) -> list[SparseMatrix]:
         each: Any = relations.of(self._graph) if relations else [self._graph]

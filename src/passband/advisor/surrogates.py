@@ -1,7 +1,7 @@
 """For each design, a regression that can do roughly what its trained network can."""
 
 from collections.abc import Iterator
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -46,7 +46,8 @@ class Surrogates:
         self._pool = task.level.pooling(task.graph, sample.items)
         nodes = task.level.nodes_of(task.graph, sample.items)
         columns = self._columns()
-        self._filtered = Filtered(task.graph, columns, nodes, device)
+        self._filter = partial(Filtered, task.graph, nodes=nodes, device=device)
+        self._filtered = self._filter(columns)
         self._hops = Hops(task.graph, columns, nodes)
 
     def predictions(self, design: Design, use: EdgeUse, by_hops: bool = False) -> Array:
@@ -55,6 +56,15 @@ class Surrogates:
             return self._on_undirected(design)
         relations, adjacency = use.relations, design.relation_adjacency
         blocks = self._hops.summaries(use, adjacency)
+        has_identity = (
+            bool(relations or by_hops) and RelationSupports(design, relations).has_identity
+        )
+        if blocks and len(design.parts) == 1 and not has_identity:
+            # Its only support mixes a node's own summaries with those of its neighbours.
+            mixed = self._filter(self._hops.summary_columns(use)).by_design(
+                design, self._depth(design)
+            )
+            blocks = [*mixed, *(blocks[1:] if relations or by_hops else [])]
         if adjacency is None or not (relations or by_hops):
             return self._regress([*self._supports(design), *blocks])
         hops = self._hops.along(relations, adjacency, self._depth(design))
@@ -62,7 +72,7 @@ class Surrogates:
             found = self._regress([*self._supports(design), *hops, *blocks])
             # Its network starts out with no weight on the relations, and may stay so.
             return max(found, self._on_undirected(design), key=lambda p: self.shares(p).mean())
-        if RelationSupports(design, relations).has_identity or adjacency.self_loops:
+        if has_identity or adjacency.self_loops:
             own = self._hops.own[:, : _COMPARED_COLUMNS if by_hops else None]
             return self._regress([own, *hops, *blocks])
         return self._through_mlp([*hops, *blocks[1:]])
