@@ -24,6 +24,10 @@ def sample(metric, count, random, signal):
 def test_one_samples_interval_holds_the_truth(metric, count, signal):
     random, measure = np.random.default_rng(0), METRICS[metric]
     truths = {"roc_auc": stats.norm.cdf(signal / 2**0.5), "r2": 1 - signal**-2}
+    # The precision at each quantile of the second class, which is a quarter of the items.
+    recall = np.linspace(0, 1, 2001)[1:-1]
+    false_share = stats.norm.sf(stats.norm.isf(recall) + signal)
+    truths["average_precision"] = np.mean(recall / (recall + 3 * false_share))
     truth = truths.get(metric, stats.norm.cdf(signal / 2))
     samples = [sample(metric, count, random, signal) for _ in range(400)]
     scores, variances = np.array([(measure.score(*s), measure.variance(*s)) for s in samples]).T
