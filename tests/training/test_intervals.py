@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tasks
 from scipy import stats
+from sklearn.metrics import average_precision_score
 
 import passband as pb
 from passband.data.metrics import METRICS, mean_and_interval
@@ -57,3 +58,15 @@ def test_a_given_split_adds_its_test_samples_error(tmp_path):
     binomial = np.mean((right + 2) * (42 - right) / 44**3)
     wanted = np.hypot(run.seed_interval["mlp"], stats.norm.ppf(0.975) * binomial**0.5)
     assert run.test_interval["mlp"] == pytest.approx(wanted)
+
+
+def test_average_precision_is_that_of_predictions_which_keep_a_rare_class_rare():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2000, 1))
+    task = pb.Task(pb.ring(2000), x, x[:, 0] + 0.5 * random.normal(size=2000) > 2)
+    run = pb.train(task, "mlp", metric="average_precision", seeds=1, epochs=60)
+    table = run.predict()
+    tested = table.query("split == 'test'")
+    wanted = average_precision_score(tested.label.astype(bool), tested["p(True)"])
+    assert run.test_score["mlp"] == pytest.approx(wanted, abs=1e-6)
+    assert table["p(True)"].mean() == pytest.approx(task.labels.mean(), rel=0.25)

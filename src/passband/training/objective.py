@@ -68,10 +68,16 @@ class _CrossEntropy(Objective):
         self.y = torch.tensor(y)
         self._offset: Tensor | None = None
         self._weights: Tensor | None = None
+        self._odds: Tensor | None = None
         counts = np.bincount(y[split.train], minlength=len(kind.classes or ()))
         if problem.metric.balances_classes:
             self._weights = torch.tensor(1 / np.maximum(counts, 1), dtype=torch.float32)
-        elif prior == "validation" and not problem.metric.ranks_items:
+        elif problem.metric.ranks_items:
+            # Outputs are taken relative to the odds of the second class. If it is rare, a network
+            # would otherwise spend a hundred epochs on learning those odds.
+            self.shift = np.diff(np.log(counts))
+            self._odds = torch.tensor([0, *self.shift], dtype=torch.float32)
+        elif prior == "validation":
             # Bayes' rule. Half an item is added to each class, so that none becomes impossible.
             wanted = np.bincount(y[split.validation], minlength=len(counts))
             odds = np.log(wanted + 0.5) - np.log(counts + 0.5)
@@ -82,6 +88,7 @@ class _CrossEntropy(Objective):
     def loss(self, output: Tensor, y: Tensor) -> Tensor:
         weights = None if self._weights is None else self._weights.to(output.device)
         logits, y = _all_logits(output), y.to(output.device)
+        logits = logits if self._odds is None else logits + self._odds.to(output.device)
         return functional.cross_entropy(logits, y, weights, ignore_index=-1)
 
     def mass(self, items: Array) -> float:
