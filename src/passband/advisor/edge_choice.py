@@ -41,7 +41,7 @@ def choose_edges(graph: Graph, surrogates: Surrogates, fixed: Any) -> EdgeChoice
     if "directed" not in fixed and graph.is_directed:
         each = [replace(use, relations=replace(use.relations, directed=way)) for way in WAYS]
         best = max(each, key=lambda one: scored(one).mean())
-        # One direction is given up only if it clearly does harm.
+        # Both directions are kept, unless a single one scores clearly better.
         best = best if is_behind(*_gain(scored(best), scored(each[0]))) else each[0]
         gains["direction"] = _gain(scored(best), scored(use))
         use = best if is_behind(*gains["direction"]) else use

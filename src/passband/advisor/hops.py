@@ -39,7 +39,7 @@ class Hops:
         return [block for hop in self._blocks[key][:hops] for block in hop]
 
     def summaries(self, use: EdgeUse, adjacency: NormalizedAdjacency | None) -> list[Array]:
-        """The nodes' own; with an ``adjacency``, also their neighbours'. None without features."""
+        """The nodes' own; with an ``adjacency``, also their neighbours'. Empty without features."""
         if not use.features:
             return []
         found = self.summary_columns(use)
@@ -56,9 +56,8 @@ class Hops:
 
     def _matrices(self, relations: Relations, adjacency: NormalizedAdjacency) -> list[SparseMatrix]:
         each: Any = relations.of(self._graph) if relations else [self._graph]
-        found = [adjacency.matrix(edges, np.float32) for edges in each]
         if adjacency.target:
-            return found
+            return [adjacency.matrix(edges, np.float32) for edges in each]
         # Sums over many neighbours grow large, and the regression expects inputs of order one.
         peaks = (max(float(edges.end_degrees(adjacency.weighted)[0].max()), 1) for edges in each)
         return [adjacency.matrix(e, np.float32, 1 / p) for e, p in zip(each, peaks, strict=True)]

@@ -31,7 +31,7 @@ def support_matrices(
     """
     graph, design = as_graph(graph), resolve(support)
     relations = Relations.choose(graph, directed, edge_types)
-    designs = with_relations(design, relations) if design.relation_adjacency else [design]
+    designs = with_relations(design, relations) if design.takes_relations else [design]
     return [matrix for each in designs for matrix in _matrices(graph, each, seed, laplacian)]
 
 

@@ -1,6 +1,6 @@
 """Direction and edge types as relations: sets of edges that each become a further support."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -68,6 +68,13 @@ class Relations:
         return cls(
             directed if directed and graph.is_directed else False, chosen_types(graph, types)
         )
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> "Relations":
+        """From a network's complete settings, in which the types are named."""
+        if (types := settings["edge_types"]) is True:
+            raise PassbandError("a network needs the names of its edge_types")
+        return cls(settings["directed"], tuple(types or ()))
 
     def __bool__(self) -> bool:
         return bool(self.directed or self.types)

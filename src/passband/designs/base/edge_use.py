@@ -41,8 +41,7 @@ class EdgeUse:
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "EdgeUse":
         """The reverse of ``settings``."""
-        relations = Relations(settings["directed"], tuple(settings["edge_types"] or ()))
-        return cls(relations, tuple(settings["edge_features"] or ()))
+        return cls(Relations.from_settings(settings), tuple(settings["edge_features"] or ()))
 
     def __bool__(self) -> bool:
         return bool(self.relations or self.features)
@@ -68,7 +67,7 @@ class EdgeUse:
         return feature_count(self.relations, self.features)
 
     def notes(self) -> list[str]:
-        """In words."""
+        """What the model takes from the edges, as lines for a run's table."""
         relations = self.relations
         ways = {True: "both directions", "in": "only incoming edges", "out": "only outgoing edges"}
         found = [f"supports for {ways[relations.directed]}"] if relations.directed else []

@@ -12,12 +12,6 @@ from passband.graph.relations import Relations
 from passband.nn.models.settings import NetworkSettings
 
 
-def relations_of(settings: NetworkSettings) -> Relations:
-    if (types := settings["edge_types"]) is True:
-        raise PassbandError("a network needs the names of its edge_types")
-    return Relations(settings["directed"], tuple(types or ()))
-
-
 @dataclass(frozen=True)
 class Architecture:
     """The settings are complete, and each has been checked by itself. This checks them together."""
@@ -47,7 +41,7 @@ class Architecture:
 
     @property
     def relations(self) -> Relations:
-        return relations_of(self.settings)
+        return Relations.from_settings(self.settings)
 
     @property
     def hidden(self) -> Any:

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from passband.base.errors import PassbandError
+from passband.graph.relations import Relations
 from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import dense
 from passband.nn.inputs.relations import relation_edges
-from passband.nn.models.architecture import relations_of
 from passband.nn.models.network import EMBEDDING_WIDTH, node_embedding, pool
 from passband.nn.models.settings import NetworkSettings
 from passband.nn.ops.dropout import dropout
@@ -42,7 +42,7 @@ class UserNetwork(torch.nn.Module):
         self.embedding = node_embedding(in_channels) if embed else None
         self._outputs, self._is_binary = 2 if is_binary else out_channels, is_binary
         self._input_dropout, self._pooling = settings["input_dropout"], settings["pooling"]
-        self._relations = relations_of(settings)
+        self._relations = Relations.from_settings(settings)
         self.module = make(
             EMBEDDING_WIDTH + extra_channels if embed else in_channels, self._outputs
         )
