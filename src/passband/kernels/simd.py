@@ -75,6 +75,63 @@ def store(_: Any, array: Any, place: Any, vector: Any) -> Any:
     return types.void(array, place, vector), emit
 
 
+def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
+    """A mask that is true in the first ``count`` lanes."""
+    kind = ir.VectorType(cgutils.int32_t, lanes)
+    limit = builder.insert_element(kind(None), builder.trunc(count, kind.element), kind.element(0))
+    return builder.icmp_signed("<", kind(list(range(lanes))), _shuffle(builder, limit, [0] * lanes))
+
+
+def _masked(builder: Any, name: str, vector: Any, returns: Any, arguments: list[Any]) -> Any:
+    suffix = f"v{vector.count}{vector.element.intrinsic_name}.p0"
+    kind = ir.FunctionType(returns, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.masked.{name}.{suffix}")
+    return builder.call(function, arguments)
+
+
+@intrinsic
+def load_part(_: Any, array: Any, place: Any, lanes: Any, count: Any) -> Any:
+    """The first ``count`` lanes, or all if there are fewer. The others are zero and are not read.
+
+    This lets one compiled kernel serve every width. ``lanes`` must be a power of two.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _pointer(context, builder, signature, args, lanes.count)
+        kind, align = context.get_value_type(signature.return_type), array.dtype.bitwidth // 8
+        wanted = context.cast(builder, args[3], count, types.intp)
+        result = cgutils.alloca_once(builder, kind)
+        # Some processors have no masked instructions, or slow ones, so a full vector avoids them.
+        with builder.if_else(builder.icmp_signed(">=", wanted, wanted.type(lanes.count))) as ways:
+            with ways[0]:
+                builder.store(builder.load(pointer, align=align), result)
+            with ways[1]:
+                mask = _first_lanes(builder, wanted, lanes.count)
+                operands = [pointer, cgutils.int32_t(align), mask, kind(None)]
+                builder.store(_masked(builder, "load", kind, kind, operands), result)
+        return builder.load(result)
+
+    return Vector(array.dtype, lanes.count)(array, place, lanes, count), emit
+
+
+@intrinsic
+def store_part(_: Any, array: Any, place: Any, vector: Any, count: Any) -> Any:
+    """Store the first ``count`` lanes, or all if there are fewer."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = _pointer(context, builder, signature, args, vector.lanes)
+        wanted, align = context.cast(builder, args[3], count, types.intp), array.dtype.bitwidth // 8
+        with builder.if_else(builder.icmp_signed(">=", wanted, wanted.type(vector.lanes))) as ways:
+            with ways[0]:
+                builder.store(args[2], pointer, align=align)
+            with ways[1]:
+                mask = _first_lanes(builder, wanted, vector.lanes)
+                operands = [args[2], pointer, cgutils.int32_t(align), mask]
+                _masked(builder, "store", args[2].type, ir.VoidType(), operands)
+
+    return types.void(array, place, vector, count), emit
+
+
 @intrinsic
 def accumulate(_: Any, array: Any, place: Any, vector: Any) -> Any:
     """``array[place] += vector`` for a float64 array, whatever the vector's precision."""

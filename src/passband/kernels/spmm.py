@@ -14,7 +14,6 @@ from passband.base.arrays import Array
 from passband.kernels.jit import AHEAD, helper, kernel
 from passband.kernels.openmp import Team, chunk_rows, share
 from passband.kernels.simd import (
-    fold,
     if_greater,
     lane_numbers,
     load,
@@ -115,41 +114,6 @@ def _multiply_chunk(chunk: int, chunks: int, matrix: Csr, rest: tuple[Any, ...])
 def multiply(team: Team, arguments: tuple[Any, ...]) -> None:
     """``multiply_rows`` on all the rows."""
     share(team, _multiply_chunk, arguments)
-
-
-@helper
-def _dot_rows(
-    chunk: int,
-    chunks: int,
-    indptr: Array,
-    indices: Array,
-    order: Array,
-    at_target: Array,
-    at_source: Array,
-    out: Array,
-    heads: Lanes,
-    lanes: Lanes,
-) -> None:
-    channels, span = at_source.shape[1] // out.shape[1], len(lanes) // len(heads)
-    one, ahead, last_edge = np.uint64(1), _ahead(at_source, lanes), np.uint64(len(indices) - 1)
-    start, stop = chunk_rows(indptr, chunk, chunks)
-    for row in range(np.uint64(start), np.uint64(stop)):
-        for head in range(0, out.shape[1], len(heads)):
-            for done in range(0, channels, span):
-                within, new = column_block(out, channels * len(heads), done, lanes)
-                column = head * channels + within
-                own = load(at_target, (row, column), lanes) * new
-                for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + one])):
-                    prefetch(at_source, (indices[min(edge + ahead, last_edge)], column), lanes)
-                    dots = fold(own * load(at_source, (indices[edge], column), lanes), heads)
-                    place = (np.uint64(order[edge]) if len(order) else edge, head)
-                    store(out, place, dots + load(out, place, heads) if done else dots)
-
-
-@kernel
-def edge_dots(team: Team, arguments: tuple[Any, ...]) -> None:
-    """For each edge and head, the inner product of the features at the edge's two ends."""
-    share(team, _dot_rows, arguments)
 
 
 @helper

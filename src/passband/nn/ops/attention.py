@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from passband.kernels import softmax, spmm
+from passband.kernels import heads as by_head
+from passband.kernels import softmax
 from passband.nn.ops import buffers, launch
 from passband.nn.ops.dense import weight_gradient
 from passband.nn.ops.pattern import Matrix, Pattern, Rows
@@ -73,13 +74,13 @@ class _AttendFunction(torch.autograd.Function):
         own = buffers.empty((count, h.shape[0], heads), h)
         weights = buffers.empty((pattern.size, heads), h)
         launch.launch(
-            spmm.edge_dots,
+            by_head.edge_dots,
             count * h.numel(),
             *_scoring_rows(pattern, count),
             launch.array(h).reshape(pattern.shape[1], heads * channels),
             launch.array(inputs.vectors).reshape(count, -1),
             own.numpy().reshape(-1, heads),
-            *spmm.blocking(heads, channels, h.element_size()),
+            *by_head.blocking(heads, channels, h.element_size()),
         )
         (indptr, indices, _), work, lanes = pattern.rows, 4 * weights.numel(), (0,) * heads
         array, scores = weights.numpy(), _scores(own, inputs)
@@ -119,9 +120,9 @@ def _pull_back_scoring(
     count, heads, channels = inputs.vectors.shape
     total, vectors = of_h.numpy(), launch.array(inputs.vectors).reshape(count, -1)
     csr = *_scoring_rows(pattern, count), of_own.numpy().reshape(-1, heads), total.ravel()[:0]
-    blocks = spmm.blocking(heads, channels, total.itemsize)
+    blocks = by_head.blocking(heads, channels, total.itemsize)
     rest = vectors, total, total[:0], total, (1.0, 0.0, 1.0), *blocks
-    launch.launch(spmm.multiply, count * total.size, csr, rest)
+    launch.launch(by_head.multiply, count * total.size, csr, rest)
     # One dense product pairs every head with every head's features. The diagonal is what is wanted.
     side_by_side = of_own.transpose(0, 1).flatten(1)
     products = weight_gradient(side_by_side, inputs.h, (count * heads, heads * channels))

@@ -4,9 +4,9 @@ The sparse products run on the narrower side of the weights. The backward pass k
 runs the recurrence on the gradient, so memory does not grow with the number of terms.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,6 +15,31 @@ from passband.nn.ops import buffers, fused
 from passband.nn.ops.dense import mix, weight_gradient
 from passband.nn.ops.pattern import Matrix
 from passband.nn.ops.sparse import Steps, step, sum_rows
+
+
+class Summand(NamedTuple):
+    """The arguments of one ``polynomial``. Without a matrix there are no steps: it is ``x W``."""
+
+    matrix: Matrix | None
+    steps: Steps
+    x: Tensor
+    weights: Tensor
+
+
+def total_of(summands: Sequence[Summand], bias: Tensor | None = None) -> Tensor:
+    """The sum of several polynomials, which may differ in their matrices and their features."""
+    total = bias
+    for matrix, steps, x, weights in summands:
+        if matrix is None:
+            part = x @ weights[0] if weights.ndim == 3 else x * weights[0]
+        elif matrix.pattern.shape[0] != len(x):
+            part = step(matrix, x)
+            part = part @ weights[0] if weights.ndim == 3 else part * weights[0]
+        else:
+            part = polynomial(matrix, steps, x, weights)
+        total = part if total is None else total + part
+    assert total is not None
+    return total
 
 
 def polynomial(

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from passband.kernels import spmm
 from passband.nn.ops import buffers, launch, portable
+from passband.nn.ops import heads as by_head
 from passband.nn.ops.pattern import Matrix, Pattern
 
 Factors = tuple[float, float, float]
@@ -49,9 +50,7 @@ def edge_dots(pattern: Pattern, at_target: Tensor, at_source: Tensor, heads: int
     at_target, at_source = at_target.flatten(1), at_source.flatten(1)
     out, width = buffers.empty((pattern.size, heads), at_source), at_source.shape[1]
     if launch.has_kernels(out) and width:
-        arrays = map(launch.array, (at_target, at_source, out))
-        blocks = spmm.blocking(heads, width // heads, out.element_size())
-        launch.launch(spmm.edge_dots, pattern.size * (width + 16), *pattern.rows, *arrays, *blocks)
+        by_head.dots(pattern, at_target, at_source, out)
     else:
         portable.edge_dots(pattern, at_target, at_source, out)
     return out
@@ -77,6 +76,10 @@ def _step(
                 out.add_(addend, alpha=factor)
         return out
 
+    if matrix.values.ndim == 2 and matrix.values.shape[1] > 1:
+        assert factors == PRODUCT and matrix.diagonal is None
+        by_head.multiply(matrix, x.flatten(1), bias, out.flatten(1))
+        return out
     csr, target = matrix.csr, out.numpy().reshape(rows, width)
     heads, none = csr[3].shape[1], target[:0]
     if bias is not None and x.ndim > 2:
