@@ -1,3 +1,7 @@
+from .acceleration import accelerate as accelerate
+from .acceleration import describe as describe
+from .acceleration import left_alone as left_alone
+from .acceleration import restore as restore
 from .bruna import FreeSpectralConv as FreeSpectralConv
 from .cayley import CayleyConv as CayleyConv
 from .curve import SpectralFilter as SpectralFilter
@@ -6,8 +10,6 @@ from .dropin.cheb import ChebConv as ChebConv
 from .dropin.gat import GATConv as GATConv
 from .dropin.gcn import GCNConv as GCNConv
 from .dropin.gin import GINConv as GINConv
-from .dropin.swap import accelerate as accelerate
-from .dropin.swap import left_alone as left_alone
 from .inputs.cache import clear_cache as clear_cache
 from .models.network import Network as Network
 from .spectral import SpectralConv as SpectralConv

@@ -1,0 +1,143 @@
+"""Making the PyG layers of an existing model fast, and making them plain again."""
+
+import warnings
+from functools import cache, update_wrapper
+from types import FunctionType
+from typing import Any, TypeVar
+
+import torch
+from torch_geometric.nn import MessagePassing
+
+from passband.base.errors import PassbandError
+from passband.nn.dropin.compiling import breaks_graph
+from passband.nn.lazy.calls import STAGES, call_layer, is_pygs, records
+
+AnyModule = TypeVar("AnyModule", bound=torch.nn.Module)
+
+
+class Accelerated:
+    """Marks the subclass that an accelerated layer has. It differs only in ``forward``."""
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # The subclass has no name of its own that pickle could look up.
+        return _rebuilt, (_plain_class(type(self)),), self.__getstate__()
+
+
+def accelerate(model: AnyModule, verbose: bool = False) -> AnyModule:
+    """Make the model's PyG layers fast, in place, without changing its output. Returns the model.
+
+    It works on any ``MessagePassing`` layer, your own included. Each stays the same object, so its
+    parameters, hooks and optimizers carry on. A warning names the layers that were left alone.
+
+    Args:
+        verbose: Print what ``describe`` gives.
+    """
+    reasons = left_alone(model)
+    for name, layer in _layers(model):
+        if name not in reasons and not isinstance(layer, Accelerated):
+            layer.__class__ = _fast_class(type(layer))
+    if reasons:
+        warnings.warn(f"accelerate left these layers alone:\n{_listed(reasons)}", stacklevel=2)
+    if verbose:
+        print(_listed(describe(model)))
+    return model
+
+
+def restore(model: AnyModule) -> AnyModule:
+    """Undo ``accelerate``, in place, so that the model runs without passband. Returns the model."""
+    for _, layer in _layers(model):
+        kind = type(layer)
+        if Accelerated in kind.__bases__:
+            layer.__class__ = _plain_class(kind)
+        elif isinstance(layer, Accelerated):
+            # torch gives a layer a subclass of its own when a weight is parametrized.
+            kind.__bases__ = (_plain_class(kind),)
+        records.pop(layer, None)
+    return model
+
+
+def left_alone(model: torch.nn.Module) -> dict[str, str]:
+    """The graph layers that ``accelerate`` does not speed up, by name, each with the reason."""
+    return {name: reason for name, layer in _layers(model) if (reason := _obstacle(layer))}
+
+
+def describe(model: torch.nn.Module) -> dict[str, str]:
+    """What ``accelerate`` did to each graph layer, by name.
+
+    A layer's messages are recognized while it runs, so this tells most after a call of the model.
+    """
+    return {name: f"{type(layer).__name__}: {_account(layer)}" for name, layer in _layers(model)}
+
+
+def _account(layer: Any) -> str:
+    if reason := _obstacle(layer):
+        return f"left alone, because {reason}"
+    if not isinstance(layer, Accelerated):
+        return "not accelerated"
+    if layer not in records:
+        return "accelerated, and not called since"
+    return "; ".join(sorted(records[layer].steps)) or "no messages were passed"
+
+
+def _obstacle(layer: Any) -> str:
+    if layer in records and records[layer].obstacle:
+        return records[layer].obstacle
+    if replaced := [method for method in ("forward", *sorted(STAGES)) if method in vars(layer)]:
+        return f"its {replaced[0]} has been replaced"
+    if not is_pygs(layer.propagate):
+        return "it has a propagate of its own"
+    if torch.nn.utils.parametrize.is_parametrized(layer):
+        return "torch has parametrized it, which changes its class"
+    if any(map(_checkpoints, {type(module) for module in layer.modules()})):
+        return "it checkpoints a part of itself, which would be recomputed in another way"
+    return ""
+
+
+def _checkpoints(kind: type) -> bool:
+    methods = (value for base in kind.__mro__ for value in vars(base).values())
+    codes = (method.__code__ for method in methods if type(method) is FunctionType)
+    return any(name.startswith("checkpoint") for code in codes for name in code.co_names)
+
+
+def _layers(model: Any) -> list[tuple[str, Any]]:
+    if not isinstance(model, torch.nn.Module):
+        raise PassbandError(f"expected a torch module, not {type(model).__name__}")
+    return [(name, m) for name, m in model.named_modules() if isinstance(m, MessagePassing)]
+
+
+def _listed(lines: dict[str, str]) -> str:
+    return "\n".join(f"  {name or 'the model'}: {line}" for name, line in lines.items())
+
+
+def _plain_class(kind: type) -> Any:
+    return next(base for base in kind.__mro__ if not issubclass(base, Accelerated))
+
+
+def _rebuilt(kind: type) -> Any:
+    return object.__new__(_fast_class(kind))
+
+
+@cache
+def _fast_class(kind: Any) -> Any:
+    def forward(self: Any, *arguments: Any, **options: Any) -> Any:
+        if type(self) is not fast:
+            return kind.forward(self, *arguments, **options)
+        return call_layer(self, kind, arguments, options)
+
+    run = breaks_graph(forward)
+
+    def entry(self: Any, *arguments: Any, **options: Any) -> Any:
+        return run(self, *arguments, **options)
+
+    # TorchScript compiles the source that ``__wrapped__`` leads to, and looks its names up in the
+    # wrapper's globals. With the original's globals, it compiles the plain layer.
+    code = entry.__code__.replace(co_name=f"{kind.__name__}.forward")
+    wrapper = FunctionType(code, kind.forward.__globals__, closure=entry.__closure__)
+    names = {key: getattr(kind, key) for key in _IDENTITY if hasattr(kind, key)}
+    names["forward"] = update_wrapper(wrapper, kind.forward)
+    fast = type(kind.__name__, (kind, Accelerated), names)
+    return fast
+
+
+# PyG and TorchScript find a class's source by these.
+_IDENTITY = ("__module__", "__qualname__", "__doc__", "__firstlineno__")

@@ -1,0 +1,151 @@
+"""One call of a layer on the fast path, and the cases in which PyG's code must run instead."""
+
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric import EdgeIndex
+
+from passband.base.errors import PassbandError
+from passband.nn import compat
+from passband.nn.lazy import private
+from passband.nn.lazy.rules import RULES
+from passband.nn.lazy.tensor import BypassError, Lazy
+from passband.nn.lazy.trace import Trace, current
+from passband.nn.lazy.twins import twin_of
+from passband.nn.ops import launch
+
+STAGES = frozenset(("message", "aggregate", "message_and_aggregate", "update", "edge_update"))
+_USUAL = (Tensor, torch.nn.Parameter, EdgeIndex)
+
+
+@dataclass
+class Record:
+    """What happened in a layer's calls."""
+
+    steps: set[str] = field(default_factory=set)
+    """Those of its latest call."""
+    obstacle: str = ""
+    """Why it runs PyG's code from now on."""
+
+
+records: weakref.WeakKeyDictionary[Any, Record] = weakref.WeakKeyDictionary()
+
+
+def is_watched(layer: Any) -> bool:
+    """Whether something needs to see PyG's own messages or operations in this call."""
+    return bool(
+        torch.compiler.is_compiling()
+        or layer.explain
+        or not STAGES.isdisjoint(vars(layer))
+        or compat.has_message_hooks(layer)
+        or torch.jit.is_tracing()  # type: ignore[attr-defined]
+        or compat.is_transforming()
+    )
+
+
+def call_layer(layer: Any, kind: Any, arguments: Any, options: Any) -> Any:
+    """``kind.forward(layer, ...)``, on the fast path if this call can take it."""
+    if torch.compiler.is_compiling():
+        return kind.forward(layer, *arguments, **options)
+    record = records.get(layer)
+    is_first = record is None
+    if record is None:
+        record = records[layer] = Record()
+    tensors = _tensors((*arguments, *options.values()))
+    if record.obstacle or not _can_trace(layer, tensors):
+        record.steps = {"PyG's own code"}
+        return kind.forward(layer, *arguments, **options)
+    twin = twin_of(layer, kind)
+    # A wrapper that someone has set on the layer has already run, so the class's method is taken.
+    forward = type(twin).forward.__get__(twin)
+
+    if (outer := current.trace) is not None:
+        steps = outer.steps
+        record.steps = outer.steps = set()
+        try:
+            return forward(*arguments, **options)
+        finally:
+            outer.steps = steps | record.steps
+
+    undo = _undoing(layer, tensors, is_first)
+    trace = Trace(RULES, max([t.shape[-2] for t in tensors if _has_rows(t)], default=0))
+    record.steps = trace.steps
+    try:
+        return traced(trace, forward, arguments, options)
+    except BypassError as error:
+        record.obstacle = str(error)
+    undo()
+    return kind.forward(layer, *arguments, **options)
+
+
+def traced(trace: Trace, forward: Callable[..., Any], arguments: Any, options: Any) -> Any:
+    current.trace = trace
+    try:
+        with trace:
+            output = forward(*arguments, **options)
+    finally:
+        current.trace = None
+    trace.finish()
+    return _unshared(output, trace.shared) if trace.shared else output
+
+
+def _can_trace(layer: Any, tensors: list[Any]) -> bool:
+    if is_watched(layer) or layer.decomposed_layers != 1 or not tensors:
+        return False
+    if "propagate" in vars(layer) and not is_pygs(layer.propagate):
+        return False
+    return all(type(t) is Lazy or (type(t) in _USUAL and launch.has_kernels(t)) for t in tensors)
+
+
+def is_pygs(method: Any) -> bool:
+    """Whether this is one of the versions of ``propagate`` that PyG itself puts on a layer."""
+    code = getattr(method, "__code__", None)
+    return code is not None and (
+        method.__module__.endswith("_propagate") or method.__module__.startswith("torch_geometric.")
+    )
+
+
+def _tensors(values: Any) -> list[Tensor]:
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, (tuple, list, dict)):
+            found += _tensors(value.values() if isinstance(value, dict) else value)
+    return found
+
+
+def _has_rows(tensor: Tensor) -> bool:
+    return tensor.ndim > 1 and tensor.is_floating_point()
+
+
+def _undoing(layer: Any, tensors: list[Tensor], is_first: bool) -> Callable[[], None]:
+    """A function that takes back what a call has changed, so that it can be made again."""
+    attributes, random = dict(vars(layer)), torch.get_rng_state()
+    versions = [*map(private.version_of, tensors)]
+    # Copying buffers in every call would cost too much, and a layer's code is the same each time.
+    buffers = [(b, b.clone()) for b in layer.buffers() if type(b) is Tensor] if is_first else []
+
+    def undo() -> None:
+        if versions != [*map(private.version_of, tensors)]:
+            raise PassbandError(
+                f"{type(layer).__name__} changed its input in place before it turned out that "
+                "it cannot be accelerated; call passband.nn.restore on it"
+            )
+        vars(layer).clear()
+        vars(layer).update(attributes)
+        torch.set_rng_state(random)
+        for buffer, copy in buffers:
+            buffer.data.copy_(copy)
+
+    return undo
+
+
+def _unshared(output: Any, shared: list[Tensor]) -> Any:
+    if type(output) in (tuple, list):
+        return type(output)(_unshared(part, shared) for part in output)
+    return output.clone() if any(output is tensor for tensor in shared) else output

@@ -1,0 +1,12 @@
+"""What can happen to a layer's messages, in words for the user."""
+
+PRODUCT = "one sparse product"
+PRODUCTS = "sparse products for each part of the message"
+EXTREMUM = "a fused maximum or minimum"
+RECTIFIED = "a fused sum of rectified messages"
+SCORES = "fused rectified scores"
+DOTS = "fused dot products"
+SOFTMAX = "a fused softmax"
+REMEMBERED = "a cached normalization"
+STORED = "messages stored for each edge, as in PyG"
+IN_PYG = "PyG's own propagate"

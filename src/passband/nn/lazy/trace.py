@@ -1,0 +1,134 @@
+"""Watching every torch operation during one call of a layer."""
+
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from passband.nn.lazy import private as compat
+from passband.nn.lazy.graphs import Known, Links
+from passband.nn.lazy.tensor import BypassError, Formula, Lazy, real
+
+Rule = Callable[..., Any]
+"""Takes the trace and an operation's arguments. Gives a formula, a tensor, or None to decline."""
+
+_METADATA = {
+    *(getattr(Tensor, name).__get__ for name in ("shape", "ndim", "dtype", "device", "layout")),
+    *(getattr(Tensor, f"is_{name}").__get__ for name in ("cpu", "cuda", "sparse", "nested")),
+    *(getattr(Tensor, name) for name in ("size", "dim", "numel", "__len__", "is_floating_point")),
+    torch.is_floating_point,
+}
+_IN_PLACE = {
+    f"__{name}__"
+    for name in "setitem set iadd isub imul idiv itruediv ifloordiv imod ipow iand ior ixor".split()
+}
+
+
+class _Current(threading.local):
+    trace: "Trace | None" = None
+
+
+current = _Current()
+
+
+class Trace(TorchFunctionMode):
+    """Gives each operation to its rule. Without one, the operands are computed and torch runs."""
+
+    def __init__(self, rules: Mapping[Any, Rule], nodes: int) -> None:
+        super().__init__()
+        self._rules, self._pending = rules, list[weakref.ref[Tensor]]()
+        self.nodes = nodes
+        """The most rows that the layer was given, which bounds the graph's indices."""
+        self.tracks_gradients = torch.is_grad_enabled()
+        self.known, self.steps = Known(), set[str]()
+        self.links: Links | None = None
+        """The edges, while ``message`` or ``edge_update`` runs."""
+        self.index: Tensor | None = None
+        """Their targets, as those methods are given them."""
+        self.shared: list[Tensor] = []
+        """Tensors that belong to the cache, and must not leave the layer."""
+        self.calls: dict[Any, int] = {}
+        self.bypass: BypassError | None = None
+
+    def __torch_function__(
+        self, function: Any, _: Any, arguments: Any = (), options: Any = None
+    ) -> Any:
+        if function in _METADATA:
+            return function(*arguments, **options) if options else function(*arguments)
+        options = options or {}
+        try:
+            rule = self._rules.get(function)
+            if rule is not None and torch.is_grad_enabled() == self.tracks_gradients:
+                outcome = rule(self, *arguments, **options)
+                if outcome is not None:
+                    return self.deferred(outcome)
+            if self._pending:
+                make_real(arguments)
+                make_real(options.values())
+            name = getattr(function, "__name__", "")
+            if name in _IN_PLACE or (name[-1:] == "_" and name[-2:] != "__"):
+                self.before_change(arguments[:1] or list(options.values())[:1])
+            elif options and (options.get("inplace") or options.get("out") is not None):
+                self.before_change([*arguments[:1], options.get("out")])
+            return function(*arguments, **options)
+        except BypassError as error:
+            # The layer's own code might catch it.
+            self.bypass = error
+            raise
+
+    def deferred(self, outcome: Formula | Tensor, viewed: Tensor | None = None) -> Tensor:
+        if not isinstance(outcome, Formula):
+            return outcome
+        # With ``requires_grad``, autograd holds on to any placeholder that slips past the trace.
+        lazy = compat.placeholder(Lazy, outcome.shape, outcome.dtype, self.tracks_gradients)
+        lazy.formula, lazy.tracks_gradients, lazy.viewed = outcome, self.tracks_gradients, viewed
+        self._pending.append(weakref.ref(lazy))
+        return lazy
+
+    def before_change(self, tensors: Any) -> None:
+        """Compute whatever still has to read the memory that is about to be written."""
+        self.known.forget()
+        if pending := self._still_lazy():
+            changed = {_memory(tensor) for tensor in _flattened(tensors)}
+            for lazy in pending:
+                if type(lazy) is Lazy and _reads(lazy, changed):
+                    real(lazy)
+
+    def finish(self) -> None:
+        """Compute every lazy tensor that anything still refers to."""
+        if self.bypass is not None:
+            raise self.bypass
+        # Computing a later tensor may release earlier ones, which then need not be computed.
+        for reference in reversed(self._pending):
+            real(reference())
+
+    def _still_lazy(self) -> list[Any]:
+        self._pending = [r for r in self._pending if type(r()) is Lazy]
+        return [reference() for reference in self._pending]
+
+
+def make_real(values: Any) -> None:
+    for value in values:
+        if type(value) is Lazy:
+            real(value)
+        elif isinstance(value, (tuple, list)):
+            make_real(value)
+
+
+def _flattened(values: Any) -> list[Tensor]:
+    groups = (_flattened(v) if isinstance(v, (tuple, list)) else [v] for v in values)
+    return [value for group in groups for value in group if isinstance(value, Tensor)]
+
+
+def _memory(tensor: Tensor) -> int:
+    is_dense = tensor.layout is torch.strided and type(tensor) in (Tensor, torch.nn.Parameter)
+    return tensor.untyped_storage().data_ptr() if is_dense else id(tensor)
+
+
+def _reads(lazy: Lazy, memory: set[int]) -> bool:
+    operands = _flattened([lazy.viewed, *lazy.formula.operands()])
+    return any(_memory(operand) in memory for operand in operands)
