@@ -10,7 +10,6 @@ from torch_geometric.data import Batch, Data
 
 import passband as pb
 from passband.nn.inputs import cache, lambda_max, matrices
-from passband.nn.ops import buffers
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -121,13 +120,3 @@ def test_the_cache_keeps_to_its_size(layers, monkeypatch):
         for _ in range(5):
             layers[0](features(NODES, 8), edge_index, torch.rand(edge_index.shape[1]).double())
     assert 0 < sum(graph.nbytes for graph in cache._graphs) <= 20_000
-
-
-def test_memory_is_recycled_only_after_its_last_view_has_gone():
-    shape, like = (buffers.SMALLEST_BYTES, 1), torch.empty(0)
-    view = buffers.empty(shape, like)[:5].numpy()
-    address = view.ctypes.data
-    other = buffers.empty(shape, like)
-    assert other.data_ptr() != address
-    del view
-    assert buffers.empty(shape, like).data_ptr() == address

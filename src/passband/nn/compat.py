@@ -87,6 +87,39 @@ def openmp_launcher() -> int:
     return 0
 
 
+# Memory
+
+# A storage's C++ object is longer than this, and has its flag for resizing within these bytes.
+_STORAGE_HEAD_BYTES = 80
+
+
+def make_resizable(storage: torch.UntypedStorage) -> bool:
+    """Let a slice of an ordinary storage be resized. False if that cannot be done.
+
+    The slice has its parent's allocator, so resizing moves it to memory of its own. Only a flag
+    forbids that, and Python has no function that sets it.
+    """
+    if (offset := _resizable_flag()) is None:
+        return False
+    ctypes.c_bool.from_address(storage._cdata + offset).value = True
+    return storage.resizable()
+
+
+@cache
+def _resizable_flag() -> int | None:
+    """Where a storage keeps that flag: the only byte that changes when ``numpy`` clears it."""
+    with suppress(AttributeError, RuntimeError):
+        tensor = torch.empty(1, dtype=torch.uint8, device="cpu")
+        storage = tensor.untyped_storage()
+        before = ctypes.string_at(storage._cdata, _STORAGE_HEAD_BYTES)
+        tensor.numpy()
+        after = ctypes.string_at(storage._cdata, _STORAGE_HEAD_BYTES)
+        changes = [(i, old, after[i]) for i, old in enumerate(before) if old != after[i]]
+        if len(changes) == 1 and changes[0][1:] == (1, 0) and not storage.resizable():
+            return changes[0][0]
+    return None
+
+
 # Transforms and the compiler
 
 
