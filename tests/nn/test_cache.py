@@ -10,6 +10,8 @@ from torch_geometric.data import Batch, Data
 
 import passband as pb
 from passband.nn.inputs import cache, lambda_max, matrices
+from passband.nn.inputs.edges import read_edges
+from passband.nn.ops.pattern import Matrix
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -120,3 +122,53 @@ def test_the_cache_keeps_to_its_size(layers, monkeypatch):
         for _ in range(5):
             layers[0](features(NODES, 8), edge_index, torch.rand(edge_index.shape[1]).double())
     assert 0 < sum(graph.nbytes for graph in cache._graphs) <= 20_000
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.int32, torch.int16])
+def test_graphs_that_differ_in_any_one_index_are_told_apart(dtype):
+    like, first = torch.empty(NODES), edges("directed", NODES, 30).to(dtype)
+    graphs = [first.clone() for _ in range(first.numel())]
+    for place, graph in enumerate(graphs):
+        graph.view(-1)[place] = (graph.view(-1)[place] + 1) % NODES
+    for graph in graphs + graphs:
+        pattern = read_edges(graph, None, like).graph.pattern
+        assert [pattern.sources.tolist(), pattern.targets.tolist()] == graph.tolist()
+    assert len(cache._graphs) == len(graphs)
+
+
+@pytest.mark.parametrize("index", [-1, -(2**63), 2**63 - 1, 2**32, "count"])
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("row", [0, 1])
+def test_each_end_is_checked_against_its_own_count(index, reverse, row):
+    shape, edge_index = (5, 9), torch.zeros(2, 40, dtype=torch.long)
+    count = shape[row == reverse]
+    edge_index[row, 17] = count - 1
+    read_edges(edge_index, None, torch.empty(0), shape, reverse)
+    edge_index[row, 17] = count if index == "count" else index
+    with pytest.raises(pb.PassbandError, match=f"out of range for {count} nodes"):
+        read_edges(edge_index, None, torch.empty(0), shape, reverse)
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 100])
+@pytest.mark.parametrize("sorted_row", [0, 1, None])
+def test_rows_are_a_stable_sort(count, sorted_row):
+    edge_index = torch.randint(2, 11, (2, count))
+    if sorted_row is not None:
+        edge_index = edge_index[:, edge_index[sorted_row].argsort()]
+    pattern = read_edges(edge_index, None, torch.empty(0), (13, 11)).graph.pattern
+    matrix = Matrix(pattern, torch.rand(count))
+    for each, (sources, targets) in (matrix, edge_index), (matrix.T, edge_index.flip(0)):
+        (indptr, indices, _, values, _), order = each.csr, targets.argsort(stable=True)
+        rows = range(each.pattern.shape[0] + 1)
+        assert indptr.tolist() == [int((targets < row).sum()) for row in rows]
+        assert indices.tolist() == sources[order].tolist()
+        assert values[:, 0].tolist() == matrix.values[order].tolist()
+
+
+def test_the_callers_tensors_stay_resizable(layers):
+    edge_index = edges()
+    weights = symmetric_weights(edge_index)
+    for _ in range(2):
+        layers[0](features(NODES, 8), edge_index, weights)
+    assert edge_index.untyped_storage().resizable()
+    assert weights.untyped_storage().resizable()

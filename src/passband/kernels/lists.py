@@ -1,4 +1,4 @@
-"""Compiled passes over edge lists: sorting, dropping zeros, and comparing."""
+"""Compiled passes over edge lists: copying, sorting, dropping zeros, and comparing."""
 
 from typing import Any
 
@@ -10,23 +10,42 @@ from passband.kernels.openmp import Team, share
 
 
 @kernel
+def narrow(given: Array, out: Array, count: int) -> bool:
+    """Copy int64 indices to int32. Returns whether all are in ``range(count)``."""
+    signs = 0
+    for i in range(len(given)):
+        out[i] = given[i]
+        signs |= given[i] | (count - 1 - given[i])
+    return signs >= 0
+
+
+@kernel
 def sort_by_row(rows: Array, columns: Array, ends: Array, indices: Array, order: Array) -> bool:
-    """A stable counting sort. Returns whether any edge moved.
+    """A stable counting sort. Returns False, and writes only ``ends``, if no edge has to move.
 
     ``ends`` starts as zeros, two more than there are rows, and all but its last become ``indptr``.
     """
+    falls = False
+    for edge in range(len(rows) - 1):
+        falls |= rows[np.uint64(edge + 1)] < rows[np.uint64(edge)]
+    total = 0
+    if not falls:
+        # Unlike counting, this does not make each edge wait for the one before it.
+        for edge in range(len(rows)):
+            ends[np.uint64(rows[edge] + 1)] = edge + 1
+        for row in range(len(ends)):
+            ends[row] = total = max(total, ends[row])
+        return False
     for edge in range(len(rows)):
         ends[np.uint64(rows[edge] + 2)] += 1
-    for row in range(2, len(ends)):
-        ends[row] += ends[row - 1]
-    moved = False
+    for row in range(len(ends)):
+        ends[row] = total = total + ends[row]
     for edge in range(len(rows)):
         slot = np.uint64(rows[edge] + 1)
         place = ends[slot]
         ends[slot] = place + 1
         indices[np.uint64(place)], order[np.uint64(place)] = columns[edge], edge
-        moved |= place != edge
-    return moved
+    return True
 
 
 @kernel

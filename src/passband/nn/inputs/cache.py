@@ -15,9 +15,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from passband.base.arrays import Array
 from passband.kernels import lists
 from passband.nn.ops import buffers, launch
-from passband.nn.ops.pattern import Pattern
+from passband.nn.ops.pattern import Pattern, lasting
 
 Value = TypeVar("Value")
 # A key, copies of the inputs, and what was built from them.
@@ -31,22 +32,21 @@ _MOST_ORPHANS = 2
 # Roughly the bytes that one derived matrix takes for each edge and node.
 _BYTES_PER_ENTRY = 20
 _MOST_DERIVED = 8
-# Fewer indices than this are compared faster by torch than by a kernel.
-_WORTH_A_KERNEL = 2048
+# So many evenly spaced indices are part of a graph's key. They tell most graphs of one size apart.
+_SAMPLES = 32
+_VECTORIZED = torch.float32, torch.float64, torch.int64
 
 
 class Prepared:
     """An edge list, and what layers have derived from it."""
 
     def __init__(self, key: Hashable, copies: list[Tensor], pattern: Pattern) -> None:
-        self.key, self.copies, self.pattern = key, copies, pattern
+        self.key, self.pattern = key, pattern
+        self.copies = list(map(_comparable, copies))
         self.owner: Callable[[], Any] = lambda: None
         self._derived: deque[Derived] = deque(maxlen=_MOST_DERIVED)
-
-    @property
-    def nbytes(self) -> int:
-        entries = self.pattern.size + max(self.pattern.shape)
-        return _BYTES_PER_ENTRY * entries * (1 + max(len(self._derived), 1))
+        self._bytes_each = _BYTES_PER_ENTRY * (pattern.size + max(pattern.shape))
+        self.nbytes = 2 * self._bytes_each
 
     def derive(self, key: Hashable, build: Callable[..., Value], *inputs: Tensor | None) -> Value:
         """``build(*inputs)``, cached by the inputs' values unless they need a gradient."""
@@ -56,17 +56,17 @@ class Prepared:
         for _, copies, value in reversed(variants):
             if all(map(_is_equal, copies, inputs)):
                 return value
-        # A tensor made in inference mode could not be used in later training.
-        with torch.inference_mode(False):
-            copies = [None if tensor is None else tensor.detach().clone() for tensor in inputs]
-            value = build(*copies)
+        copies = lasting(lambda: [None if t is None else t.detach().clone() for t in inputs])
+        value = lasting(lambda: build(*copies))
         with _lock:
             if len(variants) > 2:
                 # Weights that change in every call must not crowd out everything else.
                 others = (entry for entry in self._derived if entry is not variants[0])
                 self._derived = deque(others, _MOST_DERIVED)
             self._derived.append((key, copies, value))
-            _trim()
+            if (nbytes := self._bytes_each * (1 + len(self._derived))) > self.nbytes:
+                self.nbytes = nbytes
+                _trim()
         return value
 
 
@@ -83,17 +83,22 @@ def prepare(
     build: Callable[[], tuple[list[Tensor], Pattern]],
 ) -> Prepared:
     """The graph with these indices. ``build`` checks them, and gives int32 copies and a pattern."""
+    given = list(map(_comparable, indices))
+    if isinstance(last := given[-1], np.ndarray):
+        key = last[:: 1 + len(last) // _SAMPLES].tobytes(), key
     for graph in _graphs[::-1]:
-        if graph.key == key and all(map(_has_indices, graph.copies, indices)):
+        if graph.key == key and all(map(_has_indices, graph.copies, given)):
             break
     else:
-        with torch.inference_mode(False):
-            graph = Prepared(key, *build())
+        graph = Prepared(key, *lasting(build))
     if graph.owner() is None:
         graph.owner = weakref.ref(owner)
     with _lock:
-        if _graphs[-1:] != [graph]:
-            _graphs[:] = [*(other for other in _graphs if other is not graph), graph]
+        if graph in _graphs:
+            _graphs.remove(graph)
+            _graphs.append(graph)
+        else:
+            _graphs.append(graph)
             _trim()
     return graph
 
@@ -125,17 +130,28 @@ def _trim() -> None:
 def _is_equal(copy: Tensor | None, given: Tensor | None) -> bool:
     if copy is None or given is None:
         return copy is given
-    return copy.dtype == given.dtype and torch.equal(copy, given)
+    if copy.dtype != given.dtype or copy.shape != given.shape:
+        return False
+    if copy.is_cpu and copy.layout is torch.strided and copy.dtype in _VECTORIZED:
+        # NumPy compares with vector instructions, and torch one number at a time.
+        return not np.count_nonzero(buffers.array(copy) != buffers.array(given))
+    return torch.equal(copy, given)
 
 
-def _has_indices(copy: Tensor, given: Tensor) -> bool:
+def _comparable(indices: Tensor) -> Array | Tensor:
+    return buffers.array(indices).ravel() if launch.has_kernels(indices) else indices
+
+
+def _has_indices(copy: Any, given: Any) -> bool:
     if copy.shape != given.shape:
         return False
-    if copy.numel() < _WORTH_A_KERNEL or not launch.has_kernels(copy):
+    if isinstance(copy, Tensor):
         return torch.equal(copy, given)
+    if given.dtype != np.int64:
+        return not np.count_nonzero(copy != given)
     differs = np.zeros(1, bool)
-    flat = copy.numpy().ravel(), given.numpy().ravel()
-    launch.launch(lists.compare, copy.numel(), *flat, differs)
+    # Comparing is light work, so a second thread pays only on longer lists.
+    launch.launch(lists.compare, len(copy) // 4, copy, given, differs)
     return not differs[0]
 
 

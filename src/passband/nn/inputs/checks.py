@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from passband.base.errors import PassbandError
+from passband.kernels import lists
+from passband.nn.ops import buffers, launch
 from passband.nn.ops.dense import is_autocast
 
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
@@ -50,6 +53,17 @@ def check_range(name: str, indices: Tensor, count: int, of: str = "nodes") -> No
         if lowest < 0 or highest >= count:
             found = f"the negative index {lowest}" if lowest < 0 else f"the index {highest}"
             raise PassbandError(f"{name} holds {found}, which is out of range for {count} {of}")
+
+
+def checked_copy(name: str, indices: Tensor, counts: tuple[int, ...], of: str = "nodes") -> Tensor:
+    """A contiguous int32 copy of rows of indices, each of which must be below its count."""
+    if indices.dtype is torch.int64 and launch.has_kernels(indices):
+        given, copy = buffers.array(indices), np.empty(indices.shape, np.int32)
+        if all(lists.narrow(given[row], copy[row], count) for row, count in enumerate(counts)):
+            return torch.from_numpy(copy)
+    for row, count in enumerate(counts):
+        check_range(name, indices[row], count, of)
+    return indices.to(torch.int32, copy=True, memory_format=torch.contiguous_format)
 
 
 def read_lambda_max(lambda_max: Any, x: Tensor) -> Tensor | None:

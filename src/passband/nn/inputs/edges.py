@@ -7,7 +7,7 @@ from torch import Tensor
 
 from passband.base.errors import PassbandError, TooLargeError
 from passband.nn.inputs.cache import Prepared, prepare
-from passband.nn.inputs.checks import check_floats, check_integers, check_range, check_tensor
+from passband.nn.inputs.checks import check_floats, check_integers, check_tensor, checked_copy
 from passband.nn.ops.pattern import Pattern
 
 # The kernels index with int32, and a layer may add a loop to every node.
@@ -92,14 +92,11 @@ def _check_form(
 
 
 def _read_list(owner: Tensor, ends: Tensor, shape: tuple[int, int], reverse: bool) -> Prepared:
-    source, target = (1, 0) if reverse else (0, 1)
-
     def build() -> tuple[list[Tensor], Pattern]:
         _check_size(ends.shape[1], shape)
-        check_range("edge_index", ends[target], shape[0])
-        check_range("edge_index", ends[source], shape[1])
-        copy = _int32_copy(ends)
-        return [copy], Pattern(copy[source], copy[target], shape)
+        copy = checked_copy("edge_index", ends, shape if reverse else shape[::-1])
+        first, second = copy.unbind()
+        return [copy], Pattern(second, first, shape) if reverse else Pattern(first, second, shape)
 
     return prepare(owner, ("list", shape, reverse, ends.device), [ends], build)
 
@@ -117,9 +114,9 @@ def _read_matrix(matrix: Tensor, shape: tuple[int, int]) -> tuple[Prepared, Tens
         spans_entries = int(starts[0]) == 0 and int(starts[-1]) == len(columns)
         if len(counts) != shape[0] or not spans_entries or bool((counts < 0).any()):
             raise PassbandError("the sparse matrix's row pointers do not match its entries")
-        check_range("the sparse matrix", columns, shape[1], "columns")
-        copies = [_int32_copy(starts), _int32_copy(columns)]
-        return copies, Pattern(copies[1], torch.repeat_interleave(counts.int()), shape)
+        sources = checked_copy("the sparse matrix", columns[None], shape[1:], "columns")[0]
+        pattern = Pattern(sources, torch.repeat_interleave(counts.int()), shape)
+        return [starts.to(torch.int32, copy=True), sources], pattern
 
     values = matrix.values()
     if values.shape != columns.shape:
@@ -132,7 +129,3 @@ def _check_size(edges: int, shape: tuple[int, int]) -> None:
         raise TooLargeError(
             f"{edges:,} edges and {max(shape):,} nodes add up to more than {MOST_ENTRIES:,}"
         )
-
-
-def _int32_copy(indices: Tensor) -> Tensor:
-    return indices.to(torch.int32, copy=True, memory_format=torch.contiguous_format)

@@ -86,7 +86,8 @@ def release() -> None:
 def _take(size: int) -> UntypedStorage:
     """The smallest idle block that is large enough and at least half used, or else a new one."""
     # Among equals the latest comes first, since the processor may still have it cached.
-    blocks = sorted(reversed(_idle.copy()), key=UntypedStorage.nbytes)
+    blocks = list(_idle.copy())[::-1]
+    blocks.sort(key=UntypedStorage.nbytes)
     for block in blocks:
         if size <= block.nbytes() <= 2 * size and _claim(block):
             return block

@@ -11,11 +11,19 @@ from torch import Tensor
 from passband.base.arrays import Array
 from passband.kernels.lists import sort_by_row, without_zeros
 from passband.kernels.spmm import Csr
-from passband.nn.ops.launch import array
+from passband.nn.ops.buffers import array
 
 Value = TypeVar("Value")
 
 IN_PLACE = np.empty(0, np.int32)
+
+
+def lasting(compute: Callable[[], Value]) -> Value:
+    """``compute()``, for a cache. Tensors from inference mode could not be trained on later."""
+    if not torch.is_inference_mode_enabled():
+        return compute()
+    with torch.inference_mode(False):
+        return compute()
 
 
 class Rows(NamedTuple):
@@ -66,8 +74,7 @@ class Pattern:
     def remember(self, key: str, compute: Callable[[], Value]) -> Value:
         known = self._known[0]
         if key not in known:
-            with torch.inference_mode(False):
-                known[key] = compute()
+            known[key] = lasting(compute)
         return known[key]
 
     def _sort(self) -> Rows:
@@ -117,14 +124,22 @@ class Matrix:
         known = self._known[0]
         if "csr" not in known:
             indptr, indices, order = self.pattern.rows
-            values = array(self.values)
-            if values.ndim == 1:
+            if self.values.ndim == 1:
                 # The values are put in row order once, so that each product need not gather them.
-                values, order = (values.take(order) if len(order) else values)[:, None], IN_PLACE
+                values, order = _in_order(self.values, order)[:, None], IN_PLACE
+            else:
+                values = array(self.values)
             known["csr"] = indptr, indices, order, values
         indptr, indices, order, values = known["csr"]
         diagonal = np.empty(0, values.dtype) if self.diagonal is None else array(self.diagonal)
         return indptr, indices, order, values, diagonal
+
+
+def _in_order(values: Tensor, order: Array) -> Array:
+    # One number that is expanded to all edges is in every order.
+    if not len(order) or not values.stride(0):
+        return array(values)
+    return array(values.detach().index_select(0, torch.from_numpy(order)))
 
 
 class Thinned(Matrix):
