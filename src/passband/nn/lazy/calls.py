@@ -28,6 +28,7 @@ class Record:
 
     steps: set[str] = field(default_factory=set)
     """Those of its latest call."""
+    defers_sums: bool = True
     obstacle: str = ""
     """Why it runs PyG's code from now on."""
 
@@ -72,14 +73,17 @@ def call_layer(layer: Any, kind: Any, arguments: Any, options: Any) -> Any:
             outer.steps = steps | record.steps
 
     undo = _undoing(layer, tensors, is_first)
-    trace = Trace(RULES, max([t.shape[-2] for t in tensors if _has_rows(t)], default=0))
+    # A hook may keep what it sees, and must not run twice.
+    defers = record.defers_sums and not private.has_hooks_below(layer)
+    trace = Trace(RULES, most_rows(tensors), defers)
     record.steps = trace.steps
     try:
         return traced(trace, forward, arguments, options)
     except BypassError as error:
-        record.obstacle = str(error)
+        # The layer is called again: first with only its messages lazy, and then with nothing.
+        record.defers_sums, record.obstacle = False, "" if defers else str(error)
     undo()
-    return kind.forward(layer, *arguments, **options)
+    return call_layer(layer, kind, arguments, options)
 
 
 def traced(trace: Trace, forward: Callable[..., Any], arguments: Any, options: Any) -> Any:
@@ -119,8 +123,9 @@ def _tensors(values: Any) -> list[Tensor]:
     return found
 
 
-def _has_rows(tensor: Tensor) -> bool:
-    return tensor.ndim > 1 and tensor.is_floating_point()
+def most_rows(tensors: list[Tensor]) -> int:
+    """A bound on the number of nodes."""
+    return max([t.shape[-2] for t in tensors if t.ndim > 1 and t.is_floating_point()], default=0)
 
 
 def _undoing(layer: Any, tensors: list[Tensor], is_first: bool) -> Callable[[], None]:

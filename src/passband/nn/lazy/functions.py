@@ -123,6 +123,12 @@ def _scatter(
 
 
 def _spmm(trace: Trace, src: Any, other: Any, reduce: str = "sum") -> Tensor | None:
+    out = _sparse_product(trace, src, other, reduce)
+    trace.steps.add(steps.IN_PYG if out is None else steps.PRODUCT)
+    return out
+
+
+def _sparse_product(trace: Trace, src: Any, other: Any, reduce: str) -> Tensor | None:
     if type(src) is not Tensor or src.layout is not torch.sparse_csr or src.requires_grad:
         return None
     if reduce not in ("sum", "add", "mean") or not (suits_kernels(other) and other.ndim == 2):
@@ -131,7 +137,6 @@ def _spmm(trace: Trace, src: Any, other: Any, reduce: str = "sum") -> Tensor | N
     graph = trace.known.graph(src, shape) if src.dtype is other.dtype else None
     if graph is None or shape[1] != len(other) or not graph.pattern.size:
         return None
-    trace.steps.add(steps.PRODUCT)
     values = src.values()[:, None]
     links = Links(graph, trace.known, trace.steps, [values])
     return trace.deferred(propagated(links.matrix(values, reduce == "mean", src.dtype), other))

@@ -22,3 +22,8 @@ def swap_contents(first, second):
 
 def version_of(tensor):
     return None if tensor.is_inference() else tensor._version
+
+
+def has_hooks_below(module):
+    from passband.nn.compat import has_hooks
+    return any(c is not None and (has_hooks(c) or has_hooks_below(c)) for c in module._modules.values())

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing, aggr
+from torch_geometric.utils import is_sparse
 
 from passband.nn.compat import has_hooks
 from passband.nn.lazy import private as compat
 from passband.nn.lazy import steps
 from passband.nn.lazy.graphs import WORTH_A_KERNEL, Links, incidence
-from passband.nn.lazy.messages import Affine, Gathered, Message, computed, flat
+from passband.nn.lazy.messages import Affine, Gathered, Message, flat
 from passband.nn.lazy.tensor import Lazy, is_plain, real, suits_kernels
 from passband.nn.lazy.trace import Trace, current
 from passband.nn.ops.extremum import extremum
@@ -32,6 +33,7 @@ class Propagation:
     aggr_module: Any
     node_dim: int
     flow: str
+    fuse: bool
     message: Callable[..., Any]
     aggregate: Callable[..., Any]
     update: Callable[..., Any]
@@ -48,7 +50,7 @@ class Propagation:
         with compat.without_modes():
             call = None if more else _Call.of(self, trace, methods, edge_index, given)
         if call is None:
-            if trace is not None and not (getattr(self, "fuse", False) and edge_index.is_sparse_csr):
+            if trace is not None and not (self.fuse and is_sparse(edge_index)):
                 trace.steps.add(steps.IN_PYG)
             return super().propagate(edge_index, *more, **given)  # type: ignore[misc]
         with call:
@@ -64,7 +66,8 @@ class Propagation:
         is_multiple = type(module) is aggr.MultiAggregation
         modules = [*module.aggrs] if is_multiple else [module]
         reductions = [_REDUCTIONS.get(type(each)) for each in modules]
-        if None in reductions or has_hooks(module) or (is_multiple and any(map(has_hooks, modules))):
+        if None in reductions or any(map(has_hooks, {module, *modules})):
+            trace.steps.add(steps.STORED)
             return None
         with compat.without_modes():
             results = [reduced(trace, messages, self.node_dim, str(each)) for each in reductions]
@@ -92,6 +95,7 @@ def reduced(trace: Trace, messages: Any, axis: int, reduce: str) -> Tensor | Non
         if formula.links is links and is_along_edges:
             outcome = formula.aggregated(reduce)
             if outcome is not None:
+                messages.is_absorbed = True
                 return trace.deferred(outcome)
     links.steps.add(steps.STORED)
     if axis or not suits_kernels(messages) or len(messages) != links.pattern.size:

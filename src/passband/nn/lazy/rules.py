@@ -80,7 +80,7 @@ def _in_place(rule: Rule) -> Rule:
         after = rule(trace, tensor, *arguments, **options)
         if type(after) is not Sum or after.shape != before.shape or type(tensor) is not Lazy:
             return None
-        before.holder, tensor.formula = None, after
+        before.holder, tensor.formula, tensor.is_absorbed = None, after, False
         return tensor
 
     return run

@@ -138,6 +138,7 @@ def propagated(matrix: Matrix, x: Tensor) -> Sum:
     if type(x) is Lazy and type(before := x.formula) is Sum and _can_propagate(before, matrix):
         features, earlier, factors, weight = before.terms[0]
         result = Sum((Term(features, matrix, (0.0, *factors), weight),), None, shape, x.dtype)
+        x.is_absorbed = True
         if earlier is not None:
             before.holder, result.previous = weakref.ref(x), (before, matrix)
         return result

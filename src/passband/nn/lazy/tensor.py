@@ -17,7 +17,7 @@ _PRECISE = (torch.float32, torch.float64)
 
 
 class BypassError(Exception):
-    """A lazy tensor reached code that torch's Python interface does not see."""
+    """A layer uses a lazy tensor in a way that only an ordinary one can serve."""
 
 
 class Formula:
@@ -73,6 +73,8 @@ class Lazy(Tensor):
     tracks_gradients: bool
     viewed: Tensor | None
     """The tensor that this is a view of. Both must share their memory once they are computed."""
+    is_absorbed = False
+    """Whether a later result was made from its formula. Autograd does not connect the two."""
 
     __torch_function__ = compat.no_torch_function
 
@@ -96,7 +98,7 @@ def real(tensor: Any) -> Any:
         precise = torch.autocast("cpu", enabled=False) if is_autocast else nullcontext()
         with torch.set_grad_enabled(tracks), precise:
             result = _computed(tensor)
-    del tensor.formula, tensor.tracks_gradients, tensor.viewed
+    vars(tensor).clear()
     tensor.__class__ = Tensor  # type: ignore[assignment]
     compat.swap_contents(tensor, result)
     return tensor
@@ -107,6 +109,12 @@ def _computed(tensor: Lazy) -> Tensor:
         return real(tensor.viewed).view(tensor.shape)
     result = tensor.formula.compute()
     return result.view_as(result) if compat.is_held_by_torch(result) else result
+
+
+def absorb(values: Iterable[Any]) -> None:
+    for value in values:
+        if type(value) is Lazy:
+            value.is_absorbed = True
 
 
 def is_plain(value: Any) -> bool:

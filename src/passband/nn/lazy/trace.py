@@ -11,7 +11,8 @@ from torch.overrides import TorchFunctionMode
 
 from passband.nn.lazy import private as compat
 from passband.nn.lazy.graphs import Known, Links
-from passband.nn.lazy.tensor import BypassError, Formula, Lazy, real
+from passband.nn.lazy.sums import Sum
+from passband.nn.lazy.tensor import BypassError, Formula, Lazy, absorb, real
 
 Rule = Callable[..., Any]
 """Takes the trace and an operation's arguments. Gives a formula, a tensor, or None to decline."""
@@ -22,6 +23,7 @@ _METADATA = {
     *(getattr(Tensor, name) for name in ("size", "dim", "numel", "__len__", "is_floating_point")),
     torch.is_floating_point,
 }
+_WATCHING = (Tensor.register_hook, Tensor.retain_grad)
 _IN_PLACE = {
     f"__{name}__"
     for name in "setitem set iadd isub imul idiv itruediv ifloordiv imod ipow iand ior ixor".split()
@@ -38,9 +40,10 @@ current = _Current()
 class Trace(TorchFunctionMode):
     """Gives each operation to its rule. Without one, the operands are computed and torch runs."""
 
-    def __init__(self, rules: Mapping[Any, Rule], nodes: int) -> None:
+    def __init__(self, rules: Mapping[Any, Rule], nodes: int, defers_sums: bool = True) -> None:
         super().__init__()
         self._rules, self._pending = rules, list[weakref.ref[Tensor]]()
+        self.defers_sums = defers_sums
         self.nodes = nodes
         """The most rows that the layer was given, which bounds the graph's indices."""
         self.tracks_gradients = torch.is_grad_enabled()
@@ -65,7 +68,11 @@ class Trace(TorchFunctionMode):
             if rule is not None and torch.is_grad_enabled() == self.tracks_gradients:
                 outcome = rule(self, *arguments, **options)
                 if outcome is not None:
+                    if isinstance(outcome, Formula) or outcome is not arguments[0]:
+                        absorb(arguments)
                     return self.deferred(outcome)
+            if function in _WATCHING and getattr(arguments[0], "is_absorbed", False):
+                raise BypassError("it watches the gradient of a message or a sum")
             if self._pending:
                 make_real(arguments)
                 make_real(options.values())
@@ -83,6 +90,8 @@ class Trace(TorchFunctionMode):
     def deferred(self, outcome: Formula | Tensor, viewed: Tensor | None = None) -> Tensor:
         if not isinstance(outcome, Formula):
             return outcome
+        if type(outcome) is Sum and not self.defers_sums:
+            return outcome.compute()
         # With ``requires_grad``, autograd holds on to any placeholder that slips past the trace.
         lazy = compat.placeholder(Lazy, outcome.shape, outcome.dtype, self.tracks_gradients)
         lazy.formula, lazy.tracks_gradients, lazy.viewed = outcome, self.tracks_gradients, viewed
@@ -104,7 +113,10 @@ class Trace(TorchFunctionMode):
             raise self.bypass
         # Computing a later tensor may release earlier ones, which then need not be computed.
         for reference in reversed(self._pending):
-            real(reference())
+            lazy = reference()
+            is_absorbed = getattr(lazy, "is_absorbed", False)
+            if real(lazy) is not None and is_absorbed and lazy.requires_grad:
+                raise BypassError("it keeps a message or a sum, whose gradient may be asked for")
 
     def _still_lazy(self) -> list[Any]:
         self._pending = [r for r in self._pending if type(r()) is Lazy]
