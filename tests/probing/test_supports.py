@@ -9,8 +9,10 @@ from jacobians import adjacency
 from numpy.testing import assert_allclose
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
+from torch_geometric.utils import get_laplacian
 
 import passband as pb
+from benchmarks.catalog import BernsteinPropagation, GPRPropagation, TutorialGCN
 
 
 def attention(layer, x, edge_index):
@@ -40,6 +42,11 @@ LINEAR = {
     "gin": (lambda: pyg.GINConv(torch.nn.Linear(1, 1), 0.3), lambda c: [c.nn.weight]),
     "sage": (lambda: pyg.SAGEConv(1, 1), lambda c: [c.lin_l.weight, c.lin_r.weight]),
     "cheb": (lambda: pyg.ChebConv(1, 1, 3, "rw"), lambda c: [each.weight for each in c.lins]),
+    "tag": (lambda: pyg.TAGConv(1, 1, 3), lambda c: [each.weight for each in c.lins]),
+    "ssg": (lambda: pyg.SSGConv(1, 1, 0.2, 3), lambda c: [c.lin.weight]),
+    "graph": (lambda: pyg.GraphConv(1, 1), lambda c: [c.lin_rel.weight, c.lin_root.weight]),
+    "by hand": (lambda: TutorialGCN(1, 1), lambda c: [c.lin.weight]),
+    "accelerated": (lambda: pb.nn.accelerate(pyg.SGConv(1, 1, 2)), lambda c: [c.lin.weight]),
     "ours": (lambda: pb.nn.SpectralConv(1, 1, ["gin", "jacobi:2"]), lambda c: list(c.weight.data)),
     "shared": (
         lambda: pb.nn.SpectralConv(1, 1, "bernstein:3", mode="shared"),
@@ -84,13 +91,50 @@ def test_each_attention_head(kind, concat, small):
     assert_supports(supports, attention(layer, x, edge_index), matrix)
 
 
+def test_a_users_polynomial_is_one_support(small):
+    x, edge_index, matrix = small
+    layer = randomized(GPRPropagation(6))
+    (supports,) = pb.probe(layer, x, edge_index).supports.values()
+    expected = layer(torch.eye(len(x)).double(), edge_index).detach().numpy()
+    assert_supports(supports, [expected], matrix)
+
+
+def test_a_long_chebyshev_series_keeps_its_digits(small):
+    x, edge_index, _ = small
+    (supports,) = pb.probe(pyg.ChebConv(4, 2, 16), x.float(), edge_index).supports.values()
+    assert supports.names[-1].endswith("T15")
+    assert supports.mismatch < 1e-5
+
+
+def test_a_layer_that_works_between_products_gives_each_matrix_once(small):
+    x, edge_index, matrix = small
+    (supports,) = pb.probe(BernsteinPropagation().double(), x, edge_index).supports.values()
+    high = to_dense(*get_laplacian(edge_index, None, "sym", x.dtype, len(x)), len(x)).numpy()
+    assert_supports(supports, [2 * np.eye(len(x)) - high, high], matrix)
+
+
+def test_the_heads_of_a_transformer(small):
+    x, edge_index, matrix = small
+    layer = randomized(pyg.TransformerConv(4, 3, heads=2))
+    (supports,) = pb.probe(layer, x, edge_index).supports.values()
+    assert supports.attention_fixed
+    assert_supports(supports, attention(layer, x, edge_index), matrix)
+
+
 def test_a_plausible_but_wrong_support_is_refused(small):
     class Sneaky(pyg.SAGEConv):
         def aggregate(self, inputs, index, dim_size):
             return pyg.MaxAggregation()(inputs, index, dim_size=dim_size)
 
     x, edge_index, _ = small
-    for layer, cause in ((pyg.SAGEConv(4, 2, "max"), "aggr='max'"), (Sneaky(4, 2), "real output")):
+    hooked = pyg.SAGEConv(4, 2)
+    hooked.register_message_forward_hook(lambda module, inputs, out: 2 * out)
+    causes = {
+        "maximum": pyg.SAGEConv(4, 2, "max"),
+        "no product with a matrix": Sneaky(4, 2),
+        "real output": hooked,
+    }
+    for cause, layer in causes.items():
         found = pb.probe(layer.double(), torch.ones_like(x), edge_index)
         assert not found.supports
         assert cause in found.notes[0]

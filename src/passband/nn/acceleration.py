@@ -20,7 +20,7 @@ class Accelerated:
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # The subclass has no name of its own that pickle could look up.
-        return _rebuilt, (_plain_class(type(self)),), self.__getstate__()
+        return _rebuilt, (plain_class(type(self)),), self.__getstate__()
 
 
 def accelerate(model: AnyModule, verbose: bool = False) -> AnyModule:
@@ -48,10 +48,10 @@ def restore(model: AnyModule) -> AnyModule:
     for _, layer in _layers(model):
         kind = type(layer)
         if Accelerated in kind.__bases__:
-            layer.__class__ = _plain_class(kind)
+            layer.__class__ = plain_class(kind)
         elif isinstance(layer, Accelerated):
             # torch gives a layer a subclass of its own when a weight is parametrized.
-            kind.__bases__ = (_plain_class(kind),)
+            kind.__bases__ = (plain_class(kind),)
         records.pop(layer, None)
     return model
 
@@ -109,7 +109,7 @@ def _listed(lines: dict[str, str]) -> str:
     return "\n".join(f"  {name or 'the model'}: {line}" for name, line in lines.items())
 
 
-def _plain_class(kind: type) -> Any:
+def plain_class(kind: type) -> Any:
     return next(base for base in kind.__mro__ if not issubclass(base, Accelerated))
 
 

@@ -15,6 +15,7 @@ from torch_geometric.typing import SparseTensor
 from passband.base.errors import PassbandError
 from passband.nn import compat
 from passband.nn.inputs.edges import list_edges
+from passband.nn.lazy.tensor import current
 from passband.nn.ops import launch
 
 METHODS = ("message", "aggregate", "message_and_aggregate", "update", "edge_update")
@@ -62,6 +63,9 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
 
         The exceptions are calls for which PyG's code would not give the documented result.
         """
+        if current.trace is not None:
+            # The general path is following this call, and finds the products in PyG's code.
+            return True
         if launch.has_kernels(x):
             return False
         # PyG's code fails without nodes, and applies edge weights along the last axis but one.

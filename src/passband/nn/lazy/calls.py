@@ -13,8 +13,8 @@ from passband.base.errors import PassbandError
 from passband.nn import compat
 from passband.nn.lazy import private
 from passband.nn.lazy.rules import RULES
-from passband.nn.lazy.tensor import BypassError, Lazy
-from passband.nn.lazy.trace import Trace, current
+from passband.nn.lazy.tensor import Lazy, current
+from passband.nn.lazy.trace import Trace
 from passband.nn.lazy.twins import twin_of
 from passband.nn.ops import launch
 
@@ -79,9 +79,11 @@ def call_layer(layer: Any, kind: Any, arguments: Any, options: Any) -> Any:
     record.steps = trace.steps
     try:
         return traced(trace, forward, arguments, options)
-    except BypassError as error:
-        # The layer is called again: first with only its messages lazy, and then with nothing.
-        record.defers_sums, record.obstacle = False, "" if defers else str(error)
+    except Exception:
+        if not trace.bypass:
+            raise
+    # The layer is called again: first with only its messages lazy, and then with nothing.
+    record.defers_sums, record.obstacle = False, "" if defers else trace.bypass
     undo()
     return call_layer(layer, kind, arguments, options)
 
@@ -91,9 +93,9 @@ def traced(trace: Trace, forward: Callable[..., Any], arguments: Any, options: A
     try:
         with trace:
             output = forward(*arguments, **options)
+        trace.finish()
     finally:
         current.trace = None
-    trace.finish()
     return _unshared(output, trace.shared) if trace.shared else output
 
 

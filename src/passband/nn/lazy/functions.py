@@ -19,8 +19,8 @@ from passband.nn.lazy.graphs import Links
 from passband.nn.lazy.messages import flat
 from passband.nn.lazy.propagation import reduced
 from passband.nn.lazy.sums import propagated
-from passband.nn.lazy.tensor import is_plain, real, suits_kernels
-from passband.nn.lazy.trace import Trace, current, make_real
+from passband.nn.lazy.tensor import current, is_plain, real, suits_kernels
+from passband.nn.lazy.trace import Trace, make_real
 from passband.nn.ops.softmax import edge_softmax
 
 _SETTINGS = (type(None), bool, int, float, str, torch.dtype)

@@ -77,10 +77,13 @@ class Links:
                 found[key] = self._weighted(pattern, weights.clone(), is_mean)
         return found[key]
 
+    def is_worth_a_kernel(self, width: int) -> bool:
+        return self.pattern.size * width >= WORTH_A_KERNEL
+
     def gather(self, x: Tensor, at_target: bool, total: Tensor | None = None) -> Tensor:
         """The row of x at one end of each edge, plus any ``total``."""
         pattern = self.pattern if at_target else self.pattern.T
-        if pattern.size * x.shape[1] < WORTH_A_KERNEL:
+        if not self.is_worth_a_kernel(x.shape[1]):
             rows = x.index_select(0, pattern.remember("long targets", pattern.targets.long))
             return rows if total is None else rows + total
         matrix = self._unweighted(incidence(pattern), False, x.dtype)

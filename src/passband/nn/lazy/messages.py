@@ -172,14 +172,14 @@ class Affine(Message):
         return out
 
     def summed(self, axis: int) -> Outcome:
-        if self.edge is not None:
+        if self.edge is not None and self.projection is None:
             return None
         inner, shape = self.shape[1:], (*self.shape[:axis], *self.shape[axis + 1 :])
 
         def total(part: Tensor) -> Tensor:
             return part.reshape(-1, *inner).sum(axis).reshape(*part.shape[:-1], -1)
 
-        return self._each(total, shape, None)
+        return self._each(total, shape, self.edge)
 
     def rectified(self, slope: float) -> Outcome:
         pushed = self.mapped(lambda nodes: torch.nn.functional.leaky_relu(nodes, slope))

@@ -12,10 +12,10 @@ from torch_geometric.utils import is_sparse
 from passband.nn.compat import has_hooks
 from passband.nn.lazy import private as compat
 from passband.nn.lazy import steps
-from passband.nn.lazy.graphs import WORTH_A_KERNEL, Links, incidence
+from passband.nn.lazy.graphs import Links, incidence
 from passband.nn.lazy.messages import Affine, Gathered, Message, flat
-from passband.nn.lazy.tensor import Lazy, is_plain, real, suits_kernels
-from passband.nn.lazy.trace import Trace, current
+from passband.nn.lazy.tensor import Lazy, current, is_plain, real, suits_kernels
+from passband.nn.lazy.trace import Trace
 from passband.nn.ops.extremum import extremum
 
 _REDUCTIONS = {
@@ -57,6 +57,8 @@ class Propagation:
             messages = self.message(**call.take("message"))
             if not standard:
                 out = self.aggregate(messages, **call.take("aggregate"))
+                if type(messages) is not Lazy:
+                    trace.steps.add(steps.UNKNOWN)
             elif (out := self._aggregate(trace, messages)) is None:
                 out = self.aggregate(messages, trace.index, None, call.links.pattern.shape[0])
         return self.update(out, **call.take("update"))
@@ -67,7 +69,7 @@ class Propagation:
         modules = [*module.aggrs] if is_multiple else [module]
         reductions = [_REDUCTIONS.get(type(each)) for each in modules]
         if None in reductions or any(map(has_hooks, {module, *modules})):
-            trace.steps.add(steps.STORED)
+            trace.steps.add(steps.UNKNOWN)
             return None
         with compat.without_modes():
             results = [reduced(trace, messages, self.node_dim, str(each)) for each in reductions]
@@ -97,10 +99,10 @@ def reduced(trace: Trace, messages: Any, axis: int, reduce: str) -> Tensor | Non
             if outcome is not None:
                 messages.is_absorbed = True
                 return trace.deferred(outcome)
-    links.steps.add(steps.STORED)
+    links.steps.add(steps.UNKNOWN)
     if axis or not suits_kernels(messages) or len(messages) != links.pattern.size:
         return None
-    if messages.numel() < WORTH_A_KERNEL:
+    if not links.is_worth_a_kernel(messages.numel() // len(messages)):
         return None
     rows = flat(real(messages))
     if reduce in ("sum", "mean"):

@@ -1,5 +1,6 @@
 """A tensor that stands for a formula, and turns into an ordinary one when its numbers are needed."""
 
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import Any
@@ -16,8 +17,22 @@ _PLAIN = (Tensor, torch.nn.Parameter)
 _PRECISE = (torch.float32, torch.float64)
 
 
+class _Current(threading.local):
+    trace: Any = None
+    """The ``Trace`` of the layer that this thread is running."""
+
+
+current = _Current()
+
+
 class BypassError(Exception):
     """A layer uses a lazy tensor in a way that only an ordinary one can serve."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        # The layer's own code may catch the error, and TorchScript turns it into another.
+        if current.trace is not None:
+            current.trace.bypass = reason
 
 
 class Formula:
@@ -79,8 +94,8 @@ class Lazy(Tensor):
     __torch_function__ = compat.no_torch_function
 
     @classmethod
-    def __torch_dispatch__(cls, function: Any, *_: Any, **__: Any) -> Any:  # type: ignore[override]
-        raise BypassError(f"compiled code calls {function} on a message or a sum")
+    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+        raise BypassError("compiled code takes a message or a sum")
 
 
 def real(tensor: Any) -> Any:

@@ -1,6 +1,5 @@
 """Watching every torch operation during one call of a layer."""
 
-import threading
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -30,13 +29,6 @@ _IN_PLACE = {
 }
 
 
-class _Current(threading.local):
-    trace: "Trace | None" = None
-
-
-current = _Current()
-
-
 class Trace(TorchFunctionMode):
     """Gives each operation to its rule. Without one, the operands are computed and torch runs."""
 
@@ -55,7 +47,8 @@ class Trace(TorchFunctionMode):
         self.shared: list[Tensor] = []
         """Tensors that belong to the cache, and must not leave the layer."""
         self.calls: dict[Any, int] = {}
-        self.bypass: BypassError | None = None
+        self.bypass = ""
+        """Why the call must be made again with less that is lazy, if it must."""
 
     def __torch_function__(
         self, function: Any, _: Any, arguments: Any = (), options: Any = None
@@ -63,29 +56,24 @@ class Trace(TorchFunctionMode):
         if function in _METADATA:
             return function(*arguments, **options) if options else function(*arguments)
         options = options or {}
-        try:
-            rule = self._rules.get(function)
-            if rule is not None and torch.is_grad_enabled() == self.tracks_gradients:
-                outcome = rule(self, *arguments, **options)
-                if outcome is not None:
-                    if isinstance(outcome, Formula) or outcome is not arguments[0]:
-                        absorb(arguments)
-                    return self.deferred(outcome)
-            if function in _WATCHING and getattr(arguments[0], "is_absorbed", False):
-                raise BypassError("it watches the gradient of a message or a sum")
-            if self._pending:
-                make_real(arguments)
-                make_real(options.values())
-            name = getattr(function, "__name__", "")
-            if name in _IN_PLACE or (name[-1:] == "_" and name[-2:] != "__"):
-                self.before_change(arguments[:1] or list(options.values())[:1])
-            elif options and (options.get("inplace") or options.get("out") is not None):
-                self.before_change([*arguments[:1], options.get("out")])
-            return function(*arguments, **options)
-        except BypassError as error:
-            # The layer's own code might catch it.
-            self.bypass = error
-            raise
+        rule = self._rules.get(function)
+        if rule is not None and torch.is_grad_enabled() == self.tracks_gradients:
+            outcome = rule(self, *arguments, **options)
+            if outcome is not None:
+                if isinstance(outcome, Formula) or outcome is not arguments[0]:
+                    absorb(arguments)
+                return self.deferred(outcome)
+        if function in _WATCHING and getattr(arguments[0], "is_absorbed", False):
+            raise BypassError("it watches the gradient of a message or a sum")
+        if self._pending:
+            make_real(arguments)
+            make_real(options.values())
+        name = getattr(function, "__name__", "")
+        if name in _IN_PLACE or (name[-1:] == "_" and name[-2:] != "__"):
+            self.before_change(arguments[:1] or list(options.values())[:1])
+        elif options and (options.get("inplace") or options.get("out") is not None):
+            self.before_change([*arguments[:1], options.get("out")])
+        return function(*arguments, **options)
 
     def deferred(self, outcome: Formula | Tensor, viewed: Tensor | None = None) -> Tensor:
         if not isinstance(outcome, Formula):
@@ -109,8 +97,8 @@ class Trace(TorchFunctionMode):
 
     def finish(self) -> None:
         """Compute every lazy tensor that anything still refers to."""
-        if self.bypass is not None:
-            raise self.bypass
+        if self.bypass:
+            raise BypassError(self.bypass)
         # Computing a later tensor may release earlier ones, which then need not be computed.
         for reference in reversed(self._pending):
             lazy = reference()
