@@ -4,7 +4,7 @@ import torch
 from graphs import NODES, edges
 
 import passband as pb
-from passband.kernels import lists, spmm, sweep
+from passband.kernels import lists, sweep
 from passband.nn.ops import pattern
 
 X, EDGES = torch.ones(NODES, 8), edges()
@@ -23,7 +23,7 @@ LAYERS = {
 @pytest.fixture
 def no_kernels(monkeypatch):
     pb.nn.clear_cache()
-    for module, name in [(spmm, "multiply"), (sweep, "sweep"), (lists, "compare")]:
+    for module, name in [(sweep, "sweep"), (lists, "compare")]:
         monkeypatch.setattr(module, name, None)
     monkeypatch.setattr(pattern, "sort_by_row", None)
 

@@ -1,111 +1,95 @@
-"""Products of a few rows of features with weights, for use while those rows are in the cache.
+"""Dense operations on a tile of rows, while those rows are in the cache. ``sweep`` runs them.
 
-Weights are a matrix, or a single row that scales the channels.
+An addend may be null, the output itself, or with a stride of zero a single row such as a bias.
 """
 
-import numpy as np
+from passband.kernels.codegen import Code, Reals, Value, Variable
 
-from passband.base.arrays import Array
-from passband.kernels.jit import helper
-from passband.kernels.simd import (
-    load,
-    multiply_add,
-    prefetch,
-    splat,
-    store,
-)
-from passband.kernels.spmm import Lanes, column_block
-
-# Six rows of two registers each, and their operands, take AVX2's sixteen registers.
-BLOCK_BYTES = 64
+# Six rows of sums and their operands take 15 of 16 registers, or at twice the width 29 of 32.
 _ROWS = 6
 
-# The vector lengths for scaling channels and for a matrix product. Neither may exceed its row.
-LanePair = tuple[Lanes, Lanes]
 
-
-@helper
-def apply(x: Array, weight: Array, out: Array, keep: bool, soon: Array, lanes: LanePair) -> None:
-    """``out = x @ weight``, or with ``keep``, ``out += x @ weight``. It prefetches ``soon``."""
-    if len(weight) > 1:
-        _multiply(x.reshape(-1), (x.shape[1], 1), weight, out, keep, (x[_ROWS:], soon), lanes[1])
-        return
-    wide, zero = lanes[0], splat(0.0, out, lanes[0])
-    for done in range(0, out.shape[1], len(wide)):
-        j, new = column_block(out, out.shape[1], done, wide)
-        scale = load(weight, (0, j), wide) * new if keep else load(weight, (0, j), wide)
-        for i in range(len(x)):
-            before = load(out, (i, j), wide) if keep else zero
-            store(out, (i, j), multiply_add(load(x, (i, j), wide), scale, before))
-
-
-@helper
-def add_gradient(x: Array, y: Array, out: Array, lanes: LanePair) -> None:
-    """``out += xᵀ y``, or only its diagonal if ``out`` is a single row."""
-    if len(out) > 1:
-        _multiply(x.reshape(-1), (1, x.shape[1]), y, out, True, (x[:0], x[:0]), lanes[1])
-        return
-    wide = lanes[0]
-    for done in range(0, out.shape[1], len(wide)):
-        j, new = column_block(out, out.shape[1], done, wide)
-        total = splat(0.0, out, wide)
-        for i in range(len(x)):
-            total = multiply_add(load(x, (i, j), wide), load(y, (i, j), wide), total)
-        store(out, (0, j), multiply_add(total, new, load(out, (0, j), wide)))
-
-
-@helper
-def add_bias(bias: Array, out: Array, lanes: Lanes) -> None:
-    for done in range(0, out.shape[1], len(lanes)):
-        j, new = column_block(out, out.shape[1], done, lanes)
-        addend = load(bias, (0, j), lanes) * new
-        for i in range(len(out)):
-            store(out, (i, j), load(out, (i, j), lanes) + addend)
-
-
-@helper
-def _multiply(
-    a: Array,
-    strides: tuple[int, int],
-    b: Array,
-    out: Array,
-    keep: bool,
-    soon: tuple[Array, Array],
-    lanes: Lanes,
+def multiply(
+    code: Code,
+    rows: Value,
+    width: Value,
+    depth: Value,
+    a: Reals,
+    down: Value,
+    along: Value,
+    b: Reals,
+    addend: Reals,
+    addend_stride: Value,
+    out: Reals,
 ) -> None:
-    """``out (+)= A b``, where ``A[i, k]`` is ``a[i·strides[0] + k·strides[1]]``."""
-    last, down, along = len(out) - 1, strides[0], np.uint64(strides[1])
-    for r0 in range(0, len(out), _ROWS):
-        # A final block of fewer than six rows repeats its last row, which avoids a separate loop.
-        r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
-        r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
-        a0, a1, a2 = np.uint64(r0 * down), np.uint64(r1 * down), np.uint64(r2 * down)
-        a3, a4, a5 = np.uint64(r3 * down), np.uint64(r4 * down), np.uint64(r5 * down)
-        for done in range(0, out.shape[1], len(lanes)):
-            j, new = column_block(out, out.shape[1], done, lanes)
-            for row in range(r0, r0 + _ROWS if len(soon[1]) else r0):
-                prefetch(out, (row, j), lanes)
-                prefetch(soon[0], (row, j), lanes)
-                prefetch(soon[1], (row, j), lanes)
-            t0 = t1 = t2 = t3 = t4 = t5 = splat(0.0, out, lanes)
-            for k in range(np.uint64(len(b))):
-                right, at = load(b, (k, j), lanes), k * along
-                t0 = multiply_add(splat(a[a0 + at], out, lanes), right, t0)
-                t1 = multiply_add(splat(a[a1 + at], out, lanes), right, t1)
-                t2 = multiply_add(splat(a[a2 + at], out, lanes), right, t2)
-                t3 = multiply_add(splat(a[a3 + at], out, lanes), right, t3)
-                t4 = multiply_add(splat(a[a4 + at], out, lanes), right, t4)
-                t5 = multiply_add(splat(a[a5 + at], out, lanes), right, t5)
-            if keep:
-                t0 = multiply_add(t0, new, load(out, (r0, j), lanes))
-                t1 = multiply_add(t1, new, load(out, (r1, j), lanes))
-                t2 = multiply_add(t2, new, load(out, (r2, j), lanes))
-                t3 = multiply_add(t3, new, load(out, (r3, j), lanes))
-                t4 = multiply_add(t4, new, load(out, (r4, j), lanes))
-                t5 = multiply_add(t5, new, load(out, (r5, j), lanes))
-            store(out, (r0, j), t0)
-            store(out, (r1, j), t1)
-            store(out, (r2, j), t2)
-            store(out, (r3, j), t3)
-            store(out, (r4, j), t4)
-            store(out, (r5, j), t5)
+    """``out = A b + addend``, where ``A[i, k]`` is ``a[i·down + k·along]``."""
+    for block in code.blocks(width, code.registers // 8):
+        with code.loop(0, rows, _ROWS) as first:
+            # A last group of fewer than six rows repeats its last row, which saves a separate loop.
+            group = [(first + i).at_most(rows - 1) for i in range(_ROWS)]
+            lefts, totals = [a + row * down for row in group], [block.zero() for _ in group]
+            with code.loop(0, depth) as k:
+                right = block.load(b + k * width)
+                for left, total in zip(lefts, totals, strict=True):
+                    total.set(total + right * left[k * along])
+            with code.when(addend):
+                for row, total in zip(group, totals, strict=True):
+                    total.set(total + block.load(addend + row * addend_stride))
+            for row, total in zip(group, totals, strict=True):
+                block.store(out + row * width, total)
+
+
+def scale(
+    code: Code,
+    rows: Value,
+    width: Value,
+    x: Reals,
+    scales: Reals,
+    addend: Reals,
+    addend_stride: Value,
+    out: Reals,
+) -> None:
+    """``out = x * scales + addend``, with a scale for each column."""
+    for block in code.blocks(width, 4):
+        factors = block.load(scales)
+        with code.loop(0, rows) as row:
+            total = Variable(block.load(x + row * width) * factors)
+            with code.when(addend):
+                total.set(total + block.load(addend + row * addend_stride))
+            block.store(out + row * width, total)
+
+
+def add_column_sums(
+    code: Code, rows: Value, width: Value, stride: Value, x: Reals, y: Reals, out: Reals
+) -> None:
+    """``out += Σ_i x[i] * y[i]``, or ``Σ_i x[i]`` if y is null."""
+    for block in code.blocks(width, 4):
+        total = block.zero()
+        with code.loop(0, rows) as row:
+            term = Variable(block.load(x + row * stride))
+            with code.when(y):
+                term.set(term * block.load(y + row * stride))
+            total.set(total + term)
+        block.store(out, total + block.load(out))
+
+
+def add_chunks(code: Code, others: Value, size: Value, stride_bytes: Value, out: Reals) -> None:
+    """Add to ``size`` numbers the same numbers of the chunks that follow."""
+    stride = stride_bytes // code.itemsize
+    add_column_sums(code, others, size, stride, out + stride, code.value(out.raw.type(None)), out)
+
+
+def copy(
+    code: Code,
+    rows: Value,
+    width: Value,
+    x: Reals,
+    x_down: Value,
+    x_along: Value,
+    out: Reals,
+    out_down: Value,
+    out_along: Value,
+) -> None:
+    """``out = x`` for any strides."""
+    with code.loop(0, width) as column, code.loop(0, rows) as row:
+        out[row * out_down + column * out_along] = x[row * x_down + column * x_along]

@@ -47,7 +47,7 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any, lanes: int) 
     return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
 
 
-def _shuffle(builder: Any, vector: Any, picks: Iterable[int], padded: int = 0) -> Any:
+def shuffle(builder: Any, vector: Any, picks: Iterable[int], padded: int = 0) -> Any:
     """The given lanes of a vector, then zeros up to ``padded``. The lane after its last is zero."""
     lanes = [cgutils.int32_t(pick) for pick in picks]
     lanes += [cgutils.int32_t(vector.type.count)] * (padded - len(lanes))
@@ -60,7 +60,7 @@ def load(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _pointer(context, builder, signature, args, lanes.count)
         vector = builder.load(pointer, align=array.dtype.bitwidth // 8)
-        return _shuffle(builder, vector, range(lanes.count), signature.return_type.padded)
+        return shuffle(builder, vector, range(lanes.count), signature.return_type.padded)
 
     return Vector(array.dtype, lanes.count)(array, place, lanes), emit
 
@@ -69,20 +69,20 @@ def load(_: Any, array: Any, place: Any, lanes: Any) -> Any:
 def store(_: Any, array: Any, place: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = _pointer(context, builder, signature, args, vector.lanes)
-        exact = _shuffle(builder, args[2], range(vector.lanes))
+        exact = shuffle(builder, args[2], range(vector.lanes))
         builder.store(exact, pointer, align=array.dtype.bitwidth // 8)
 
     return types.void(array, place, vector), emit
 
 
-def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
+def first_lanes(builder: Any, count: Any, lanes: int) -> Any:
     """A mask that is true in the first ``count`` lanes."""
     kind = ir.VectorType(cgutils.int32_t, lanes)
     limit = builder.insert_element(kind(None), builder.trunc(count, kind.element), kind.element(0))
-    return builder.icmp_signed("<", kind(list(range(lanes))), _shuffle(builder, limit, [0] * lanes))
+    return builder.icmp_signed("<", kind(list(range(lanes))), shuffle(builder, limit, [0] * lanes))
 
 
-def _masked(builder: Any, name: str, vector: Any, returns: Any, arguments: list[Any]) -> Any:
+def call_masked(builder: Any, name: str, vector: Any, returns: Any, arguments: list[Any]) -> Any:
     suffix = f"v{vector.count}{vector.element.intrinsic_name}.p0"
     kind = ir.FunctionType(returns, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.masked.{name}.{suffix}")
@@ -106,9 +106,9 @@ def load_part(_: Any, array: Any, place: Any, lanes: Any, count: Any) -> Any:
             with ways[0]:
                 builder.store(builder.load(pointer, align=align), result)
             with ways[1]:
-                mask = _first_lanes(builder, wanted, lanes.count)
+                mask = first_lanes(builder, wanted, lanes.count)
                 operands = [pointer, cgutils.int32_t(align), mask, kind(None)]
-                builder.store(_masked(builder, "load", kind, kind, operands), result)
+                builder.store(call_masked(builder, "load", kind, kind, operands), result)
         return builder.load(result)
 
     return Vector(array.dtype, lanes.count)(array, place, lanes, count), emit
@@ -125,9 +125,9 @@ def store_part(_: Any, array: Any, place: Any, vector: Any, count: Any) -> Any:
             with ways[0]:
                 builder.store(args[2], pointer, align=align)
             with ways[1]:
-                mask = _first_lanes(builder, wanted, vector.lanes)
+                mask = first_lanes(builder, wanted, vector.lanes)
                 operands = [args[2], pointer, cgutils.int32_t(align), mask]
-                _masked(builder, "store", args[2].type, ir.VoidType(), operands)
+                call_masked(builder, "store", args[2].type, ir.VoidType(), operands)
 
     return types.void(array, place, vector, count), emit
 
@@ -139,28 +139,32 @@ def accumulate(_: Any, array: Any, place: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = _pointer(context, builder, signature, args, vector.lanes)
         total = builder.load(pointer, align=8)
-        exact = _shuffle(builder, args[2], range(vector.lanes))
+        exact = shuffle(builder, args[2], range(vector.lanes))
         wide = exact if vector.dtype == array.dtype else builder.fpext(exact, total.type)
         builder.store(builder.fadd(total, wide), pointer, align=8)
 
     return types.void(array, place, vector), emit
 
 
+def prefetch_line(builder: Any, pointer: Any) -> None:
+    word = cgutils.int32_t
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    read, keep_in_all_levels, data = word(0), word(3), word(1)
+    address = builder.bitcast(pointer, cgutils.voidptr_t)
+    builder.call(function, [address, read, keep_in_all_levels, data])
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = _pointer(context, builder, signature, args, lanes.count)
-        word = cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        read, keep_in_all_levels, data = word(0), word(3), word(1)
         address = builder.bitcast(pointer, cgutils.voidptr_t)
         size = lanes.count * array.dtype.bitwidth // 8
         # Vectors of any other size than a power of two may reach into one more line.
         last_byte = [size - 1] if size.bit_count() > 1 else []
         for offset in [*range(0, size, CACHE_LINE), *last_byte]:
-            line = builder.gep(address, [word(offset)])
-            builder.call(function, [line, read, keep_in_all_levels, data])
+            prefetch_line(builder, builder.gep(address, [cgutils.int32_t(offset)]))
 
     return types.void(array, place, lanes), emit
 
@@ -173,7 +177,7 @@ def splat(_: Any, value: Any, like: Any, lanes: Any) -> Any:
         scalar = context.cast(builder, args[0], value, like.dtype)
         empty = context.get_value_type(signature.return_type)(ir.Undefined)
         first = builder.insert_element(empty, scalar, cgutils.int32_t(0))
-        return _shuffle(builder, first, [0] * signature.return_type.padded)
+        return shuffle(builder, first, [0] * signature.return_type.padded)
 
     return Vector(like.dtype, lanes.count)(value, like, lanes), emit
 
@@ -194,7 +198,7 @@ def repeat(_: Any, vector: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         times = lanes.count // vector.lanes
         picks = (lane // times for lane in range(lanes.count))
-        return _shuffle(builder, args[0], picks, signature.return_type.padded)
+        return shuffle(builder, args[0], picks, signature.return_type.padded)
 
     return Vector(vector.dtype, lanes.count)(vector, lanes), emit
 
@@ -209,9 +213,9 @@ def fold(_: Any, vector: Any, groups: Any) -> Any:
             half, zero = 1 << ((size - 1).bit_length() - 1), total.type.count
             low = [group * size + lane for group in range(groups.count) for lane in range(half)]
             high = [lane + half if lane % size + half < size else zero for lane in low]
-            total = builder.fadd(_shuffle(builder, total, low), _shuffle(builder, total, high))
+            total = builder.fadd(shuffle(builder, total, low), shuffle(builder, total, high))
             size = half
-        return _shuffle(builder, total, range(groups.count), signature.return_type.padded)
+        return shuffle(builder, total, range(groups.count), signature.return_type.padded)
 
     return Vector(vector.dtype, groups.count)(vector, groups), emit
 

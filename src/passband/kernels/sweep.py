@@ -1,85 +1,118 @@
-"""A layer's whole recurrence in one call, with the dense products done on tiles in the cache."""
+"""The one compiled kernel of the layers: an interpreter for the programs of ``program.py``.
 
+A program is a list of passes over rows. In a pass, each thread takes a tile of rows through all of
+the pass's instructions, so what one instruction writes is in the cache for the next. Shapes and
+addresses are data, so nothing is compiled for a new layer or width. Nothing here checks bounds.
+"""
+
+import inspect
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-from passband.base.arrays import Array
-from passband.kernels import gemm
-from passband.kernels.jit import helper, kernel
-from passband.kernels.openmp import Team, chunk_rows, share
-from passband.kernels.spmm import Csr, multiply_rows
+from passband.kernels import gemm, spmm
+from passband.kernels.codegen import INTEGER, Code, Factor, Indices, Reals, Value, Variable
+from passband.kernels.jit import kernel
+from passband.kernels.openmp import Team, emit_share, first_row
 
-_TILE = 48
+ROUTINES: tuple[Callable[..., None], ...] = (
+    spmm.multiply,
+    spmm.scatter,
+    gemm.multiply,
+    gemm.scale,
+    gemm.add_column_sums,
+    gemm.add_chunks,
+    gemm.copy,
+)
 
-
-@helper
-def _visit_rows(
-    chunk: int,
-    chunks: int,
-    matrix: Csr,
-    step: tuple[float, float, float],
-    terms: tuple[Array, Array, Array, bool],
-    mixed: tuple[Array, Array, Array, Array, bool],
-    probe: Array,
-    parts: Array,
-    lanes: gemm.LanePair,
-) -> None:
-    """Compute one term on a chunk of rows, and its dense products tile by tile.
-
-    An empty array turns off the part that uses it. The weight multiplies ``source``, or the term
-    itself if ``source`` is empty.
-    """
-    (previous, current, term, is_needed_later), (source, weight, total, bias, keep) = terms, mixed
-    start, stop = chunk_rows(matrix[0], chunk, chunks)
-    for first in range(start, stop, _TILE):
-        last = min(first + _TILE, stop)
-        # If no later step reads the term, every tile reuses the first tile's cached memory.
-        shift = 0 if is_needed_later else first - start
-        tile = term[first - shift : last - shift]
-        if len(current):
-            operands = matrix, current, previous, bias[:0], term, step, (0,), lanes[0]
-            multiply_rows(first, last, shift, *operands)
-        if len(weight):
-            rows, soon = source[first:last] if len(source) else tile, probe if len(probe) else total
-            gemm.apply(rows, weight, total[first:last], keep, soon[first:last], lanes)
-        if len(probe):
-            gemm.add_gradient(probe[first:last], tile, parts[chunk], lanes)
-        if len(bias):
-            gemm.add_bias(bias, total[first:last], lanes[1])
+# A pass starts with its length, whether threads share it, the rows in a tile, and four arguments:
+# its rows, an indptr to balance the chunks by or null, and the address and size of memory to clear.
+# An instruction is its routine, its number of arguments, and those.
+# An argument is ``table[slot] + constant + i·first row + j·rows in the tile + table[k]·chunk``.
+ARGUMENT = 5
+_HEADER = 3 + 4 * ARGUMENT
+_MOST_ARGUMENTS = max(routine.__code__.co_argcount for routine in ROUTINES)
 
 
 @kernel
 def sweep(team: Team, arguments: tuple[Any, ...]) -> None:
-    """Go through the terms ``P_k(M)``, of which the last ``count`` have weights.
+    """Run a program on a table of addresses and sizes. The last argument gives the precision."""
+    _interpret(team, arguments)
 
-    With ``is_clenshaw``, the last of ``even`` and ``odd`` to be written is ``Σ P_k x W_k + bias``.
-    Otherwise they hold each ``P_k x`` in turn: ``total`` becomes ``Σ (P_k x) W_k + bias``, and
-    ``gradients[k]`` gains ``probeᵀ P_k x``. Weights, bias and probe may each be empty.
-    """
-    chunks, matrix, steps, count, is_clenshaw, x, even, odd = arguments[:8]
-    weights, bias, total, probe, gradients, lanes = arguments[8:]
-    parts = np.empty((chunks, gradients.shape[1], gradients.shape[2]), x.dtype)
-    previous, current = x[:0], x[:0]
-    for i in range(len(steps) + 1):
-        term = x if i == 0 and not is_clenshaw else odd if i % 2 else even
-        k = len(steps) - i if is_clenshaw else i
-        a = b = c = 0.0
-        if i > 0:
-            a, b, _ = steps[k if is_clenshaw else k - 1]
-        if i > 1:
-            c = steps[k + 1 if is_clenshaw else k - 1, 2]
-        k -= len(steps) + 1 - count
-        weight = weights[k] if k >= 0 and len(weights) else x[:0]
-        offset = bias if i == len(steps) else x[:0]
-        source, target, keep = (x, term, i > 0) if is_clenshaw else (x[:0], total, k > 0)
-        terms = previous, current, term, is_clenshaw or i == 0 or i < len(steps)
-        mixed, other = (source, weight, target, offset, keep), probe if k >= 0 else x[:0]
-        parts.fill(0)
-        share(team, _visit_rows, (chunks, matrix, (a, b, c), terms, mixed, other, parts, lanes))
-        if len(other):
-            for chunk in range(chunks):
-                for row in range(parts.shape[1]):
-                    for column in range(parts.shape[2]):
-                        gradients[k, row, column] += parts[chunk, row, column]
-        previous, current = current, term
+
+@intrinsic
+def _interpret(_: Any, team: Any, arguments: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        code, real = Code(context, builder), context.get_value_type(arguments[3])
+        launcher, *others = cgutils.unpack_tuple(builder, args[0])
+        chunks, *arrays, _ = cgutils.unpack_tuple(builder, args[1])
+        program, table = (
+            context.make_array(arguments[i + 1])(context, builder, array)
+            for i, array in enumerate(arrays)
+        )
+
+        def emit_chunk(inner: Any, *values: Any) -> None:
+            _run_chunk(Code(context, inner, real), *(Value(inner, value) for value in values))
+
+        position = Variable(code.value(0))
+        with code.repeat(lambda: position < code.value(program.nitems)):
+            header = code.value(program.data) + position
+            members = [(header[1] * code.value(launcher)).raw, *others]
+            emit_share(builder, members, [chunks, header.raw, table.data], emit_chunk)
+            position.set(position + header[0])
+
+    return types.void(team, arguments), emit
+
+
+def _run_chunk(code: Code, chunk: Value, chunks: Value, header: Value, table: Value) -> None:
+    def evaluate(argument: Value, first: Value | int = 0, count: Value | int = 0) -> Value:
+        fixed = table[argument[0]] + argument[1] + table[argument[4]] * chunk
+        return fixed + argument[2] * first + argument[3] * count
+
+    rows, indptr, cleared, size = (evaluate(header + (3 + i * ARGUMENT)) for i in range(4))
+    cgutils.memset(code.builder, cleared.as_pointer(cgutils.int8_t).raw, size.raw, 0)
+    start, stop = (Variable(rows * (chunk + i) // chunks) for i in (0, 1))
+    with code.when(indptr):
+        for i, end in enumerate((start, stop)):
+            end.set(first_row(code, indptr.as_pointer(cgutils.int32_t), rows, chunk + i, chunks))
+
+    values = code.value(cgutils.alloca_once(code.builder, INTEGER, _MOST_ARGUMENTS))
+    with code.loop(start, stop, header[2]) as first:
+        count, position = (stop - first).at_most(header[2]), Variable(code.value(_HEADER))
+        with code.repeat(lambda: position < header[0]):
+            instruction = header + position
+            with code.loop(0, instruction[1]) as index:
+                values[index] = evaluate(instruction + 2 + index * ARGUMENT, first, count)
+            for case in code.cases(instruction[0], len(ROUTINES)):
+                code.builder.call(_define(code, ROUTINES[case]), [values.raw])
+            position.set(position + 2 + instruction[1] * ARGUMENT)
+
+
+def _define(caller: Code, routine: Callable[..., None]) -> Any:
+    """A routine as a function of an array of 64-bit arguments."""
+    module, kind = caller.builder.module, ir.FunctionType(ir.VoidType(), [INTEGER.as_pointer()])
+    function = ir.Function(module, kind, module.get_unique_name(routine.__name__))
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    # The loops are already unrolled and vectorized, and LLVM's own attempts only take time.
+    function.attributes.add("optsize")
+    builder = ir.IRBuilder(function.append_basic_block())
+    code, arguments = Code(caller.context, builder, caller.real), []
+    for i, parameter in enumerate([*inspect.signature(routine).parameters.values()][1:]):
+        value = code.value(function.args[0])[i]
+        if parameter.annotation is Factor:
+            value = code.value(
+                builder.fptrunc(builder.bitcast(value.raw, ir.DoubleType()), code.real)
+            )
+        elif parameter.annotation is not Value:
+            value = value.as_pointer(
+                {Reals: code.real, Indices: cgutils.int32_t}[parameter.annotation]
+            )
+        arguments.append(value)
+    routine(code, *arguments)
+    builder.ret_void()
+    return function

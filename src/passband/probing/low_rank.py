@@ -6,7 +6,7 @@ through those steps needs only the coordinates in that span. This saves time and
 If the input passes through any other kind of step, the ordinary backward pass is used.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor
 from passband.nn import compat
 from passband.nn.compat import saved_argument
 from passband.nn.ops.dense import LinearFunction
-from passband.nn.ops.polynomial import PolynomialFunction, polynomial
+from passband.nn.ops.polynomial import PolynomialFunction, Summand, total_of
 from passband.nn.ops.sparse import StepFunction, step
 
 Use = tuple[Any, int]
@@ -44,6 +44,7 @@ class LowRankGradient:
         self._start, self._users = start, users
         self._undo: dict[Use, Callable[[Tensor], Tensor]] = {}
         self.products: dict[Any, _Product] = {}
+        self._positions: dict[Any, int] = {}
         self.basis: Tensor | None = None
         try:
             if len(shape) != 2 or not self._follow(start, shape[1]) or not self.products:
@@ -87,6 +88,9 @@ class LowRankGradient:
             if use in self._undo:
                 continue
             if product := _product(*use):
+                # A node is listed once, so it may take only one argument that comes from the input.
+                if self._positions.setdefault(*use) != use[1]:
+                    return False
                 self.products[use[0]] = product
                 continue
             before, after = map(compat.result_shape, (node, use[0]))
@@ -109,10 +113,29 @@ def _product(node: Any, position: int) -> _Product | None:
             return _Product(saved_argument(node, "mat2").detach() * saved_argument(node, "alpha"))
         case _, 0 if function is LinearFunction:
             return _Product(node.saved_tensors[1].detach())
-        case _, 0 if function is PolynomialFunction and node.saved_tensors[1].ndim == 3:
-            matrix, steps, weights = node.matrix.T, node.steps, node.saved_tensors[1].detach()
-            return _Product(weights, lambda g, w: polynomial(matrix, steps, g, w.mT))
+        case _ if function is PolynomialFunction:
+            parts = _transposed_summands(node, position)
+            if parts and all(part.weights.ndim == 3 for part in parts):
+                counts = [len(part.weights) for part in parts]
+                return _Product(
+                    torch.cat([part.weights for part in parts]),
+                    lambda g, w: _applied(parts, g, w.mT.split(counts)),
+                )
     return None
+
+
+def _transposed_summands(node: Any, position: int) -> list[Summand]:
+    """The summands of a node that take this argument as their x, with their matrices transposed."""
+    stacks = node.saved_tensors[-len(node.recurrences) :]
+    return [
+        Summand(matrix and matrix.T, steps, weights, weights.detach())
+        for (matrix, steps, which), weights in zip(node.recurrences, stacks, strict=True)
+        if which == position
+    ]
+
+
+def _applied(parts: list[Summand], x: Tensor, stacks: Sequence[Tensor]) -> Tensor:
+    return total_of([p._replace(x=x, weights=w) for p, w in zip(parts, stacks, strict=True)])
 
 
 def _channelwise(

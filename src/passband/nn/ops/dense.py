@@ -5,7 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from passband.nn.ops import buffers
+from passband.nn.ops import buffers, fused
+
+# With fewer multiplications than this, torch's own product and its node cost less than ours.
+_SMALLEST_PRODUCT = 2**22
+
+_PLAIN_PRODUCT = ((None, (), 0),)
 
 
 def mix(x: Tensor, weight: Tensor, total: Tensor | None = None) -> Tensor:
@@ -15,12 +20,39 @@ def mix(x: Tensor, weight: Tensor, total: Tensor | None = None) -> Tensor:
             return total.addcmul_(x, weight)
         out = None if torch.is_grad_enabled() else buffers.empty(x.shape, x)
         return torch.mul(x, weight, out=out)
+    if total is None and is_small(x, weight):
+        return x @ weight
     if total is None and torch.is_grad_enabled():
-        is_small = x.shape[0] * max(weight.shape) * x.element_size() < buffers.SMALLEST_BYTES
-        return x @ weight if is_small and not is_autocast(x) else LinearFunction.apply(x, weight)
+        return LinearFunction.apply(x, weight)
+    return _multiply(x, weight, total)[0]
+
+
+def is_small(x: Tensor, weight: Tensor) -> bool:
+    """Whether to leave the product of these to torch."""
+    size = x.shape[:-1].numel() * weight.shape[-1]
+    return (
+        size * x.shape[-1] < _SMALLEST_PRODUCT
+        and size * x.element_size() < buffers.SMALLEST_BYTES
+        and not is_autocast(x)
+    )
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """``x @ weight + bias`` in torch's own operations."""
+    if bias is not None and x.ndim == 2:
+        return torch.addmm(bias, x, weight)
+    return x @ weight if bias is None else x @ weight + bias
+
+
+def _multiply(
+    x: Tensor, weight: Tensor, total: Tensor | None
+) -> tuple[Tensor, fused.FusedSum | None]:
+    tensors = x, weight[None]
+    if total is None and (prepared := fused.prepare(_PLAIN_PRODUCT, tensors, None)):
+        return prepared.forward(tensors, None), prepared
     out = buffers.empty((*x.shape[:-1], weight.shape[1]), x) if total is None else total
     out.flatten(0, -2).addmm_(x.flatten(0, -2), weight, beta=int(total is not None))
-    return out
+    return out, None
 
 
 def weight_gradient(x: Tensor, gradient: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -41,12 +73,17 @@ class LinearFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return mix(x, weight)
+        out, ctx.prepared = _multiply(x, weight, None)
+        return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = ctx.saved_tensors
         needs_x, needs_weight = ctx.needs_input_grad
+        if ctx.prepared and not torch.is_grad_enabled():
+            needs = needs_x, needs_weight, False
+            of_x, of_weight, _ = ctx.prepared.backward((x, weight[None]), gradient, needs)
+            return of_x, of_weight[0] if needs_weight else None
         return (
             mix(gradient, weight.T) if needs_x else None,
             weight_gradient(x, gradient, weight.shape) if needs_weight else None,

@@ -1,120 +1,167 @@
-"""``polynomial``'s passes as single calls of the compiled sweep. Nothing here is differentiable."""
+"""Sparse steps and sums of polynomials as single calls of the kernel. Nothing is differentiable.
 
-from functools import cache, lru_cache
-from typing import Any
+The kernel takes bare addresses, so every shape and precision is checked here or in ``plans``.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from passband.base.arrays import Array
-from passband.kernels import gemm, spmm, sweep
-from passband.nn.ops import buffers, launch
+from passband.kernels import sweep
+from passband.kernels.program import Program, system_entries, workspace_bytes
+from passband.nn.ops import buffers, launch, plans
+from passband.nn.ops.compressed import CompressedRows, compress
 from passband.nn.ops.pattern import Matrix
-from passband.nn.ops.sparse import Steps
+from passband.nn.ops.plans import Factors, Steps
 
 # Larger weights leave the second-level cache, and BLAS overtakes the kernel.
-_MOST_WEIGHT_BYTES = 2**17
+_MOST_WEIGHT_BYTES = 2**19
+_ZEROS = {torch.float32: np.float32(0), torch.float64: np.float64(0)}
+
+Recurrence = tuple[Matrix | None, Steps, int]
+"""A summand's matrix and steps, and which of the distinct features it takes."""
 
 
-def takes(x: Tensor, weights: Tensor) -> bool:
-    """Whether the compiled sweep can do these products, and is the faster way."""
-    if not launch.has_kernels(x) or x.ndim != 2 or not x.numel():
-        return False
-    return weights.ndim == 2 or _takes_matrix(*weights.shape[1:], x.element_size())
+class FusedSum(NamedTuple):
+    """A sum of polynomials that the kernel can do, without its features and weights."""
+
+    layout: plans.Layout
+    recurrences: Sequence[Recurrence]
+    rows: list[int]
+    """Of the result, and of each x."""
+    compressed: list[CompressedRows | None]
+
+    def forward(self, tensors: Sequence[Tensor], bias: Tensor | None) -> Tensor:
+        """``tensors`` are each x, then each summand's weights."""
+        return self._run(plans.forward(self.layout, bias is not None), tensors, bias)[0]
+
+    def backward(
+        self, tensors: Sequence[Any], gradient: Tensor, needs: tuple[bool, ...]
+    ) -> list[Tensor | None]:
+        """The gradients of the tensors and the bias. An x may be None if no weights need it."""
+        count = len(self.compressed)
+        layout = self.layout
+        # A hook on saved tensors may have given the weights other strides.
+        summands = zip(layout[2], tensors[count:], strict=True)
+        layout = *layout[:2], tuple([(*s[:2], w.shape, w.stride()) for s, w in summands])
+        found = iter(self._run(plans.backward(layout, needs), tensors, gradient))
+        gradients = [next(found) if is_needed else None for is_needed in needs]
+        for i, weights in enumerate(tensors[count:], count):
+            if weights.ndim == 2 and (part := gradients[i]) is not None:
+                gradients[i] = part.sum_to_size(weights.shape)
+        return gradients
+
+    def _run(self, program: Program, tensors: Sequence[Any], last: Tensor | None) -> list[Tensor]:
+        count = len(self.compressed)
+        inputs = [*map(_plain, tensors[:count]), *tensors[count:], _plain(last)]
+        matrices: list[Any] = []
+        for i, is_transposed in program.matrices:
+            matrix: Any = self.compressed[i] if is_transposed is None else self.recurrences[i][0]
+            matrices.append(matrix.T if is_transposed else matrix)
+        return _run(program, self.rows, inputs, matrices, tensors[-1])
 
 
-@cache
-def _takes_matrix(rows: int, columns: int, size: int) -> bool:
-    lanes = len(_dense_lanes(min(rows, columns), size))
-    # The shorter side sets the vector length, and short vectors are slow along a long other side.
-    # The kernel also reads a matrix of one row as a scale for each channel, which rules those out.
-    longest = 32 * lanes if lanes > 1 else 1
-    suits = lanes * size == gemm.BLOCK_BYTES or max(rows, columns) <= longest
-    return suits and 0 < rows * columns * size <= _MOST_WEIGHT_BYTES
+def prepare(
+    recurrences: Sequence[Recurrence], tensors: Sequence[Tensor], bias: Tensor | None
+) -> FusedSum | None:
+    """The sum, if the kernel can do it and is the faster way."""
+    count, dtype = len(tensors) - len(recurrences), tensors[0].dtype
+    if dtype not in _ZEROS:
+        return None
+    for tensor in tensors if bias is None else (*tensors, bias):
+        if tensor.dtype is not dtype or not launch.has_kernels(tensor):
+            return None
+    shapes, itemsize = [x.shape for x in tensors[:count]], dtype.itemsize
+    if any(len(shape) != 2 or not shape[1] for shape in shapes):
+        return None
+    matrix, steps, which = recurrences[0]
+    rows = matrix.pattern.shape[0] if matrix and steps else shapes[which][0]
+    summands, largest = [], [0] * count
+    for (matrix, steps, which), weights in zip(recurrences, tensors[count:], strict=True):
+        shape = weights.shape
+        if 0 in shape or (matrix and steps and not _takes(matrix, rows, shapes[which][0], dtype)):
+            return None
+        if len(shape) == 3:
+            largest[which] = max(largest[which], shape[2])
+        summands.append((which, steps, shape, weights.stride()))
+    if bias is not None and bias.shape != (shape[2] if len(shape) == 3 else shapes[which][1],):
+        return None
+    features, compressed = [], []
+    for x, (length, width), outputs in zip(tensors, shapes, largest, strict=False):
+        sparse = compress(x) if 0 < outputs < width else None
+        if sparse is None and width * outputs * itemsize > _MOST_WEIGHT_BYTES:
+            return None
+        features.append((width, length == rows, sparse is not None))
+        compressed.append(sparse)
+    layout = itemsize, tuple(features), tuple(summands)
+    return FusedSum(layout, recurrences, [rows, *(shape[0] for shape in shapes)], compressed)
 
 
-@cache
-def _dense_lanes(width: int, itemsize: int) -> spmm.Lanes:
-    """The vector length for dense products: a power of two, so that few kernels are compiled."""
-    return (0,) * min(1 << width.bit_length() >> 1, gemm.BLOCK_BYTES // itemsize)
-
-
-def clenshaw(
-    matrix: Matrix, steps: Steps, x: Tensor, weights: Tensor, bias: Tensor | None
+def step(
+    matrix: Matrix, factors: Factors, x: Tensor, previous: Tensor | None, bias: Tensor | None
 ) -> Tensor:
-    shape = x.shape if weights.ndim == 2 else (x.shape[0], weights.shape[2])
-    out, spare = buffers.empty(shape, x), buffers.empty(shape, x)
-    panels = (spare, out) if len(steps) % 2 else (out, spare)
-    _sweep(matrix, steps, True, x, panels, weights, bias, None, None)
-    return out
+    """``a·Mx + b·x + c·previous + bias``, for a matrix with one value for each edge."""
+    rows, (length, *shape), dtype = matrix.pattern.shape[0], x.shape, x.dtype
+    if previous is None:
+        factors = factors[0], factors[1], 0.0
+    if bias is not None and x.ndim > 2:
+        bias = bias.expand(shape)
+    if not (
+        _takes(matrix, rows, length, dtype)
+        and (rows == length or not factors[1])
+        and (previous is None or (previous.dtype, previous.shape) == (dtype, (rows, *shape)))
+        and (bias is None or (bias.dtype, bias.numel()) == (dtype, x.shape[1:].numel()))
+    ):
+        raise ValueError(f"a step of {matrix.pattern.shape} does not suit {dtype} {tuple(x.shape)}")
+    program = plans.step(dtype.itemsize, tuple(shape), factors, bias is not None)
+    return _run(program, [rows], [_plain(x), _plain(previous), _plain(bias)], [matrix], x)[0]
 
 
-def recur(
-    matrix: Matrix,
-    steps: Steps,
-    x: Tensor,
-    weights: Tensor,
-    bias: Tensor | None,
-    probe: Tensor | None,
-    needs_total: bool,
-) -> tuple[Tensor | None, Tensor | None]:
-    shape = x.shape if weights.ndim == 2 else (x.shape[0], weights.shape[2])
-    total = buffers.empty(shape, x) if needs_total else None
-    odd = buffers.empty(x.shape, x)
-    panels = buffers.empty(x.shape, x) if len(steps) > 1 else odd, odd
-    gradients = _sweep(matrix, steps, False, x, panels, weights, bias, total, probe)
-    if probe is None:
-        return total, None
-    result = torch.from_numpy(gradients)
-    return total, result if weights.ndim == 3 else result[:, 0].sum_to_size(weights.shape)
+def _takes(matrix: Matrix, rows: int, columns: int, dtype: torch.dtype) -> bool:
+    values, diagonal = matrix.values, matrix.diagonal
+    if diagonal is not None and (diagonal.dtype, diagonal.shape, rows) != (dtype, (rows,), columns):
+        return False
+    pattern = matrix.pattern
+    return (values.dtype, values.numel(), pattern.shape) == (dtype, pattern.size, (rows, columns))
 
 
-def _sweep(
-    matrix: Matrix,
-    steps: Steps,
-    is_clenshaw: bool,
-    x: Tensor,
-    panels: tuple[Tensor, Tensor],
-    weights: Tensor,
-    bias: Tensor | None,
-    total: Tensor | None,
-    probe: Tensor | None,
-) -> Array:
-    features, (even, odd) = launch.array(x), (panel.numpy() for panel in panels)
-    stack: Any = weights.numpy(force=True)
-    if stack.ndim == 2:
-        stack = stack.repeat(features.shape[1] // stack.shape[1], 1)[:, None]
-    (count, rows, columns), (nodes, width), none = stack.shape, odd.shape, features[:0]
-    shape = (count, 1, columns) if weights.ndim == 2 else (count, columns, rows)
-    inputs = columns if weights.ndim == 2 else rows
-    if features.shape != (matrix.pattern.shape[1], inputs) or not 0 < count <= len(steps) + 1:
-        raise ValueError(
-            f"weights {stack.shape} do not suit {len(steps)} steps on {features.shape}"
-        )
-    narrowest = width if weights.ndim == 2 else min(rows, columns)
-    gradients = np.zeros((0, 0, 0) if probe is None else shape, odd.dtype)
-    launch.launch(
-        sweep.sweep,
-        (matrix.pattern.size + nodes) * (width + 16) + nodes * rows * columns // 8,
-        matrix.csr,
-        _as_array(steps),
-        count,
-        is_clenshaw,
-        features,
-        even,
-        odd,
-        np.ascontiguousarray(stack if is_clenshaw or total is not None else stack[:0]),
-        none if bias is None else launch.array(bias).reshape(1, columns),
-        none if total is None else total.numpy(),
-        none if probe is None else launch.array(probe),
-        gradients,
-        (spmm.blocking(1, width, odd.itemsize)[1], _dense_lanes(narrowest, odd.itemsize)),
-        one_pass=False,
-    )
-    return gradients
+def _plain(tensor: Tensor | None) -> Tensor | None:
+    """The tensor's entries in C order. torch has tensors of zeros that own no memory."""
+    if tensor is None or (tensor.is_contiguous() and tensor.data_ptr()):
+        return tensor
+    return buffers.empty(tensor.shape, tensor).copy_(tensor)
 
 
-@lru_cache(256)
-def _as_array(steps: Steps) -> Array:
-    return np.array(steps, float).reshape(-1, 3)
+def _run(
+    program: Program,
+    rows: list[int],
+    inputs: list[Tensor | None],
+    matrices: list[Matrix | CompressedRows],
+    like: Tensor,
+) -> list[Tensor]:
+    """Run a program, and return the arrays that it asked for."""
+    table = rows + [0 if tensor is None else tensor.data_ptr() for tensor in inputs]
+    held, entries = [], 0
+    for matrix in matrices:
+        sparse = matrix if isinstance(matrix, CompressedRows) else CompressedRows.of(matrix)
+        table += sparse.fields
+        entries += sparse.size
+        held.append(sparse)
+    arrays = [
+        buffers.empty((rows[length], *shape), like)
+        if strides is None
+        else like.new_empty_strided(shape, strides)
+        for length, shape, strides in program.arrays
+    ]
+    table += [array.data_ptr() for array in arrays]
+    work = program.work[0] * max(rows) + program.work[1] * entries
+    _, chunks = launch.divide(work, program.is_one_pass)
+    size = workspace_bytes(program, chunks) // like.element_size()
+    workspace = buffers.empty((size,), like) if size else like
+    table = system_entries(program, chunks, workspace.data_ptr()) + table
+    arguments = program.instructions, np.array(table, np.int64), _ZEROS[like.dtype]
+    launch.launch(sweep.sweep, work, *arguments, one_pass=program.is_one_pass)
+    return arrays

@@ -38,15 +38,23 @@ def launch(kernel: Callable[..., None], work: int, *arguments: Any, one_pass: bo
     Without OpenMP, our own pool shares out the chunks. It cannot make threads wait for each other
     between passes over the rows, so a kernel that is not ``one_pass`` then runs on one thread.
     """
-    # A forked child inherits OpenMP's records but not its threads, and would wait for them forever.
-    threads = (
-        torch.get_num_threads() if work > _SERIAL_WORK and os.getpid() == _first_process else 1
-    )
-    # Small work gets fewer chunks but all the threads: OpenMP would end those that are left out.
-    chunks = min(threads * min(1 + work // (threads * _CHUNK_WORK), 16), 2 * work // _SERIAL_WORK)
-    if threads == 1 or not (_launcher or one_pass):
+    threads, chunks = divide(work, one_pass)
+    if threads == 1:
         kernel((0, 1, 0, 1), (1, *arguments))
     elif _launcher:
         kernel((_launcher, threads, 0, chunks), (chunks, *arguments))
     else:
-        parallel_map(lambda i: kernel((0, 1, i, i + 1), (threads, *arguments)), range(threads))
+        parallel_map(lambda i: kernel((0, 1, i, i + 1), (chunks, *arguments)), range(chunks))
+
+
+def divide(work: int, one_pass: bool) -> tuple[int, int]:
+    """The numbers of threads and of chunks that ``launch`` uses."""
+    threads = torch.get_num_threads() if work > _SERIAL_WORK and (_launcher or one_pass) else 1
+    # A forked child inherits OpenMP's records but not its threads, and would wait for them forever.
+    if threads == 1 or os.getpid() != _first_process:
+        return 1, 1
+    if not _launcher:
+        return threads, threads
+    # Small work gets fewer chunks but all the threads: OpenMP would end those that are left out.
+    each = min(1 + work // (threads * _CHUNK_WORK), 16)
+    return threads, min(threads * each, 2 * work // _SERIAL_WORK)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from passband.nn.ops import buffers, fused
-from passband.nn.ops.dense import mix, weight_gradient
+from passband.nn.ops import buffers, fused, plans
+from passband.nn.ops.dense import is_small, linear, mix, weight_gradient
+from passband.nn.ops.fused import Recurrence
 from passband.nn.ops.pattern import Matrix
 from passband.nn.ops.sparse import Steps, step, sum_rows
 
@@ -27,19 +28,29 @@ class Summand(NamedTuple):
 
 
 def total_of(summands: Sequence[Summand], bias: Tensor | None = None) -> Tensor:
-    """The sum of several polynomials, which may differ in their matrices and their features."""
-    total = bias
-    for matrix, steps, x, weights in summands:
-        if matrix is None:
-            part = x @ weights[0] if weights.ndim == 3 else x * weights[0]
-        elif matrix.pattern.shape[0] != len(x):
-            part = step(matrix, x)
-            part = part @ weights[0] if weights.ndim == 3 else part * weights[0]
-        else:
-            part = polynomial(matrix, steps, x, weights)
-        total = part if total is None else total + part
-    assert total is not None
-    return total
+    """The sum of several polynomials, which may differ in their matrices and their features.
+
+    The result is a new tensor, which may be changed in place.
+    """
+    if len(summands) == 1 and not summands[0].steps and summands[0].weights.ndim == 3:
+        _, _, x, weights = summands[0]
+        if is_small(x, weights):
+            return linear(x, weights.squeeze(0), bias)
+    features: list[Tensor] = []
+    places: dict[int, int] = {}
+    recurrences, is_learned = [], False
+    for matrix, steps, x, _ in summands:
+        if id(x) not in places:
+            places[id(x)] = len(features)
+            features.append(x)
+        recurrences.append((matrix, steps, places[id(x)]))
+        is_learned = is_learned or (matrix is not None and matrix.requires_grad)
+    tensors = *features, *[summand.weights for summand in summands]
+    if not torch.is_grad_enabled():
+        return _evaluate(recurrences, tensors, bias)[0]
+    if is_learned:
+        return _add_up(recurrences, tensors, bias)
+    return PolynomialFunction.apply(recurrences, *tensors, bias)
 
 
 def polynomial(
@@ -49,15 +60,7 @@ def polynomial(
 
     Only the last ``count`` terms have weights; the earlier ones are left out of the sum.
     """
-    count, *shape = weights.shape
-    if len(shape) == 2 and count * shape[0] <= shape[1] and not fused.takes(x, weights):
-        # The terms together are no wider than the output, so one dense product mixes them all.
-        terms = [*terms_of(matrix, steps, x, count)]
-        out = mix(torch.cat(terms, -1) if count > 1 else terms[0], weights.flatten(0, 1))
-        return out if bias is None else out.add_(bias)
-    if matrix.requires_grad and torch.is_grad_enabled():
-        return _combine(matrix, steps, x, weights, bias)
-    return PolynomialFunction.apply(matrix, steps, x, weights, bias)
+    return total_of([Summand(matrix, steps, x, weights)], bias)
 
 
 def clenshaw(
@@ -88,44 +91,51 @@ def terms_of(matrix: Matrix, steps: Steps, x: Tensor, count: int) -> Iterator[Te
     return islice(every(), len(steps) + 1 - count, None)
 
 
-def _combine(
-    matrix: Matrix, steps: Steps, x: Tensor, weights: Tensor, bias: Tensor | None
+def _evaluate(
+    recurrences: Sequence[Recurrence], tensors: Sequence[Tensor], bias: Tensor | None
+) -> tuple[Tensor, fused.FusedSum | None]:
+    if prepared := fused.prepare(recurrences, tensors, bias):
+        return prepared.forward(tensors, bias), prepared
+    return _add_up(recurrences, tensors, bias), None
+
+
+def _add_up(
+    recurrences: Sequence[Recurrence], tensors: Sequence[Tensor], bias: Tensor | None
 ) -> Tensor:
-    # Clenshaw runs on the output's width, and the plain recurrence on the input's. If they are
-    # equal, Clenshaw saves a buffer; but for a single step the plain recurrence saves a pass.
-    if weights.ndim == 3 and weights.shape[2] + (len(steps) == 1) > weights.shape[1]:
-        return _recur(matrix, steps, x, weights, bias, None, True)[0]
-    if not torch.is_grad_enabled() and fused.takes(x, weights):
-        return fused.clenshaw(matrix, steps, x, weights, bias)
+    """The sum in differentiable steps. ``tensors`` are each x, then each summand's weights."""
+    pairs = zip(recurrences, tensors[-len(recurrences) :], strict=True)
+    total, *parts = (_combine(m, steps, tensors[i], weights) for (m, steps, i), weights in pairs)
+    for part in parts if bias is None else [*parts, bias]:
+        total += part
+    return total
+
+
+def _combine(matrix: Any, steps: Steps, x: Tensor, weights: Tensor) -> Tensor:
+    count, *shape = weights.shape
+    if len(shape) == 2 and count > 1 and count * shape[0] <= shape[1]:
+        # The terms together are no wider than the output, so one dense product mixes them all.
+        return mix(torch.cat([*terms_of(matrix, steps, x, count)], -1), weights.flatten(0, 1))
+    if not plans.prefers_clenshaw(steps, weights.shape):
+        return _recur(matrix, steps, x, weights, None, True)[0]
     x, each = buffers.contiguous(x), weights.unbind()
     skipped = len(steps) + 1 - len(each)
 
     def add_source(k: int, total: Any) -> Tensor:
         return total if k < skipped else mix(x, each[k - skipped], total)
 
-    return clenshaw(matrix, steps, add_source, bias)
+    return clenshaw(matrix, steps, add_source)
 
 
 def _recur(
-    matrix: Matrix,
-    steps: Steps,
-    x: Tensor,
-    weights: Tensor,
-    bias: Tensor | None,
-    probe: Tensor | None,
-    needs_total: bool,
+    matrix: Any, steps: Steps, x: Tensor, weights: Tensor, probe: Tensor | None, needs_total: bool
 ) -> tuple[Any, Any]:
-    """``Σ (P_k x) W_k + bias`` if it is needed, and each ``probeᵀ P_k x`` if there is a probe."""
-    if not torch.is_grad_enabled() and fused.takes(x, weights):
-        return fused.recur(matrix, steps, x, weights, bias, probe, needs_total)
+    """``Σ (P_k x) W_k`` if it is needed, and each ``probeᵀ P_k x`` if there is a probe."""
     total, gradients = None, []
     for term, weight in zip(terms_of(matrix, steps, x, len(weights)), weights, strict=True):
         if needs_total:
             total = mix(term, weight, total)
         if probe is not None:
             gradients.append(weight_gradient(probe, term, weight.shape[::-1]))
-    if total is not None and bias is not None:
-        total += bias
     return total, torch.stack(gradients) if gradients else None
 
 
@@ -133,28 +143,42 @@ def _transposed(weights: Tensor) -> Tensor:
     return weights.mT if weights.ndim == 3 else weights
 
 
+def _gradients(
+    summand: Summand, gradient: Tensor, needs_x: bool, needs_weights: bool
+) -> tuple[Any, Any]:
+    """The gradients of one summand's x and weights, in differentiable steps."""
+    matrix, steps, x, weights = summand
+    reverse, transposed, of_weights = matrix and matrix.T, _transposed(weights), None
+    if needs_weights:
+        if plans.prefers_one_recurrence(x.shape[-1], gradient.shape[-1], needs_x):
+            return _recur(reverse, steps, gradient, transposed, x, needs_x)
+        of_weights = _transposed(_recur(matrix, steps, x, weights, gradient, False)[1])
+    return _combine(reverse, steps, gradient, transposed) if needs_x else None, of_weights
+
+
 class PolynomialFunction(torch.autograd.Function):
+    """A sum of polynomials. It takes each distinct x, each summand's weights, and the bias."""
+
     @staticmethod
-    def forward(ctx: Any, matrix: Matrix, steps: Steps, *tensors: Any) -> Tensor:
-        ctx.matrix, ctx.steps = matrix, steps
-        x, weights, bias = tensors
-        ctx.save_for_backward(x if weights.requires_grad else None, weights)
-        return _combine(matrix, steps, x, weights, bias)
+    def forward(ctx: Any, recurrences: Sequence[Recurrence], *tensors: Any) -> Tensor:
+        count = len(tensors) - len(recurrences) - 1
+        saved = [None] * count + list(tensors[count:-1])
+        for (_, _, which), weights in zip(recurrences, saved[count:], strict=True):
+            if weights.requires_grad:
+                saved[which] = tensors[which]
+        ctx.save_for_backward(*saved)
+        ctx.recurrences = recurrences
+        out, ctx.prepared = _evaluate(recurrences, tensors[:-1], tensors[-1])
+        return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        matrix, steps, (x, weights) = ctx.matrix, ctx.steps, ctx.saved_tensors
-        _, _, needs_x, needs_weights, needs_bias = ctx.needs_input_grad
-        gradient, of_x, of_weights = buffers.contiguous(gradient), None, None
-        transposed = _transposed(weights)
-        # One recurrence on the output's gradient gives both gradients. If x is much narrower, a
-        # recurrence at its width for each is cheaper.
-        if needs_weights and gradient.shape[-1] <= (1 + needs_x) * x.shape[-1]:
-            of_x, of_weights = _recur(matrix.T, steps, gradient, transposed, None, x, needs_x)
-        else:
-            if needs_weights:
-                _, of_transposed = _recur(matrix, steps, x, weights, None, gradient, False)
-                of_weights = _transposed(of_transposed)
-            if needs_x:
-                of_x = _combine(matrix.T, steps, gradient, transposed, None)
-        return None, None, of_x, of_weights, sum_rows(gradient) if needs_bias else None
+        tensors, needs = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        if ctx.prepared and not torch.is_grad_enabled():
+            return None, *ctx.prepared.backward(tensors, gradient, needs)
+        gradient, found = buffers.contiguous(gradient), [None] * len(tensors)
+        for i, (matrix, steps, which) in enumerate(ctx.recurrences, -len(ctx.recurrences)):
+            summand = Summand(matrix, steps, tensors[which], tensors[i])
+            of_x, found[i] = _gradients(summand, gradient, needs[which], needs[i - 1])
+            found[which] = of_x if found[which] is None else found[which].add_(of_x)
+        return None, *found, sum_rows(gradient) if needs[-1] else None

@@ -13,13 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from passband.kernels import spmm
-from passband.nn.ops import buffers, launch, portable
+from passband.nn.ops import buffers, fused, launch, portable
 from passband.nn.ops import heads as by_head
 from passband.nn.ops.pattern import Matrix, Pattern
-
-Factors = tuple[float, float, float]
-Steps = tuple[Factors, ...]
+from passband.nn.ops.plans import Factors as Factors
+from passband.nn.ops.plans import Steps as Steps
 
 PRODUCT = (1.0, 0.0, 0.0)
 
@@ -66,33 +64,21 @@ def _step(
 ) -> Tensor:
     a, b, c = factors
     rows, width = matrix.pattern.shape[0], math.prod(x.shape[1:])
+    has_kernels = launch.has_kernels(x) and width > 0
+    # Values with a column for each head are read in the order of the edges, even for one head.
+    has_heads = matrix.values.ndim == 2 and factors == PRODUCT and matrix.diagonal is None
+    if has_kernels and not has_heads:
+        return fused.step(matrix, factors, x, previous, bias)
     out = buffers.empty((rows, *x.shape[1:]), x)
-    if not (launch.has_kernels(x) and width):
-        portable.multiply(matrix, x.flatten(1), out.flatten(1))
-        if a != 1:
-            out *= a
-        for factor, addend in ((b, x), (c, previous), (1, bias)):
-            if factor and addend is not None:
-                out.add_(addend, alpha=factor)
-        return out
-
-    if matrix.values.ndim == 2 and matrix.values.shape[1] > 1:
-        assert factors == PRODUCT and matrix.diagonal is None
+    if has_kernels:
         by_head.multiply(matrix, x.flatten(1), bias, out.flatten(1))
         return out
-    csr, target = matrix.csr, out.numpy().reshape(rows, width)
-    heads, none = csr[3].shape[1], target[:0]
-    if bias is not None and x.ndim > 2:
-        bias = bias.expand(x.shape[1:])
-    rest = (
-        launch.array(x).reshape(matrix.pattern.shape[1], width),
-        none if previous is None else launch.array(previous).reshape(rows, width),
-        none if bias is None else launch.array(bias).reshape(1, width),
-        target,
-        (a, b, 0.0 if previous is None else c),
-        *spmm.blocking(heads, width // heads, target.itemsize),
-    )
-    launch.launch(spmm.multiply, (matrix.pattern.size + rows) * (width + 16), csr, rest)
+    portable.multiply(matrix, x.flatten(1), out.flatten(1))
+    if a != 1:
+        out *= a
+    for factor, addend in ((b, x), (c, previous), (1, bias)):
+        if factor and addend is not None:
+            out.add_(addend, alpha=factor)
     return out
 
 

@@ -1,0 +1,77 @@
+"""Sparse rows as the kernel reads them: a matrix's, or those of mostly zero dense features.
+
+Features are compressed anew in every call. Dropout changes them each time, and a write through
+NumPy would go unnoticed by any cache.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from passband.base.arrays import Array
+from passband.kernels import nonzero
+from passband.nn.ops import buffers, launch
+from passband.nn.ops.pattern import Matrix
+
+# Narrower or smaller features take too little time as they are.
+_NARROWEST, _FEWEST_ENTRIES = 200, 2**17
+_SAMPLES = 256
+# With more of the sample than this not zero, dense products are as fast.
+_MOST_NONZERO = _SAMPLES // 7
+
+
+class CompressedRows(NamedTuple):
+    fields: tuple[int, ...]
+    """The entries of a program's table, as in ``program.Sparse``."""
+    size: int
+    """About how many entries there are."""
+    arrays: tuple[Any, ...]
+    """The owners of the memory that the fields point to."""
+
+    @staticmethod
+    def of(matrix: Matrix) -> "CompressedRows":
+        indptr, indices, order, values, diagonal = matrix.csr
+        if len(order):
+            values = values.take(order)
+        starts, size = _address(indptr), len(indices)
+        own = _address(diagonal) if len(diagonal) else 0
+        fields = starts, starts + 4, _address(indices), _address(values), size, own
+        return CompressedRows(fields, size, (indptr, indices, values, diagonal))
+
+
+def compress(x: Tensor) -> CompressedRows | None:
+    """The entries of x that are not zero, if they are few. NaN is not zero."""
+    (rows, width), total = x.shape, x.numel()
+    if width < _NARROWEST or total < _FEWEST_ENTRIES:
+        return None
+    found = np.count_nonzero(x.numpy(force=True).flat[_sample(total)])
+    if found > _MOST_NONZERO:
+        return None
+    # There is room for twice the sample's share and more. Memory that is not reached costs nothing.
+    room = total // (16 if found < _SAMPLES // 32 else 3)
+    if room >= 2**31:
+        return None
+    values, slots = buffers.empty((room,), x), buffers.empty((room,), _FOUR_BYTES)
+    ends, indices = np.empty((2, rows), np.int32), slots.numpy().view(np.int32)
+    is_full = np.zeros(1, np.int32)
+    launch.launch(nonzero.compress, total, launch.array(x), ends, indices, values.numpy(), is_full)
+    if is_full[0]:
+        return None
+    starts = _address(ends)
+    fields = starts, starts + 4 * rows, slots.data_ptr(), values.data_ptr(), room, 0
+    return CompressedRows(fields, total * (found + 1) // _SAMPLES, (ends, slots, values))
+
+
+_FOUR_BYTES = torch.empty(0, dtype=torch.float32, device="cpu")
+# Random places fall evenly on the columns of any shape, which a fixed stride would not.
+_PLACES = np.sort(np.random.default_rng(0).random(_SAMPLES))
+
+
+def _sample(total: int) -> Array:
+    return (_PLACES * total).astype(np.intp)
+
+
+def _address(array: Array) -> int:
+    return array.ctypes.data
