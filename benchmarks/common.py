@@ -1,6 +1,7 @@
 """Inputs, clocks and tables for the benchmarks."""
 
 import multiprocessing
+import re
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -57,6 +58,11 @@ def peak_gigabytes(status="/proc/self/status"):
 def in_new_process(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def selected(names, options):
+    """The rows that ``--only`` asks for."""
+    return [name for name in names if re.search(options.only, name, re.IGNORECASE)]
 
 
 def seconds(value):

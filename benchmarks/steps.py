@@ -5,13 +5,15 @@ import gc
 import itertools
 import statistics
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch_geometric.utils import remove_self_loops, to_torch_csr_tensor, to_undirected
+from torch_geometric.utils import remove_self_loops, to_undirected
 
 import passband as pb
+from benchmarks.catalog import tensors
 from benchmarks.common import clock, peak_gigabytes, skewed_edges
 
 warnings.filterwarnings("ignore", module="torch")
@@ -30,31 +32,36 @@ def skewed_edge_index(nodes, edges):
     return to_undirected(remove_self_loops(ends)[0], num_nodes=nodes)
 
 
-def peak_megabytes(*calls):
+def peak_megabytes(*calls, process="self"):
     """The most memory that these calls take beyond what is in use. Linux and glibc only."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    before = peak_gigabytes()
+    Path(f"/proc/{process}/clear_refs").write_text("5")
+    before = peak_gigabytes(f"/proc/{process}/status")
     for call in calls:
         call()
-    return 1000 * (peak_gigabytes() - before)
+    return 1000 * (peak_gigabytes(f"/proc/{process}/status") - before)
 
 
 class Step:
-    """Forward and backward, with gradients for x and for every parameter."""
+    """Forward and backward, with gradients for every parameter and the arguments that need one."""
 
-    def __init__(self, layer, x, graph, compiled=False):
-        self.layer, self.x, self.graph = layer, x, graph
-        with torch.no_grad():
-            # This also fills the cache of a layer that has one.
-            self.direction = torch.randn_like(layer(x, graph))
+    def __init__(self, layer, *arguments, compiled=False):
+        self.layer, self.arguments, self.directions = layer, arguments, None
+        self.leaves = [tensor for tensor in tensors(arguments) if tensor.requires_grad]
+        self.leaves += layer.parameters()
         self.call = torch.compile(layer) if compiled else layer
+        if compiled:
+            # This fills the cache of a layer that has one, so that it is compiled only once.
+            with torch.no_grad():
+                layer(*arguments)
 
     def __call__(self):
-        self.call(self.x, self.graph).backward(self.direction)
-        self.x.grad = None
-        self.layer.zero_grad()
+        outputs = [out for out in tensors(self.call(*self.arguments)) if out.requires_grad]
+        self.directions = self.directions or [torch.randn_like(out) for out in outputs]
+        torch.autograd.backward(outputs, self.directions)
+        for leaf in self.leaves:
+            leaf.grad = None
 
     def peak_megabytes(self):
         """Over two steps from empty caches, beyond the inputs."""
@@ -68,40 +75,64 @@ class NewGraphStep(Step):
     """As in mini-batch training, where no graph comes twice. ``graph`` is a list of them."""
 
     def __init__(self, layer, x, graph, compiled=False):
-        super().__init__(layer, x, graph[0], compiled)
+        super().__init__(layer, x, graph[0], compiled=compiled)
         self.graphs = itertools.cycle(graph)
 
     def __call__(self):
-        self.graph = next(self.graphs).clone()
+        self.arguments = self.arguments[0], next(self.graphs).clone()
         super().__call__()
 
 
-def pyg_steps(make, x, edge_index, can_cache=False, takes_csr=True, compiling=True):
-    """PyG's set-ups by name. ``make(**options)`` builds the layer."""
-    options, suffix = ({"cached": True}, ", cached") if can_cache else ({}, "")
-    torch.compiler.reset()
-    steps = {f"edge_index{suffix}": Step(make(**options), x, edge_index)}
+def pyg_steps(example, compiling=True):
+    """PyG's set-ups of a ``catalog.Example``, by name."""
+    make = partial(example.make, **example.cached or {})
+    suffix = ", cached" if example.cached else ""
+    steps = {f"edge_index{suffix}": Step(make(), *example.arguments)}
     if compiling:
-        steps[f"compiled{suffix}"] = Step(make(**options), x, edge_index, compiled=True)
-    if takes_csr:
-        matrix = to_torch_csr_tensor(edge_index, size=(len(x), len(x)))
-        steps[f"CSR{suffix}"] = Step(make(**options), x, matrix)
+        torch.compiler.reset()
+        steps[f"compiled{suffix}"] = Step(make(), *example.arguments, compiled=True)
+    if example.csr_arguments:
+        steps[f"CSR{suffix}"] = Step(make(), *example.csr_arguments)
     return steps
 
 
-def race(ours, theirs, budget=2.0):
-    """Our time, and the name and time of the fastest of theirs: medians, taken in turns."""
-    calls = {**theirs, None: ours}
-    for call in calls.values():
-        call()
-    first = {name: clock(call) for name, call in calls.items()}
-    # A slow set-up that is far behind need not run again.
-    best = min(first[name] for name in theirs)
-    calls = {n: call for n, call in calls.items() if n is None or first[n] < max(2 * best, 0.2)}
-    found = {name: [] for name in calls}
-    for _ in range(5 if best < 2 else 3 if best < 20 else 1):
-        for name, call in calls.items():
-            found[name] += [clock(call) for _ in range(1 + int(budget / 5 / first[name]))]
-    medians = {name: statistics.median(values) for name, values in found.items()}
-    own = medians.pop(None)
-    return own, *min(medians.items(), key=lambda item: item[1])
+def race(ours, theirs, budget=2.0, quick=False):
+    """Our time, and the name and time of the fastest of theirs."""
+    own, (best,) = race_peers(ours, [theirs], budget, quick)
+    return own, *best
+
+
+def race_peers(ours, peers, budget=2.0, quick=False):
+    """Our time, and each peer's fastest set-up with its time: medians, taken in turns.
+
+    ``quick`` judges the set-ups by their warm-up, and times slow ones only once after it.
+    """
+    ours()
+    calls, fastest = [ours], []
+    for set_ups in peers:
+        if not quick:
+            for call in set_ups.values():
+                call()
+        first = {call: _timings(call, 0)[0] for call in set_ups.values()}
+        fastest.append(min(first.values()))
+        # A slow set-up that is far behind need not run again.
+        calls += [call for call in first if first[call] < max(2 * fastest[-1], 0.2)]
+    best = min(fastest)
+    rounds = (3 if best < 0.5 else 1) if quick else 5 if best < 2 else 3 if best < 20 else 1
+    found = {call: [] for call in calls}
+    for _ in range(rounds):
+        for call in found:
+            found[call] += _timings(call, budget / 5)
+    medians = {call: statistics.median(values) for call, values in found.items()}
+    timed = ({n: medians[c] for n, c in set_ups.items() if c in medians} for set_ups in peers)
+    return medians[ours], [min(times.items(), key=lambda item: item[1]) for times in timed]
+
+
+def _timings(call, duration):
+    """The times of one call or more. A call in another process has a clock of its own."""
+    if hasattr(call, "timings"):
+        return call.timings(duration)
+    found = [clock(call)]
+    while sum(found) < duration:
+        found.append(clock(call))
+    return found
