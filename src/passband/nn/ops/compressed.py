@@ -20,6 +20,10 @@ _NARROWEST, _FEWEST_ENTRIES = 200, 2**17
 _SAMPLES = 256
 # With more of the sample than this not zero, dense products are as fast.
 _MOST_NONZERO = _SAMPLES // 7
+# Random places fall evenly on the columns of any shape, which a fixed stride would not.
+_PLACES = np.sort(np.random.default_rng(0).random(_SAMPLES))
+
+_INDEX = torch.empty(0, dtype=torch.int32, device="cpu")
 
 
 class CompressedRows(NamedTuple):
@@ -46,27 +50,23 @@ def compress(x: Tensor) -> CompressedRows | None:
     (rows, width), total = x.shape, x.numel()
     if width < _NARROWEST or total < _FEWEST_ENTRIES:
         return None
-    found = np.count_nonzero(x.numpy(force=True).flat[_sample(total)])
+    dense = buffers.array(x)
+    found = np.count_nonzero(dense.take(_sample(total)))
     if found > _MOST_NONZERO:
         return None
     # There is room for twice the sample's share and more. Memory that is not reached costs nothing.
     room = total // (16 if found < _SAMPLES // 32 else 3)
     if room >= 2**31:
         return None
-    values, slots = buffers.empty((room,), x), buffers.empty((room,), _FOUR_BYTES)
-    ends, indices = np.empty((2, rows), np.int32), slots.numpy().view(np.int32)
+    values, indices = (buffers.array(buffers.empty((room,), like)) for like in (x, _INDEX))
+    ends = np.empty((2, rows), np.int32)
     is_full = np.zeros(1, np.int32)
-    launch.launch(nonzero.compress, total, launch.array(x), ends, indices, values.numpy(), is_full)
+    launch.launch(nonzero.compress, total, dense, ends, indices, values, is_full)
     if is_full[0]:
         return None
     starts = _address(ends)
-    fields = starts, starts + 4 * rows, slots.data_ptr(), values.data_ptr(), room, 0
-    return CompressedRows(fields, total * (found + 1) // _SAMPLES, (ends, slots, values))
-
-
-_FOUR_BYTES = torch.empty(0, dtype=torch.float32, device="cpu")
-# Random places fall evenly on the columns of any shape, which a fixed stride would not.
-_PLACES = np.sort(np.random.default_rng(0).random(_SAMPLES))
+    fields = starts, starts + 4 * rows, _address(indices), _address(values), room, 0
+    return CompressedRows(fields, total * (found + 1) // _SAMPLES, (ends, indices, values))
 
 
 def _sample(total: int) -> Array:

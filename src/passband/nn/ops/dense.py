@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from passband.nn.ops import buffers, fused
+from passband.nn.ops.batched import slicewise
 
 # With fewer multiplications than this, torch's own product and its node cost less than ours.
 _SMALLEST_PRODUCT = 2**22
@@ -77,6 +78,7 @@ class LinearFunction(torch.autograd.Function):
         return out
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = ctx.saved_tensors
         needs_x, needs_weight = ctx.needs_input_grad

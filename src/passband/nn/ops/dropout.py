@@ -7,6 +7,7 @@ from torch import Tensor
 
 from passband.kernels.dropout import drop
 from passband.nn.ops import buffers, launch
+from passband.nn.ops.batched import slicewise
 
 
 def dropout(x: Tensor, rate: float, relu: bool = False) -> Tensor:
@@ -29,8 +30,8 @@ class _DropoutFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, gate: Tensor | None, key: int, rate: float) -> Tensor:
         out = buffers.empty(x.shape, x)
-        values, target = launch.array(x).reshape(-1), out.numpy().reshape(-1)
-        gates = values[:0] if gate is None else launch.array(gate).reshape(-1)
+        values, target = buffers.array(x).reshape(-1), buffers.array(out).reshape(-1)
+        gates = values[:0] if gate is None else buffers.array(gate).reshape(-1)
         launch.launch(drop, 2 * len(values), values, gates, target, key, float(rate))
         ctx.mask = key, rate
         # The output can serve as the ReLU's gate. The next layer saves it anyway, so x is freed.
@@ -38,5 +39,6 @@ class _DropoutFunction(torch.autograd.Function):
         return out
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         return _DropoutFunction.apply(gradient, *ctx.saved_tensors, *ctx.mask), None, None, None

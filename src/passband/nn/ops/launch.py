@@ -7,10 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from passband.base.arrays import Array
 from passband.kernels.threads import parallel_map
 from passband.nn import compat
-from passband.nn.ops import buffers
+from passband.nn.ops.buffers import array as array
 
 # Work is counted in numbers read. One thread finishes this much before a second would have started.
 _SERIAL_WORK = 2**16
@@ -25,11 +24,6 @@ _first_process = os.getpid()
 def has_kernels(tensor: Tensor) -> bool:
     """Whether the compiled kernels can run on this tensor's device."""
     return tensor.is_cpu
-
-
-def array(tensor: Tensor) -> Array:
-    """A C-contiguous array, on the tensor's own memory if that is contiguous."""
-    return buffers.contiguous(tensor).numpy(force=True)
 
 
 def launch(kernel: Callable[..., None], work: int, *arguments: Any, one_pass: bool = True) -> None:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from passband.nn.ops import buffers, fused, plans
+from passband.nn.ops.batched import slicewise
 from passband.nn.ops.dense import is_small, linear, mix, weight_gradient
 from passband.nn.ops.fused import Recurrence
 from passband.nn.ops.pattern import Matrix
@@ -172,6 +173,7 @@ class PolynomialFunction(torch.autograd.Function):
         return out
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         tensors, needs = ctx.saved_tensors, ctx.needs_input_grad[1:]
         if ctx.prepared and not torch.is_grad_enabled():

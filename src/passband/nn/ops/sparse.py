@@ -15,6 +15,7 @@ from torch import Tensor
 
 from passband.nn.ops import buffers, fused, launch, portable
 from passband.nn.ops import heads as by_head
+from passband.nn.ops.batched import slicewise
 from passband.nn.ops.pattern import Matrix, Pattern
 from passband.nn.ops.plans import Factors as Factors
 from passband.nn.ops.plans import Steps as Steps
@@ -95,6 +96,7 @@ class StepFunction(torch.autograd.Function):
         return _step(matrix, factors, x, previous, bias)
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         matrix, (a, b, c) = ctx.matrix, ctx.factors
         saved: Any = ctx.saved_tensors or (None,) * 3
@@ -127,6 +129,7 @@ class _EdgeDotsFunction(torch.autograd.Function):
         return edge_dots(pattern, ends[0], ends[1], heads)
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         at_target, at_source = ctx.saved_tensors
         matrix, needs = Matrix(ctx.pattern, gradient), ctx.needs_input_grad[2:]
