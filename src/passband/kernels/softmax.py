@@ -1,104 +1,123 @@
-"""GAT's softmax over each CSR row, with the heads side by side in one vector."""
+"""The softmax over each CSR row's edges, with the heads side by side in one vector.
 
-from typing import Any
+An edge's logit is ``LeakyReLU(of_source[s] + of_target[t] + of_edge[e])``. Either the nodes' scores
+or the edges' may be left out. Both kernels read a row twice, and keep nothing between the passes
+but the row's largest logit and its sums.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from passband.base.arrays import Array
-from passband.kernels.jit import AHEAD, helper, kernel
-from passband.kernels.openmp import Team, chunk_rows, share
-from passband.kernels.simd import if_greater, load, multiply_add, prefetch, splat, store
-from passband.kernels.spmm import Lanes
-
-# The scores of the sources, of the targets and of the edges. The last may be empty.
-Scores = tuple[Array, Array, Array]
+from passband.kernels.codegen import Value, Variable
+from passband.kernels.edge_loops import EdgeLoops, RowMajor, over_edges
+from passband.kernels.jit import kernel
+from passband.kernels.lanewise import compare, constant, exp, leak, reciprocal, where
+from passband.kernels.openmp import Team
+from passband.kernels.tiles import SLOTS, Span
 
 
-@helper
-def _score(indices: Array, scores: Scores, row: int, edge: int, heads: Lanes) -> Any:
-    of_source, of_target, of_edge = scores
-    prefetch(of_source, indices[np.uint64(min(edge + AHEAD, len(indices) - 1))], heads)
-    score = load(of_source, indices[np.uint64(edge)], heads) + load(of_target, row, heads)
-    return score + load(of_edge, edge, heads) if len(of_edge) else score
+class _Logits(NamedTuple):
+    loops: EdgeLoops
+    heads: Span
+    slope: Value
+    of_source: RowMajor
+    of_target: RowMajor
+    of_edge: RowMajor
+
+    def of_row(self, row: Value, *needed: RowMajor) -> Iterator[tuple[Value, Value, Value]]:
+        """Each edge, its score and its logit. The first pass names the arrays that both need."""
+        code, heads = self.loops.code, self.heads
+
+        def prefetch(source: Value, edge: Value) -> None:
+            heads.prefetch(self.of_source[source])
+            for array in (self.of_edge, *needed):
+                heads.prefetch(array[edge])
+
+        for source, edge in self.loops.edges(row, prefetch if needed else None):
+            score = Variable(heads.zero())
+            with code.when(self.of_edge.rows):
+                score.set(heads.load(self.of_edge[edge]))
+            with code.when(self.of_source.rows):
+                score.set(heads.load(self.of_source[source]) + heads.load(self.of_target[row]) + score)
+            yield edge, score, leak(score, self.slope, score)
 
 
-@helper
-def _logit_rows(
-    chunk: int,
-    chunks: int,
-    indptr: Array,
-    indices: Array,
-    scores: Scores,
-    slope: float,
-    out: Array,
-    heads: Lanes,
-) -> None:
-    zero, leak = splat(0.0, out, heads), splat(slope, out, heads)
-    start, stop = chunk_rows(indptr, chunk, chunks)
-    for row in range(start, stop):
-        peak = splat(-np.inf, out, heads)
-        for edge in range(indptr[row], indptr[row + 1]):
-            score = _score(indices, scores, row, edge, heads)
-            logit = if_greater(score, zero, score, score * leak)
-            store(out, edge, logit)
-            peak = if_greater(logit, peak, logit, peak)
-        for edge in range(indptr[row], indptr[row + 1]):
-            store(out, edge, load(out, edge, heads) - peak)
+def _each_group(loops: EdgeLoops, heads: Value) -> Iterator[Span]:
+    """A loop over groups of heads. Common sizes get code of their own, without masks."""
+    code, sizes = loops.code, (1, 4, SLOTS)
+    with code.loop(0, heads, SLOTS) as first:
+        count = (heads - first).at_most(SLOTS)
+        case = code.value(len(sizes))
+        for index, size in enumerate(sizes):
+            case = where((count < size + 1) & (code.value(size - 1) < count), code.value(index), case)
+        for index in code.cases(case, len(sizes) + 1):
+            yield Span(code, first, *((sizes[index],) if index < len(sizes) else (SLOTS, count)))
+
+
+class _RunningSums:
+    """Sums of ``exp(logit - peak)`` times a term, where the peak is the largest logit so far."""
+
+    def __init__(self, zero: Value, itemsize: int, count: int) -> None:
+        # The peak starts finite, so that a logit of minus infinity gets the weight zero.
+        self.peak = Variable(constant(float(np.finfo(f"f{itemsize}").min), zero))
+        self.sums = [Variable(zero) for _ in range(count)]
+
+    def add(self, logit: Value, *terms: Value) -> None:
+        is_peak = compare(logit, ">", self.peak)
+        lower = where(is_peak, self.peak, logit)
+        self.peak.set(where(is_peak, logit, self.peak))
+        ratio = exp(lower - self.peak)
+        old, new = where(is_peak, ratio, 1.0), where(is_peak, constant(1.0, ratio), ratio)
+        for total, term in zip(self.sums, terms, strict=True):
+            total.set(total * old + term * new)
+
+    def scale(self) -> Value:
+        """One over the first sum. An infinite peak makes the whole row NaN, as in torch."""
+        return reciprocal(self.sums[0] + (self.peak - self.peak))
+
+
+@over_edges
+def _weights(loops: EdgeLoops, *arguments: Any) -> None:
+    *scores, out = arguments
+    for heads in _each_group(loops, out.width):
+        logits, one = _Logits(loops, heads, *scores), constant(1.0, heads.zero())
+        with loops.rows() as row:
+            running = _RunningSums(heads.zero(), loops.code.itemsize, 1)
+            for _, _, logit in logits.of_row(row, out):
+                running.add(logit, one)
+            scale = running.scale()
+            for edge, _, logit in logits.of_row(row):
+                heads.store(out[edge], exp(logit - running.peak) * scale)
 
 
 @kernel
-def logits(team: Team, arguments: tuple[Any, ...]) -> None:
-    """``LeakyReLU`` of each edge's score, less the largest in its row."""
-    share(team, _logit_rows, arguments)
+def weights(team: Team, arguments: tuple[Any, ...]) -> None:
+    _weights(team, arguments)
 
 
-@helper
-def _normalize_rows(chunk: int, chunks: int, indptr: Array, weights: Array, heads: Lanes) -> None:
-    start, stop = chunk_rows(indptr, chunk, chunks)
-    for row in range(start, stop):
-        total = splat(0.0, weights, heads)
-        for edge in range(indptr[row], indptr[row + 1]):
-            total = total + load(weights, edge, heads)
-        scale = splat(1.0, weights, heads) / total
-        for edge in range(indptr[row], indptr[row + 1]):
-            store(weights, edge, load(weights, edge, heads) * scale)
-
-
-@kernel
-def normalize(team: Team, arguments: tuple[Any, ...]) -> None:
-    """Make each row's weights sum to one, in place."""
-    share(team, _normalize_rows, arguments)
-
-
-@helper
-def _pull_back_rows(
-    chunk: int,
-    chunks: int,
-    indptr: Array,
-    indices: Array,
-    scores: Scores,
-    slope: float,
-    weights: Array,
-    gradient: Array,
-    row_sums: Array,
-    heads: Lanes,
-) -> None:
-    zero, leak = splat(0.0, weights, heads), splat(slope, weights, heads)
-    start, stop = chunk_rows(indptr, chunk, chunks)
-    for row in range(start, stop):
-        mean = total = zero
-        for edge in range(indptr[row], indptr[row + 1]):
-            mean = multiply_add(load(weights, edge, heads), load(gradient, edge, heads), mean)
-        for edge in range(indptr[row], indptr[row + 1]):
-            change = load(weights, edge, heads) * (load(gradient, edge, heads) - mean)
-            score = _score(indices, scores, row, edge, heads)
-            change = if_greater(score, zero, change, change * leak)
-            store(gradient, edge, change)
-            total = total + change
-        store(row_sums, row, total)
+@over_edges
+def _pull_back(loops: EdgeLoops, *arguments: Any) -> None:
+    *scores, gradient, row_sums, out = arguments
+    for heads in _each_group(loops, out.width):
+        logits, one = _Logits(loops, heads, *scores), constant(1.0, heads.zero())
+        with loops.rows() as row:
+            running = _RunningSums(heads.zero(), loops.code.itemsize, 2)
+            for edge, _, logit in logits.of_row(row, gradient, out):
+                running.add(logit, one, heads.load(gradient[edge]))
+            scale, total = running.scale(), Variable(heads.zero())
+            mean = running.sums[1] * scale
+            for edge, score, logit in logits.of_row(row):
+                change = exp(logit - running.peak) * scale * (heads.load(gradient[edge]) - mean)
+                change = leak(score, logits.slope, change)
+                heads.store(out[edge], change)
+                total.set(total + change)
+            with loops.code.when(row_sums.rows):
+                heads.store(row_sums[row], total)
 
 
 @kernel
 def pull_back(team: Team, arguments: tuple[Any, ...]) -> None:
-    """Turn the weights' gradient into that of the edges' scores, in place, and sum its rows."""
-    share(team, _pull_back_rows, arguments)
+    """From the weights' gradient, that of each edge's score, and its sum over each row."""
+    _pull_back(team, arguments)

@@ -1,15 +1,65 @@
 """The largest or smallest message that each target receives."""
 
+from functools import partial
+from typing import Any
+
+import torch
 from torch import Tensor
 
+from passband.kernels import extremum as kernels
+from passband.kernels.tiles import tiling
+from passband.nn.ops import buffers, launch
+from passband.nn.ops.edge_kernels import replayed, run
 from passband.nn.ops.pattern import Pattern
 
 
 def extremum(pattern: Pattern, x: Tensor, weights: Tensor | None, largest: bool) -> Tensor:
-    """The max or min of ``weights[e, head] * x[source]`` over each target's edges, or else zero."""
+    """The max or min of ``weights[e, head] * x[source]`` over each target's edges, or else zero.
+
+    Ties share the gradient evenly. As in PyG, a result of zero counts as one more tie.
+    """
+    if not (launch.has_kernels(x) and x.shape[1]):
+        return _in_torch(pattern, largest, x, weights)
+    return _ExtremumFunction.apply(pattern, largest, torch.is_grad_enabled(), x, weights)
+
+
+def _in_torch(pattern: Pattern, largest: bool, x: Tensor, weights: Tensor | None) -> Tensor:
     messages = x[pattern.sources]
     if weights is not None:
-        messages = (messages.unflatten(1, (weights.shape[1], -1)) * weights[:, :, None]).flatten(1)
+        by_head = messages.unflatten(1, (weights.shape[1], x.shape[1] // weights.shape[1]))
+        messages = (by_head * weights[:, :, None]).flatten(1)
     places = pattern.targets.long()[:, None].expand_as(messages)
     zeros, reduce = x.new_zeros(pattern.shape[0], x.shape[1]), "amax" if largest else "amin"
+    # torch saves the result for its gradient, and the caller may change it.
     return zeros.scatter_reduce(0, places, messages, reduce, include_self=False).clone()
+
+
+class _ExtremumFunction(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, pattern: Pattern, largest: bool, has_graph: bool, x: Tensor, weights: Any
+    ) -> Tensor:
+        heads = 1 if weights is None else weights.shape[1]
+        tiles, shape = tiling(heads, x.shape[1] // heads), (pattern.shape[0], x.shape[1])
+        is_recorded = has_graph and any(ctx.needs_input_grad)
+        out, counts = buffers.empty(shape, x), buffers.empty(shape, x) if is_recorded else None
+        words = pattern.size if is_recorded else 0, len(tiles) * 8 // x.element_size()
+        ties = buffers.empty(words, x)
+        arguments = 1.0 if largest else -1.0, ties.numpy().view("int64"), weights, x, counts, out
+        run(kernels.extremum, pattern.rows, x, tiles, *arguments)
+        ctx.pattern, ctx.largest, ctx.tiles = pattern, largest, tiles
+        ctx.save_for_backward(x, weights, ties, counts)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        pattern, (x, weights, ties, counts) = ctx.pattern, ctx.saved_tensors
+        if torch.is_grad_enabled():
+            function = partial(_in_torch, pattern, ctx.largest)
+            return None, None, None, *replayed(function, [x, weights], [gradient])
+        shares = torch.div(gradient, counts, out=buffers.empty(counts.shape, x))
+        of_x = buffers.empty(x.shape, x)
+        of_weights = buffers.empty(weights.shape, x) if ctx.needs_input_grad[4] else None
+        arguments = ties.numpy().view("int64"), weights, x, shares, of_weights, of_x
+        run(kernels.pull_back, pattern.T.rows, x, ctx.tiles, *arguments)
+        return None, None, None, of_x, of_weights

@@ -1,24 +1,33 @@
 """Products whose edges have a value for each head. Nothing here is differentiable."""
 
+import numpy as np
 from torch import Tensor
 
 from passband.kernels import heads as kernels
-from passband.nn.ops import launch
-from passband.nn.ops.pattern import Matrix, Pattern
+from passband.kernels.tiles import tiling
+from passband.nn.ops.edge_kernels import run
+from passband.nn.ops.pattern import Matrix, Pattern, Rows
 
 
 def multiply(matrix: Matrix, x: Tensor, bias: Tensor | None, out: Tensor) -> None:
-    """``out = M x + bias``, for ``(edges, heads)`` values and ``(nodes, width)`` features."""
-    csr, target = matrix.csr, out.numpy()
-    heads, width, none = csr[3].shape[1], x.shape[1], target[:0]
-    offset = none if bias is None else launch.array(bias).reshape(1, width)
-    blocks = kernels.blocking(heads, width // heads, target.itemsize)
-    rest = launch.array(x), none, offset, target, (1.0, 0.0, 0.0), *blocks
-    launch.launch(kernels.multiply, (matrix.pattern.size + len(out)) * (width + 16), csr, rest)
+    """``out = M x + bias``, for ``(edges, heads)`` values. The bias is a row, or as large as out."""
+    heads, width = matrix.values.shape[1], x.shape[1]
+    addend = None if bias is None else bias.reshape(-1, width)
+    tiles = tiling(heads, width // heads)
+    run(kernels.multiply, matrix.pattern.rows, x, tiles, matrix.values, x, addend, out)
 
 
 def dots(pattern: Pattern, at_target: Tensor, at_source: Tensor, out: Tensor) -> None:
     """For each edge and head, the inner product of the features at the edge's two ends."""
-    arrays, width = map(launch.array, (at_target, at_source, out)), at_source.shape[1]
-    blocks = kernels.blocking(out.shape[1], width // out.shape[1], out.element_size())
-    launch.launch(kernels.edge_dots, pattern.size * (width + 16), *pattern.rows, *arrays, *blocks)
+    tiles = tiling(out.shape[1], at_source.shape[1] // out.shape[1])
+    run(kernels.edge_dots, pattern.rows, at_source, tiles, at_target, at_source, out)
+
+
+def sum_edges(pattern: Pattern, values: Tensor, out: Tensor) -> None:
+    """The sum of the ``(edges, heads)`` values over each target's edges."""
+    indptr, _, order = pattern.rows
+    edges = order if len(order) else np.arange(pattern.size, dtype=np.int32)
+    # The edges are the columns of a product with one head, whose entries all read the same one.
+    firsts = pattern.remember("firsts", lambda: np.zeros(pattern.size, np.int32))
+    one, tiles = values.new_ones(1, 1), tiling(1, values.shape[1])
+    run(kernels.multiply, Rows(indptr, edges, firsts), values, tiles, one, values, None, out)

@@ -1,11 +1,19 @@
 """A leaky ReLU of a sum on each edge, as in GINE's messages and GATv2's scores."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from passband.kernels import rectified as kernels
+from passband.kernels.tiles import tiling
+from passband.nn.ops import buffers, launch
+from passband.nn.ops.edge_kernels import replayed, run
 from passband.nn.ops.pattern import Pattern
+
+# A parameter's gradient is summed in parts of about this many edges, up to a limit.
+_EDGES_A_PART, _MOST_PARTS = 1024, 64
 
 
 class EdgeSum(NamedTuple):
@@ -15,23 +23,100 @@ class EdgeSum(NamedTuple):
     at_target: Tensor | None
     at_edge: Tensor | None
     projection: Tensor | None
+    """``(edge_dim, width)``, or None if the edges' rows are as wide as the nodes'."""
 
 
 def rectified_sum(pattern: Pattern, z: EdgeSum, slope: float) -> Tensor:
     """``Σ_e leaky_relu(z_e)`` for each target."""
-    zeros = z.at_source.new_zeros(pattern.shape[0], z.at_source.shape[1])
-    return zeros.index_add(0, pattern.targets, _rectified(pattern, z, slope))
+    return _rectified(pattern, z, slope, None)
 
 
 def rectified_scores(pattern: Pattern, z: EdgeSum, slope: float, vectors: Tensor) -> Tensor:
     """Each head's ``⟨vector, leaky_relu(z_e)⟩``: ``(edges, heads)``."""
-    return (_rectified(pattern, z, slope).unflatten(1, vectors.shape) * vectors).sum(2)
+    return _rectified(pattern, z, slope, vectors)
 
 
-def _rectified(pattern: Pattern, z: EdgeSum, slope: float) -> Tensor:
-    total = z.at_source[pattern.sources]
-    if z.at_target is not None:
-        total = total + z.at_target[pattern.targets]
-    if z.at_edge is not None:
-        total = total + (z.at_edge if z.projection is None else z.at_edge @ z.projection)
-    return torch.nn.functional.leaky_relu(total, slope)
+def _rectified(pattern: Pattern, z: EdgeSum, slope: float, vectors: Tensor | None) -> Tensor:
+    is_compiled = launch.has_kernels(z.at_source) and z.at_source.shape[1]
+    function = _RectifiedFunction.apply if is_compiled else _in_torch
+    projection = None if z.at_edge is None else z.projection
+    return function(pattern, float(slope), *z[:3], projection, vectors)
+
+
+def _in_torch(pattern: Pattern, slope: float, *tensors: Any) -> Tensor:
+    at_source, at_target, at_edge, projection, vectors = tensors
+    z = at_source[pattern.sources]
+    if at_target is not None:
+        z = z + at_target[pattern.targets]
+    if at_edge is not None:
+        z = z + (at_edge if projection is None else at_edge @ projection)
+    z = torch.nn.functional.leaky_relu(z, slope) if slope else z.relu()
+    if vectors is None:
+        return z.new_zeros(pattern.shape[0], z.shape[1]).index_add(0, pattern.targets, z)
+    return (z.unflatten(1, vectors.shape) * vectors).sum(2)
+
+
+def _by_use(at_edge: Tensor | None, projection: Tensor | None) -> tuple[Tensor | None, ...]:
+    """The kernels have one argument for rows that are added, and one for those to project."""
+    return (at_edge, None) if projection is None else (None, at_edge)
+
+
+class _RectifiedFunction(torch.autograd.Function):
+    """The scores, or without vectors the sums."""
+
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, slope: float, *tensors: Any) -> Tensor:
+        at_source, at_target, at_edge, projection, vectors = tensors
+        width = at_source.shape[1]
+        tiles = tiling(1, width) if vectors is None else tiling(*vectors.shape)
+        ctx.pattern, ctx.slope, ctx.tiles = pattern, slope, tiles
+        ctx.save_for_backward(*tensors)
+        terms = tiles, slope, at_target, at_source, *_by_use(at_edge, projection), projection
+        if vectors is None:
+            out = buffers.empty((pattern.shape[0], width), at_source)
+            run(kernels.sums, pattern.rows, at_source, *terms, out)
+        else:
+            out = buffers.empty((pattern.size, vectors.shape[0]), at_source)
+            run(kernels.scores, pattern.rows, at_source, *terms, vectors.reshape(1, width), out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        pattern, tensors, needs = ctx.pattern, ctx.saved_tensors, ctx.needs_input_grad[2:]
+        if torch.is_grad_enabled():
+            return None, None, *replayed(partial(_in_torch, pattern, ctx.slope), tensors, [gradient])
+        at_source, at_target, at_edge, projection, vectors = tensors
+        gradient, width = buffers.contiguous(gradient), at_source.shape[1]
+        parts = min(1 + pattern.size // _EDGES_A_PART, _MOST_PARTS)
+        of_source, of_target, of_edge = (
+            buffers.empty(tensor.shape, tensor) if is_needed else None
+            for tensor, is_needed in zip(tensors[:3], needs, strict=False)
+        )
+        if of_edge is not None and projection is not None:
+            of_edge.zero_()
+        of_projection = gradient.new_zeros(parts * len(projection), width) if needs[3] else None
+        of_vectors = gradient.new_empty(parts, width) if needs[4] else None
+
+        def pull_back(is_transposed: bool, of_own: Tensor | None, is_first: bool) -> None:
+            ends = (at_source, at_target) if is_transposed else (at_target, at_source)
+            terms = ctx.tiles, ctx.slope, *ends, *_by_use(at_edge, projection), projection
+            outputs = (*_by_use(of_edge, projection), of_projection) if is_first else (None,) * 3
+            if vectors is None:
+                kernel = kernels.pull_back_sums
+                rest: Any = (None, gradient) if is_transposed else (gradient, None)
+            else:
+                kernel = kernels.pull_back_scores
+                rest = vectors.reshape(1, width), gradient, of_vectors if is_first else None
+            rows = (pattern.T if is_transposed else pattern).rows
+            run(kernel, rows, at_source, *terms, *outputs, of_own, *rest, parts=parts)
+
+        # Either pass can give the gradients of the edges and the parameters.
+        if needs[0]:
+            pull_back(True, of_source, is_first=True)
+        if needs[1] or not needs[0]:
+            pull_back(False, of_target, is_first=not needs[0])
+        if of_projection is not None:
+            of_projection = of_projection.view(parts, *projection.shape).sum(0)
+        if of_vectors is not None:
+            of_vectors = of_vectors.sum(0).view(vectors.shape)
+        return None, None, of_source, of_target, of_edge, of_projection, of_vectors
