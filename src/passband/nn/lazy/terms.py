@@ -93,7 +93,7 @@ def _with_a_weight_each(group: list[Term]) -> Summand:
         matrix = matrix or term.matrix
     powers = range(min(weights), max(weights) + 1)
     if len(powers) == 1:
-        stack = weight[None]
+        stack = weights[powers[0]][None]
     else:
         stack = torch.stack([weights[k] if k in weights else 0 * weight for k in powers])
     return Summand(matrix, (PRODUCT,) * powers[-1], group[0].x, stack)
