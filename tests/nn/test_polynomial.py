@@ -1,16 +1,19 @@
 """Sums of polynomials, against dense algebra in float64."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch.autograd import grad, gradcheck, gradgradcheck
+from torch.autograd.graph import get_gradient_edge
 from torch.testing import assert_close
 
 from passband.nn.ops import compressed, dense, fused, launch
 from passband.nn.ops.pattern import Matrix, Pattern
 from passband.nn.ops.polynomial import Summand, total_of
 from passband.nn.ops.sparse import PRODUCT, step
+from passband.probing.pullback import Pullback
 
 WIDTHS = [1, 2, 3, 7, 8, 15, 16, 17, 31, 33, 64, 65, 100, 129, 150]
 
@@ -18,6 +21,8 @@ WIDTHS = [1, 2, 3, 7, 8, 15, 16, 17, 31, 33, 64, 65, 100, 129, 150]
 @pytest.fixture(autouse=True)
 def small_products_too(monkeypatch):
     monkeypatch.setattr(dense, "_SMALLEST_PRODUCT", 0)
+    monkeypatch.setattr(dense, "_FEWEST_ROWS", 0)
+    monkeypatch.setattr(fused, "_BEATS_BLAS", True)
 
 
 def random_matrix(rows, columns, dtype=torch.float64, has_diagonal=False):
@@ -215,3 +220,20 @@ def test_a_sample_that_misleads_and_a_write_through_numpy():
     x.normal_().view(-1)[compressed._sample(x.numel())] = 0
     assert compressed.compress(x) is None
     assert_close(dense.mix(x, weight), x @ weight)
+
+
+def test_the_probe_pulls_a_gradient_back_through_a_sum_in_few_channels():
+    x, matrix = torch.randn(9, 40).double().requires_grad_(), random_matrix(9, 9)
+    other, scales = torch.randn(9, 3).double().requires_grad_(), torch.randn(3, 1).double()
+    smooth = total_of([Summand(matrix, (PRODUCT,) * 2, x, scales)])
+    out = total_of(
+        [
+            Summand(None, (), other, scales[:1]),
+            Summand(matrix, (PRODUCT,), smooth, torch.randn(2, 40, 3).double()),
+            Summand(None, (), smooth, torch.randn(1, 40, 3).double()),
+        ]
+    )
+    pullback = Pullback(out, [SimpleNamespace(edge=get_gradient_edge(x), shape=x.shape)])
+    cotangent, (basis,) = torch.randn_like(out), pullback.bases
+    assert basis.shape == (40, 9)
+    assert_close(pullback(cotangent)[0] @ basis.T, grad(out, x, cotangent)[0])

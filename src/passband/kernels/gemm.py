@@ -4,7 +4,9 @@ An addend may be null, the output itself, or with a stride of zero a single row 
 """
 
 from passband.kernels.codegen import Code, Reals, Value, Variable
+from passband.kernels.simd import prefetch_line
 
+TILE_ROWS = 48
 # Six rows of sums and their operands take 15 of 16 registers, or at twice the width 29 of 32.
 _ROWS = 6
 
@@ -21,14 +23,30 @@ def multiply(
     addend: Reals,
     addend_stride: Value,
     out: Reals,
+    soon: Reals,
+    soon_width: Value,
+    later: Reals,
+    later_width: Value,
 ) -> None:
-    """``out = A b + addend``, where ``A[i, k]`` is ``a[i·down + k·along]``."""
+    """``out = A b + addend``, where ``A[i, k]`` is ``a[i·down + k·along]``.
+
+    Meanwhile it prefetches a tile from ``soon`` and one from ``later``, at an even pace.
+    """
+    columns = code.registers // 8 * code.lanes
+    turns = (width + (columns - 1)) // columns * ((rows + (_ROWS - 1)) // _ROWS) * depth
+    streams = [
+        (Variable(start), (size * TILE_ROWS + turns - 1) // turns)
+        for start, size in ((soon, soon_width), (later, later_width))
+    ]
     for block in code.blocks(width, code.registers // 8):
         with code.loop(0, rows, _ROWS) as first:
             # A last group of fewer than six rows repeats its last row, which saves a separate loop.
             group = [(first + i).at_most(rows - 1) for i in range(_ROWS)]
             lefts, totals = [a + row * down for row in group], [block.zero() for _ in group]
             with code.loop(0, depth) as k:
+                for place, pace in streams:
+                    prefetch_line(code.builder, place.raw)
+                    place.set(place + pace)
                 right = block.load(b + k * width)
                 for left, total in zip(lefts, totals, strict=True):
                     total.set(total + right * left[k * along])

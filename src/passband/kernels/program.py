@@ -6,13 +6,14 @@ for each sparse matrix, and the addresses of the arrays that the program asks fo
 """
 
 import struct
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from passband.base.arrays import Array
 from passband.kernels import gemm, spmm
+from passband.kernels.gemm import TILE_ROWS
 from passband.kernels.panels import CACHE_LINE
 from passband.kernels.sweep import ROUTINES
 
@@ -24,7 +25,6 @@ SYSTEM, INPUT, SPARSE, ALLOCATED = range(4)
 # of it to the next.
 _ZERO, _CHUNKS, _SHARED, _TILE, _SUMS, _CHUNK_BYTES = ((SYSTEM, i) for i in range(6))
 
-TILE_ROWS = 48
 # Threads share the copying and summing of weights with more entries than this.
 _SERIAL_ENTRIES = 2**15
 
@@ -158,7 +158,9 @@ class ProgramWriter:
             return self.step(x, (1.0, 0.0, 0.0), weight, NOTHING, addend, out)
         operands = x.address, x.stride, 1, weight.address, addend.address, addend.stride
         self._pass_work += x.width * out.width // 8 + out.width
-        return self._add(gemm.multiply, _ROWS, out.width, x.width, *operands, out.address)
+        return self._add(
+            gemm.multiply, _ROWS, out.width, x.width, *operands, out.address, *_next_tiles(x, out)
+        )
 
     def scale(self, x: Dense, scales: Dense, addend: Dense, out: Dense) -> None:
         """``out = x * scales + addend``."""
@@ -183,7 +185,7 @@ class ProgramWriter:
         sums = self._sums_for(out)
         operands = x.address, 1, x.stride, y.address, sums, y.width, sums
         self._pass_work += x.width * y.width // 8
-        return self._add(gemm.multiply, x.width, y.width, _ROWS, *operands)
+        return self._add(gemm.multiply, x.width, y.width, _ROWS, *operands, *_next_tiles(x, y))
 
     def end_pass(self, rows: int) -> None:
         """Run the instructions so far on as many rows as this input says."""
@@ -220,7 +222,9 @@ class ProgramWriter:
     def _start_pass(self) -> None:
         self._body: list[Argument | int] = []
         self._reductions: list[list[Argument | int]] = []
-        self._indptr, self._sums, self._pass_work = Argument(), 0, 0
+        self._indptr: Argument = Argument()
+        self._sums: int = 0
+        self._pass_work: int = 0
 
     def _add(self, routine: Callable[..., None], *arguments: Argument | int) -> None:
         self._body += _instruction(routine, *arguments)
@@ -253,6 +257,13 @@ class ProgramWriter:
 
     def _bytes(self, count: int) -> int:
         return -(-count * self._itemsize // CACHE_LINE) * CACHE_LINE
+
+
+def _next_tiles(*matrices: Dense) -> Iterator[Argument | int]:
+    """For each matrix, the address of the tile after the current one, and its width."""
+    for address, width, _ in matrices:
+        yield address._replace(constant=address.constant + TILE_ROWS * address.per_first_row)
+        yield width if address.per_first_row else 0
 
 
 def _instruction(routine: Callable[..., None], *values: Argument | int) -> list[Argument | int]:

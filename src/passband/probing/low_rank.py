@@ -6,7 +6,7 @@ through those steps needs only the coordinates in that span. This saves time and
 If the input passes through any other kind of step, the ordinary backward pass is used.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -119,23 +119,27 @@ def _product(node: Any, position: int) -> _Product | None:
                 counts = [len(part.weights) for part in parts]
                 return _Product(
                     torch.cat([part.weights for part in parts]),
-                    lambda g, w: _applied(parts, g, w.mT.split(counts)),
+                    lambda g, w: total_of(
+                        [
+                            part._replace(x=g, weights=weights)
+                            for part, weights in zip(parts, w.mT.split(counts), strict=True)
+                        ]
+                    ),
                 )
     return None
 
 
 def _transposed_summands(node: Any, position: int) -> list[Summand]:
-    """The summands of a node that take this argument as their x, with their matrices transposed."""
+    """The summands of a node that take this argument as their x, with their matrices transposed.
+
+    Their x is left empty, for a gradient to replace.
+    """
     stacks = node.saved_tensors[-len(node.recurrences) :]
     return [
-        Summand(matrix and matrix.T, steps, weights, weights.detach())
+        Summand(matrix and matrix.T, steps, torch.empty(0), weights.detach())
         for (matrix, steps, which), weights in zip(node.recurrences, stacks, strict=True)
         if which == position
     ]
-
-
-def _applied(parts: list[Summand], x: Tensor, stacks: Sequence[Tensor]) -> Tensor:
-    return total_of([p._replace(x=x, weights=w) for p, w in zip(parts, stacks, strict=True)])
 
 
 def _channelwise(
@@ -151,6 +155,10 @@ def _channelwise(
             index = saved_argument(node, "index")
             if index.stride(1) == 0 and index.shape == before:
                 return lambda g: g.index_select(0, index[:, 0])
+        case _ if compat.function_of(node) is PolynomialFunction:
+            parts = _transposed_summands(node, position)
+            if parts and all(part.weights.shape[1:] == (1,) for part in parts):
+                return lambda g: total_of([part._replace(x=g) for part in parts])
         case _ if before != after:
             return None
         case "add" | "sub", 0:

@@ -51,7 +51,7 @@ def compress(x: Tensor) -> CompressedRows | None:
     if width < _NARROWEST or total < _FEWEST_ENTRIES:
         return None
     dense = buffers.array(x)
-    found = np.count_nonzero(dense.take(_sample(total)))
+    found = int(np.count_nonzero(dense.take(_sample(total))))
     if found > _MOST_NONZERO:
         return None
     # There is room for twice the sample's share and more. Memory that is not reached costs nothing.

@@ -8,8 +8,8 @@ from torch import Tensor
 from passband.nn.ops import buffers, fused
 from passband.nn.ops.batched import slicewise
 
-# With fewer multiplications than this, torch's own product and its node cost less than ours.
-_SMALLEST_PRODUCT = 2**22
+# With fewer multiplications or rows than these, torch's own product and its node cost less.
+_SMALLEST_PRODUCT, _FEWEST_ROWS = 2**23, 256
 
 _PLAIN_PRODUCT = ((None, (), 0),)
 
@@ -30,12 +30,10 @@ def mix(x: Tensor, weight: Tensor, total: Tensor | None = None) -> Tensor:
 
 def is_small(x: Tensor, weight: Tensor) -> bool:
     """Whether to leave the product of these to torch."""
-    size = x.shape[:-1].numel() * weight.shape[-1]
-    return (
-        size * x.shape[-1] < _SMALLEST_PRODUCT
-        and size * x.element_size() < buffers.SMALLEST_BYTES
-        and not is_autocast(x)
-    )
+    rows = x.shape[:-1].numel()
+    size = rows * weight.shape[-1]
+    is_quick = size * x.shape[-1] < _SMALLEST_PRODUCT or rows < _FEWEST_ROWS
+    return is_quick and size * x.element_size() < buffers.SMALLEST_BYTES and not is_autocast(x)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

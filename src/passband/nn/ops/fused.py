@@ -18,7 +18,9 @@ from passband.nn.ops.pattern import Matrix
 from passband.nn.ops.plans import Factors, Steps
 
 # Larger weights leave the second-level cache, and BLAS overtakes the kernel.
-_MOST_WEIGHT_BYTES = 2**19
+_MOST_WEIGHT_BYTES = 2**20
+# Plain dense products were measured against MKL only, and need OpenMP to use several threads.
+_BEATS_BLAS = torch.backends.mkl.is_available() and launch.has_openmp()
 _ZEROS = {torch.float32: np.float32(0), torch.float64: np.float64(0)}
 
 Recurrence = tuple[Matrix | None, Steps, int]
@@ -72,7 +74,7 @@ def prepare(
     if dtype not in _ZEROS:
         return None
     for tensor in tensors if bias is None else (*tensors, bias):
-        if tensor.dtype is not dtype or not launch.has_kernels(tensor):
+        if tensor.dtype is not dtype or not launch.has_kernels(tensor) or tensor.is_neg():
             return None
     shapes, itemsize = [x.shape for x in tensors[:count]], dtype.itemsize
     if any(len(shape) != 2 or not shape[1] for shape in shapes):
@@ -82,7 +84,9 @@ def prepare(
     summands, largest = [], [0] * count
     for (matrix, steps, which), weights in zip(recurrences, tensors[count:], strict=True):
         shape = weights.shape
-        if 0 in shape or (matrix and steps and not _takes(matrix, rows, shapes[which][0], dtype)):
+        if not weights.data_ptr() or 0 in shape:
+            return None
+        if matrix and steps and not _takes(matrix, rows, shapes[which][0], dtype):
             return None
         if len(shape) == 3:
             largest[which] = max(largest[which], shape[2])
@@ -96,6 +100,8 @@ def prepare(
             return None
         features.append((width, length == rows, sparse is not None))
         compressed.append(sparse)
+    if not (_BEATS_BLAS or any(compressed) or any(steps for _, steps, _ in recurrences)):
+        return None
     layout = itemsize, tuple(features), tuple(summands)
     return FusedSum(layout, recurrences, [rows, *(shape[0] for shape in shapes)], compressed)
 

@@ -26,6 +26,10 @@ def has_kernels(tensor: Tensor) -> bool:
     return tensor.is_cpu
 
 
+def has_openmp() -> bool:
+    return bool(_launcher)
+
+
 def launch(kernel: Callable[..., None], work: int, *arguments: Any, one_pass: bool = True) -> None:
     """Run a kernel whose first argument is an ``openmp.Team``.
 

@@ -94,8 +94,11 @@ class _Polynomial(NamedTuple):
             if k >= skipped and total:
                 self._mix(term, k, *total.operands())
             if k >= skipped and gradients:
-                add = writer.inner_products if len(self.shape) == 3 else writer.column_sums
-                add(probe, term, gradients[k - skipped])
+                if len(self.shape) == 3:
+                    writer.inner_products(probe, term, gradients[k - skipped])
+                else:
+                    assert isinstance(probe, Dense)
+                    writer.column_sums(probe, term, gradients[k - skipped])
 
         if last < 2:
             yield

@@ -163,7 +163,7 @@ class PolynomialFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, recurrences: Sequence[Recurrence], *tensors: Any) -> Tensor:
         count = len(tensors) - len(recurrences) - 1
-        saved = [None] * count + list(tensors[count:-1])
+        saved: list[Any] = [None] * count + list(tensors[count:-1])
         for (_, _, which), weights in zip(recurrences, saved[count:], strict=True):
             if weights.requires_grad:
                 saved[which] = tensors[which]
