@@ -161,7 +161,9 @@ def test_softmax_keeps_the_precision_of_small_weights(dtype):
     gaps = torch.linspace(0, math.log(info.tiny) + 1, 5000, dtype=dtype)
     scores, nodes = torch.stack([gaps * 0, gaps]), torch.zeros(2, dtype=torch.int32)
     weights = edge_softmax(Pattern(nodes, nodes, (1, 1)), scores)
-    torch.testing.assert_close(weights.double(), scores.double().softmax(0), rtol=4 * info.eps, atol=0)
+    torch.testing.assert_close(
+        weights.double(), scores.double().softmax(0), rtol=4 * info.eps, atol=0
+    )
 
 
 @pytest.mark.parametrize("special", [-math.inf, math.inf, math.nan, -1e30, 1e30])

@@ -1,7 +1,7 @@
 """The frame of a kernel that passes over each row's edges: its arguments, threads and loops."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 from numba import types
@@ -14,11 +14,13 @@ from passband.kernels.lanewise import where
 from passband.kernels.openmp import emit_share, first_row
 
 
+@dataclass
 class RowMajor:
     """An array with two axes. One without rows stands for an argument that was left out."""
 
-    def __init__(self, data: Value, rows: Value, width: Value) -> None:
-        self.data, self.rows, self.width = data, rows, width
+    data: Value
+    rows: Value
+    width: Value
 
     def __getitem__(self, row: Value | int) -> Value:
         """The address of a row."""
@@ -26,25 +28,37 @@ class RowMajor:
 
 
 class EdgeLoops:
-    """One part of the rows of a CSR pattern."""
+    """A kernel's arguments, and loops over one part of the rows of a CSR pattern."""
 
-    def __init__(self, code: Code, part: Value, parts: Value, *csr: RowMajor) -> None:
-        self.code, self.part = code, part
-        self._indptr, self._indices, self._order = csr
-        indptr, rows = self._indptr.data, self._indptr.rows - 1
-        self._bounds = [first_row(code, indptr, rows, part + i, parts) for i in (0, 1)]
+    def __init__(
+        self, code: Code, part: Value, parts: Value, factor: Value, *arrays: RowMajor
+    ) -> None:
+        self.code, self.part, self.factor = code, part, factor
+        indptr, self._indices, self._order, self.tiles, table = arrays
+        self._indptr, self._table = indptr.data, table.data + 1
+        self._bounds = [
+            first_row(code, indptr.data, indptr.rows - 1, part + i, parts) for i in (0, 1)
+        ]
+
+    def take(self, count: int) -> list[RowMajor]:
+        """The next arrays in the table."""
+        table, self._table = self._table, self._table + 3 * count
+        return [
+            RowMajor(table[i].as_pointer(self.code.real), table[i + 1], table[i + 2])
+            for i in range(0, 3 * count, 3)
+        ]
 
     def rows(self) -> Any:
         return self.code.loop(*self._bounds)
 
     def degree(self, row: Value) -> Value:
-        return self._indptr.data[row + 1] - self._indptr.data[row]
+        return self._indptr[row + 1] - self._indptr[row]
 
     def edges(
         self, row: Value, prefetch: Callable[[Value, Value], None] | None = None, ahead: int = AHEAD
     ) -> Iterator[tuple[Value, Value]]:
         """A loop that gives each entry's column and edge. ``prefetch`` gets a later entry's."""
-        with self.code.loop(self._indptr.data[row], self._indptr.data[row + 1]) as entry:
+        with self.code.loop(self._indptr[row], self._indptr[row + 1]) as entry:
             if prefetch is not None:
                 prefetch(*self._entry((entry + ahead).at_most(self._indices.rows - 1)))
             yield self._entry(entry)
@@ -56,24 +70,26 @@ class EdgeLoops:
         return self._indices.data[entry], self.code.value(edge.raw)
 
 
-def over_edges(body: Callable[..., None]) -> Any:
-    """An intrinsic of ``(team, arguments)`` that runs ``body(loops, *rest)`` on each part.
+def over_edges(body: Callable[[EdgeLoops], None]) -> Any:
+    """An intrinsic of ``(team, arguments)`` that runs the body on each part of the rows.
 
-    The arguments are the numbers of chunks and of parts, CSR's ``indptr``, ``indices`` and
-    ``order``, and the rest. The last is an array of the kernel's precision. Each chunk is one part,
-    unless the caller chooses their number, in order to have a partial sum for each.
+    The arguments are the number of chunks, a factor of the kernel's precision, CSR's ``indptr``,
+    ``indices`` and ``order``, the tiles, and a table. The table holds the number of parts, or zero
+    for one a chunk, and then each array's address, rows and width. numba would take longer to
+    compile the unpacking of those arrays than the kernel itself.
     """
 
     def declare(_: Any, team: Any, arguments: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            real = context.get_value_type(arguments[-1].dtype)
-
-            def emit_chunk(inner: Any, index: Any, *values: Any) -> None:
-                code = Code(context, inner, real)
-                chunks, chosen, *rest = map(partial(_argument, code), arguments, values)
-                chunk, parts = code.value(index), where(chosen < 1, chunks, chosen)
+            def emit_chunk(inner: Any, *values: Any) -> None:
+                code = Code(context, inner, context.get_value_type(arguments[1]))
+                chunk, chunks, factor = map(code.value, values[:3])
+                arrays = [
+                    _read(code, *pair) for pair in zip(arguments[2:], values[3:], strict=True)
+                ]
+                parts = where(arrays[-1].data[0] < 1, chunks, arrays[-1].data[0])
                 with code.loop(chunk * parts // chunks, (chunk + 1) * parts // chunks) as part:
-                    body(EdgeLoops(code, part, parts, *rest[:3]), *rest[3:])
+                    body(EdgeLoops(code, part, parts, factor, *arrays))
 
             members, values = (cgutils.unpack_tuple(builder, each) for each in args)
             emit_share(builder, members, values, emit_chunk)
@@ -83,11 +99,7 @@ def over_edges(body: Callable[..., None]) -> Any:
     return intrinsic(declare)
 
 
-def _argument(code: Code, kind: Any, raw: Any) -> Any:
-    if isinstance(kind, types.Float):
-        return code.value(code.builder.fptrunc(raw, code.real))
-    if not isinstance(kind, types.Array):
-        return code.value(raw)
+def _read(code: Code, kind: Any, raw: Any) -> RowMajor:
     array = code.context.make_array(kind)(code.context, code.builder, raw)
     shape = [*cgutils.unpack_tuple(code.builder, array.shape), 1]
     return RowMajor(*map(code.value, (array.data, *shape[:2])))

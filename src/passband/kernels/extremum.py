@@ -1,4 +1,4 @@
-"""The largest of each row's messages ``sign · weights[e, head] · x[column]``, times the sign.
+"""Each row's largest message ``weights[e, head] · x[column]``. With the factor -1, the least.
 
 The forward pass records, in one bit for each edge and channel, which messages equal the result. So
 the backward pass reads one row of features for each edge, and does not need the result.
@@ -24,6 +24,10 @@ def _weighted(loops: EdgeLoops, tile: Tile, value: Value, weights: RowMajor, edg
     return result
 
 
+def _words(row: Value) -> Value:
+    return Value(row.builder, row.builder.bitcast(row.raw, INTEGER.as_pointer()))
+
+
 def _packed(mask: Value) -> Value:
     bits = mask.builder.bitcast(mask.raw, ir.IntType(mask.raw.type.count))
     return Value(mask.builder, mask.builder.zext(bits, INTEGER))
@@ -35,24 +39,16 @@ def _unpacked(bits: Value, lanes: int) -> Value:
 
 
 @over_edges
-def _extremum(
-    loops: EdgeLoops,
-    tiles: RowMajor,
-    sign: Value,
-    ties: RowMajor,
-    weights: RowMajor,
-    x: RowMajor,
-    counts: RowMajor,
-    out: RowMajor,
-) -> None:
-    for tile in each_tile(loops, tiles):
+def _extremum(loops: EdgeLoops) -> None:
+    ties, weights, x, counts, out = loops.take(5)
+    for tile in each_tile(loops):
         with loops.rows() as row:
             peak = Variable(constant(-math.inf, tile.zero()))
             for source, edge in tile.edges(row, by_column=[x], by_head=[weights], whole=[ties]):
-                message = _weighted(loops, tile, tile.load(x[source]), weights, edge) * sign
+                message = _weighted(loops, tile, tile.load(x[source]), weights, edge) * loops.factor
                 larger = where(compare(message, ">", peak), message, peak)
                 peak.set(where(compare(message, "==", message), larger, message))
-            best = where(loops.degree(row) < 1, tile.zero(), peak * sign)
+            best = where(loops.degree(row) < 1, tile.zero(), peak * loops.factor)
             tile.store(out[row], best)
             with loops.code.when(counts.rows):
                 # torch counts the zero that the result starts from as one of the ties.
@@ -60,7 +56,7 @@ def _extremum(
                 for source, edge in loops.edges(row):
                     message = _weighted(loops, tile, tile.load(x[source]), weights, edge)
                     is_tie = compare(message, "==", best)
-                    ties[edge][tile.index] = _packed(is_tie)
+                    _words(ties[edge])[tile.index] = _packed(is_tie)
                     count.set(where(is_tie, count + 1.0, count))
                 tile.store(counts[row], count)
 
@@ -72,21 +68,13 @@ def extremum(team: Team, arguments: tuple[Any, ...]) -> None:
 
 
 @over_edges
-def _pull_back(
-    loops: EdgeLoops,
-    tiles: RowMajor,
-    ties: RowMajor,
-    weights: RowMajor,
-    x: RowMajor,
-    shares: RowMajor,
-    of_weights: RowMajor,
-    of_x: RowMajor,
-) -> None:
-    for tile in each_tile(loops, tiles):
+def _pull_back(loops: EdgeLoops) -> None:
+    ties, weights, x, shares, of_weights, of_x = loops.take(6)
+    for tile in each_tile(loops):
         with loops.rows() as row:
             total, by_head = Variable(tile.zero()), [weights, of_weights]
             for target, edge in tile.edges(row, by_column=[shares], by_head=by_head, whole=[ties]):
-                is_tie = _unpacked(ties[edge][tile.index], tile.lanes)
+                is_tie = _unpacked(_words(ties[edge])[tile.index], tile.lanes)
                 # A product, as in torch, so that a NaN result gives all its messages a NaN gradient.
                 share = tile.load(shares[target]) * as_numbers(is_tie, total)
                 total.set(total + _weighted(loops, tile, share, weights, edge))

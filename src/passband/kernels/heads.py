@@ -3,22 +3,16 @@
 from typing import Any
 
 from passband.kernels.codegen import Variable
-from passband.kernels.edge_loops import EdgeLoops, RowMajor, over_edges
+from passband.kernels.edge_loops import EdgeLoops, over_edges
 from passband.kernels.jit import kernel
 from passband.kernels.openmp import Team
 from passband.kernels.tiles import each_tile
 
 
 @over_edges
-def _multiply(
-    loops: EdgeLoops,
-    tiles: RowMajor,
-    values: RowMajor,
-    x: RowMajor,
-    addend: RowMajor,
-    out: RowMajor,
-) -> None:
-    for tile in each_tile(loops, tiles):
+def _multiply(loops: EdgeLoops) -> None:
+    values, x, addend, out = loops.take(4)
+    for tile in each_tile(loops):
         with loops.rows() as row:
             total = Variable(tile.load_or_zero(addend, row.at_most(addend.rows - 1)))
             for source, edge in tile.edges(row, by_column=[x], by_head=[values]):
@@ -33,10 +27,9 @@ def multiply(team: Team, arguments: tuple[Any, ...]) -> None:
 
 
 @over_edges
-def _edge_dots(
-    loops: EdgeLoops, tiles: RowMajor, at_target: RowMajor, at_source: RowMajor, out: RowMajor
-) -> None:
-    for tile in each_tile(loops, tiles):
+def _edge_dots(loops: EdgeLoops) -> None:
+    at_target, at_source, out = loops.take(3)
+    for tile in each_tile(loops):
         with loops.rows() as row:
             own = tile.load(at_target[row])
             for source, edge in tile.edges(row, by_column=[at_source], by_head=[out]):

@@ -2,7 +2,8 @@
 
 ``z = own[row] + other[column] + at_edge[edge] @ projection``, and any term may be left out. The
 backward kernels compute z again, and sum its gradient over each row. So they run on the transposed
-pattern, with ``own`` and ``other`` exchanged, for the gradient of the sources.
+pattern, with ``own`` and ``other`` exchanged, for the gradient of the sources. The kernels'
+factor is the slope.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,8 +21,6 @@ class _Terms(NamedTuple):
     """The arguments that all four kernels start with."""
 
     loops: EdgeLoops
-    tiles: RowMajor
-    slope: Value
     own: RowMajor
     other: RowMajor
     at_edge: RowMajor
@@ -71,13 +70,13 @@ class _Outputs(NamedTuple):
 
 
 @over_edges
-def _sums(*arguments: Any) -> None:
-    z, out = _Terms(*arguments[:8]), arguments[8]
-    for tile in each_tile(z.loops, z.tiles):
-        with z.loops.rows() as row:
+def _sums(loops: EdgeLoops) -> None:
+    z, (out,) = _Terms(loops, *loops.take(5)), loops.take(1)
+    for tile in each_tile(loops):
+        with loops.rows() as row:
             total = Variable(tile.zero())
             for _, _, value in z.of_row(tile, row):
-                total.set(total + leak(value, z.slope, value))
+                total.set(total + leak(value, loops.factor, value))
             tile.store(out[row], total)
 
 
@@ -87,17 +86,18 @@ def sums(team: Team, arguments: tuple[Any, ...]) -> None:
 
 
 @over_edges
-def _pull_back_sums(*arguments: Any) -> None:
-    z, out, (by_row, by_column) = _Terms(*arguments[:8]), _Outputs(*arguments[8:12]), arguments[12:]
-    for tile in each_tile(z.loops, z.tiles):
-        with z.loops.rows() as row:
+def _pull_back_sums(loops: EdgeLoops) -> None:
+    z, out = _Terms(loops, *loops.take(5)), _Outputs(*loops.take(4))
+    by_row, by_column = loops.take(2)
+    for tile in each_tile(loops):
+        with loops.rows() as row:
             total = Variable(tile.zero())
             for column, edge, value in z.of_row(tile, row, [by_column], [out.at_edge]):
                 gradient = tile.load(where(by_row.rows < 1, by_column[column], by_row[row]))
-                change = leak(value, z.slope, gradient)
+                change = leak(value, loops.factor, gradient)
                 total.set(total + change)
                 out.add(z, tile, edge, change)
-            with z.loops.code.when(out.own.rows):
+            with loops.code.when(out.own.rows):
                 tile.store(out.own[row], total)
 
 
@@ -108,13 +108,13 @@ def pull_back_sums(team: Team, arguments: tuple[Any, ...]) -> None:
 
 
 @over_edges
-def _scores(*arguments: Any) -> None:
-    z, (vectors, out) = _Terms(*arguments[:8]), arguments[8:]
-    for tile in each_tile(z.loops, z.tiles):
+def _scores(loops: EdgeLoops) -> None:
+    z, (vectors, out) = _Terms(loops, *loops.take(5)), loops.take(2)
+    for tile in each_tile(loops):
         vector = tile.load(vectors[0])
-        with z.loops.rows() as row:
+        with loops.rows() as row:
             for _, edge, value in z.of_row(tile, row, by_head=[out]):
-                tile.store_sums(out[edge], vector * leak(value, z.slope, value))
+                tile.store_sums(out[edge], vector * leak(value, loops.factor, value))
 
 
 @kernel
@@ -123,22 +123,22 @@ def scores(team: Team, arguments: tuple[Any, ...]) -> None:
 
 
 @over_edges
-def _pull_back_scores(*arguments: Any) -> None:
-    z, out = _Terms(*arguments[:8]), _Outputs(*arguments[8:12])
-    code, (vectors, gradient, of_vectors) = z.loops.code, arguments[12:]
-    for tile in each_tile(z.loops, z.tiles):
+def _pull_back_scores(loops: EdgeLoops) -> None:
+    z, out = _Terms(loops, *loops.take(5)), _Outputs(*loops.take(4))
+    code, (vectors, gradient, of_vectors) = loops.code, loops.take(3)
+    for tile in each_tile(loops):
         vector, of_vector = tile.load(vectors[0]), Variable(tile.zero())
-        with z.loops.rows() as row:
+        with loops.rows() as row:
             total = Variable(tile.zero())
             for _, edge, value in z.of_row(tile, row, (), [out.at_edge], [gradient]):
-                gated = leak(value, z.slope, tile.spread(gradient[edge]))
+                gated = leak(value, loops.factor, tile.spread(gradient[edge]))
                 of_vector.set(of_vector + gated * value)
                 total.set(total + gated * vector)
                 out.add(z, tile, edge, gated * vector)
             with code.when(out.own.rows):
                 tile.store(out.own[row], total)
         with code.when(of_vectors.rows):
-            tile.store(of_vectors[z.loops.part], of_vector)
+            tile.store(of_vectors[loops.part], of_vector)
 
 
 @kernel

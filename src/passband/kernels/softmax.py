@@ -1,15 +1,17 @@
 """The softmax over each CSR row's edges, with the heads side by side in one vector.
 
 An edge's logit is ``LeakyReLU(of_source[s] + of_target[t] + of_edge[e])``. Either the nodes' scores
-or the edges' may be left out. Both kernels read a row twice, and keep nothing between the passes
-but the row's largest logit and its sums.
+or the edges' may be left out, and the kernels' factor is the slope. Both kernels read a row twice,
+and keep nothing between the passes but the row's largest logit and its sums.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from passband.base.arrays import Array
 from passband.kernels.codegen import Value, Variable
 from passband.kernels.edge_loops import EdgeLoops, RowMajor, over_edges
 from passband.kernels.jit import kernel
@@ -17,11 +19,13 @@ from passband.kernels.lanewise import compare, constant, exp, leak, reciprocal, 
 from passband.kernels.openmp import Team
 from passband.kernels.tiles import SLOTS, Span
 
+# Groups of these sizes get code of their own, without masks.
+_UNMASKED = 1, 4, SLOTS
+
 
 class _Logits(NamedTuple):
     loops: EdgeLoops
     heads: Span
-    slope: Value
     of_source: RowMajor
     of_target: RowMajor
     of_edge: RowMajor
@@ -40,20 +44,26 @@ class _Logits(NamedTuple):
             with code.when(self.of_edge.rows):
                 score.set(heads.load(self.of_edge[edge]))
             with code.when(self.of_source.rows):
-                score.set(heads.load(self.of_source[source]) + heads.load(self.of_target[row]) + score)
-            yield edge, score, leak(score, self.slope, score)
+                score.set(
+                    heads.load(self.of_source[source]) + heads.load(self.of_target[row]) + score
+                )
+            yield edge, score, leak(score, self.loops.factor, score)
 
 
-def _each_group(loops: EdgeLoops, heads: Value) -> Iterator[Span]:
-    """A loop over groups of heads. Common sizes get code of their own, without masks."""
-    code, sizes = loops.code, (1, 4, SLOTS)
-    with code.loop(0, heads, SLOTS) as first:
-        count = (heads - first).at_most(SLOTS)
-        case = code.value(len(sizes))
-        for index, size in enumerate(sizes):
-            case = where((count < size + 1) & (code.value(size - 1) < count), code.value(index), case)
-        for index in code.cases(case, len(sizes) + 1):
-            yield Span(code, first, *((sizes[index],) if index < len(sizes) else (SLOTS, count)))
+@cache
+def groups(heads: int) -> Array:
+    """These kernels' tiles: for each group of heads its case, its first head and its size."""
+    sizes = {first: min(heads - first, SLOTS) for first in range(0, heads, SLOTS)}
+    rows = [(_UNMASKED.index(n) + 1 if n in _UNMASKED else 0, i, n) for i, n in sizes.items()]
+    return np.array(rows, np.int64).reshape(-1, 3)
+
+
+def _each_group(loops: EdgeLoops) -> Iterator[Span]:
+    code = loops.code
+    with code.loop(0, loops.tiles.rows) as index:
+        kind, first, size = (loops.tiles[index][i] for i in range(3))
+        for case in code.cases(kind, len(_UNMASKED) + 1):
+            yield Span(code, first, _UNMASKED[case - 1]) if case else Span(code, first, SLOTS, size)
 
 
 class _RunningSums:
@@ -79,9 +89,9 @@ class _RunningSums:
 
 
 @over_edges
-def _weights(loops: EdgeLoops, *arguments: Any) -> None:
-    *scores, out = arguments
-    for heads in _each_group(loops, out.width):
+def _weights(loops: EdgeLoops) -> None:
+    *scores, out = loops.take(4)
+    for heads in _each_group(loops):
         logits, one = _Logits(loops, heads, *scores), constant(1.0, heads.zero())
         with loops.rows() as row:
             running = _RunningSums(heads.zero(), loops.code.itemsize, 1)
@@ -98,9 +108,9 @@ def weights(team: Team, arguments: tuple[Any, ...]) -> None:
 
 
 @over_edges
-def _pull_back(loops: EdgeLoops, *arguments: Any) -> None:
-    *scores, gradient, row_sums, out = arguments
-    for heads in _each_group(loops, out.width):
+def _pull_back(loops: EdgeLoops) -> None:
+    *scores, gradient, row_sums, out = loops.take(6)
+    for heads in _each_group(loops):
         logits, one = _Logits(loops, heads, *scores), constant(1.0, heads.zero())
         with loops.rows() as row:
             running = _RunningSums(heads.zero(), loops.code.itemsize, 2)
@@ -110,7 +120,7 @@ def _pull_back(loops: EdgeLoops, *arguments: Any) -> None:
             mean = running.sums[1] * scale
             for edge, score, logit in logits.of_row(row):
                 change = exp(logit - running.peak) * scale * (heads.load(gradient[edge]) - mean)
-                change = leak(score, logits.slope, change)
+                change = leak(score, loops.factor, change)
                 heads.store(out[edge], change)
                 total.set(total + change)
             with loops.code.when(row_sums.rows):

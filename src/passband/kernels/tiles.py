@@ -37,7 +37,10 @@ def tiling(heads: int, channels: int) -> Array:
         count = min(together, heads - first)
         for done in range(0, channels, room):
             counts = np.where(head < count, (channels - done - place).clip(0, SLOT_LANES), 0)
-            offsets, used = np.where(counts, head * channels + place, 0), counts.nonzero()[0][-1] + 1
+            offsets, used = (
+                np.where(counts, head * channels + place, 0),
+                counts.nonzero()[0][-1] + 1,
+            )
             slots = min(slots for slots, _ in _LAYOUTS if slots >= used)
             layout = _LAYOUTS.index((slots, counts.min() == SLOT_LANES))
             column, reach = first * channels + done, offsets.max() + SLOT_LANES
@@ -80,15 +83,18 @@ class Span:
         return self._code.builder.bitcast((row + self._start).raw, self._kind.as_pointer())
 
 
-def each_tile(loops: EdgeLoops, tiles: RowMajor) -> Iterator["Tile"]:
+def each_tile(loops: EdgeLoops) -> Iterator["Tile"]:
     """A loop over the rows of a ``tiling``, whose body is written once for each layout."""
+    tiles = loops.tiles
     with loops.code.loop(0, tiles.rows) as index:
         for layout in loops.code.cases(tiles[index][0], len(_LAYOUTS)):
             yield Tile(loops, index, tiles[index], *_LAYOUTS[layout])
 
 
 class Tile:
-    def __init__(self, loops: EdgeLoops, index: Value, fields: Value, slots: int, is_full: bool) -> None:
+    def __init__(
+        self, loops: EdgeLoops, index: Value, fields: Value, slots: int, is_full: bool
+    ) -> None:
         self._loops, code = loops, loops.code
         self.index, self.lanes = index, slots * SLOT_LANES
         self._code, self._slots, self._is_full = code, slots, is_full
@@ -142,7 +148,9 @@ class Tile:
         last = self.lanes - 1 if self._is_full else self._reach - 1
         # Even steps from the first entry to the last touch every cache line.
         columns = [self._column + last * line // lines for line in range(lines + 1)]
-        heads = [self._head] if len(self._spans) == 1 else [self._head, self._head + self._slots - 1]
+        heads = (
+            [self._head] if len(self._spans) == 1 else [self._head, self._head + self._slots - 1]
+        )
 
         def prefetch(column: Value, edge: Value) -> None:
             groups = (by_column, column, columns), (by_edge, edge, columns), (by_head, edge, heads)

@@ -72,7 +72,8 @@ class _AttendFunction(torch.autograd.Function):
         count, heads, _ = vectors.shape
         own = edge_dots(_scoring(pattern, count), h, vectors, heads)
         weights = buffers.empty((pattern.size, heads), h)
-        run(softmax.weights, pattern.rows, weights, slope, *_scores(own, inputs), weights)
+        arrays = *_scores(own, inputs), weights
+        run(softmax.weights, pattern.rows, softmax.groups(heads), *arrays, factor=slope)
         if mask is not None:
             weights *= mask
         ctx.pattern, ctx.slope = pattern, slope
@@ -99,8 +100,8 @@ class _AttendFunction(torch.autograd.Function):
         of_own, sources = buffers.empty(own.shape, own), h.shape[0]
         is_own = inputs.of_target is None
         of_target = of_own[sources:] if is_own else buffers.empty((pattern.shape[0], heads), h)
-        state = slope, *_scores(own, inputs), of_edge, of_target, of_edge
-        run(softmax.pull_back, pattern.rows, of_edge, *state)
+        arrays = *_scores(own, inputs), of_edge, of_target, of_edge
+        run(softmax.pull_back, pattern.rows, softmax.groups(heads), *arrays, factor=slope)
         by_head.sum_edges(pattern.T, of_edge, of_own[:sources])
 
         of_h = _product(pattern.T, weights, of_out, None)

@@ -8,27 +8,47 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from passband.nn.ops import launch
+from passband.base.arrays import Array
+from passband.nn.ops import buffers, launch
 from passband.nn.ops.pattern import Rows
 
-_LEFT_OUT = {
-    torch.float32: np.empty((0, 0), np.float32),
-    torch.float64: np.empty((0, 0), np.float64),
-}
+_SCALARS = {torch.float32: np.float32, torch.float64: np.float64}
 
 
-def run(kernel: Any, rows: Rows, like: Tensor, *arguments: Any, parts: int = 0) -> None:
-    """Run a kernel made by ``over_edges``, with the width and precision of ``like``.
+def run(
+    kernel: Any,
+    rows: Rows,
+    tiles: Array,
+    *tensors: Tensor | None,
+    factor: float = 1.0,
+    parts: int = 0,
+) -> None:
+    """Run a kernel made by ``over_edges``, with a partial sum for each of any ``parts``.
 
     None leaves out an array. Tensors have two axes, and those that are written are contiguous.
     """
-    nothing = _LEFT_OUT[like.dtype]
-    arrays = [
-        nothing if each is None else launch.array(each) if isinstance(each, Tensor) else each
-        for each in arguments
-    ]
-    work = (len(rows.indices) + len(rows.indptr)) * (like.shape[1] + 16)
-    launch.launch(kernel, work, parts, *rows, *arrays)
+    table, copies, dtypes, width = [parts], [], set(), 0
+    for tensor in tensors:
+        if tensor is None:
+            table += 0, 0, 0
+            continue
+        if not tensor.is_contiguous():
+            copies.append(tensor := buffers.contiguous(tensor))
+        count, columns = tensor.shape
+        table += tensor.data_ptr(), count, columns
+        width = max(width, columns)
+        dtypes.add(tensor.dtype)
+    if len(dtypes) > 1:
+        raise TypeError(f"the tensors must have one dtype, not {sorted(map(str, dtypes))}")
+    work = (len(rows.indices) + len(rows.indptr)) * (width + 16)
+    scalar = _SCALARS[dtypes.pop()](factor)
+    launch.launch(kernel, work, scalar, *rows, tiles, np.array(table, np.int64))
+
+
+def check_shape(name: str, tensor: Tensor | None, *shape: int) -> None:
+    """The kernels do not check bounds."""
+    if tensor is not None and tensor.shape != shape:
+        raise ValueError(f"{name} must have the shape {shape}, not {tuple(tensor.shape)}")
 
 
 def replayed(

@@ -9,7 +9,7 @@ from torch import Tensor
 from passband.kernels import extremum as kernels
 from passband.kernels.tiles import tiling
 from passband.nn.ops import buffers, launch
-from passband.nn.ops.edge_kernels import replayed, run
+from passband.nn.ops.edge_kernels import check_shape, replayed, run
 from passband.nn.ops.pattern import Pattern
 
 
@@ -18,6 +18,9 @@ def extremum(pattern: Pattern, x: Tensor, weights: Tensor | None, largest: bool)
 
     Ties share the gradient evenly. As in PyG, a result of zero counts as one more tie.
     """
+    heads = 1 if weights is None else weights.shape[-1]
+    check_shape("weights", weights, pattern.size, heads)
+    check_shape("x", x, pattern.shape[1], x.shape[-1] // heads * heads)
     if not (launch.has_kernels(x) and x.shape[1]):
         return _in_torch(pattern, largest, x, weights)
     return _ExtremumFunction.apply(pattern, largest, torch.is_grad_enabled(), x, weights)
@@ -43,10 +46,11 @@ class _ExtremumFunction(torch.autograd.Function):
         tiles, shape = tiling(heads, x.shape[1] // heads), (pattern.shape[0], x.shape[1])
         is_recorded = has_graph and any(ctx.needs_input_grad)
         out, counts = buffers.empty(shape, x), buffers.empty(shape, x) if is_recorded else None
+        # The ties are 64 bits for each edge and tile. Only tensors of floats are recycled.
         words = pattern.size if is_recorded else 0, len(tiles) * 8 // x.element_size()
         ties = buffers.empty(words, x)
-        arguments = 1.0 if largest else -1.0, ties.numpy().view("int64"), weights, x, counts, out
-        run(kernels.extremum, pattern.rows, x, tiles, *arguments)
+        sign = 1.0 if largest else -1.0
+        run(kernels.extremum, pattern.rows, tiles, ties, weights, x, counts, out, factor=sign)
         ctx.pattern, ctx.largest, ctx.tiles = pattern, largest, tiles
         ctx.save_for_backward(x, weights, ties, counts)
         return out
@@ -60,6 +64,7 @@ class _ExtremumFunction(torch.autograd.Function):
         shares = torch.div(gradient, counts, out=buffers.empty(counts.shape, x))
         of_x = buffers.empty(x.shape, x)
         of_weights = buffers.empty(weights.shape, x) if ctx.needs_input_grad[4] else None
-        arguments = ties.numpy().view("int64"), weights, x, shares, of_weights, of_x
-        run(kernels.pull_back, pattern.T.rows, x, ctx.tiles, *arguments)
+        run(
+            kernels.pull_back, pattern.T.rows, ctx.tiles, ties, weights, x, shares, of_weights, of_x
+        )
         return None, None, None, of_x, of_weights

@@ -14,13 +14,13 @@ def multiply(matrix: Matrix, x: Tensor, bias: Tensor | None, out: Tensor) -> Non
     heads, width = matrix.values.shape[1], x.shape[1]
     addend = None if bias is None else bias.reshape(-1, width)
     tiles = tiling(heads, width // heads)
-    run(kernels.multiply, matrix.pattern.rows, x, tiles, matrix.values, x, addend, out)
+    run(kernels.multiply, matrix.pattern.rows, tiles, matrix.values, x, addend, out)
 
 
 def dots(pattern: Pattern, at_target: Tensor, at_source: Tensor, out: Tensor) -> None:
     """For each edge and head, the inner product of the features at the edge's two ends."""
     tiles = tiling(out.shape[1], at_source.shape[1] // out.shape[1])
-    run(kernels.edge_dots, pattern.rows, at_source, tiles, at_target, at_source, out)
+    run(kernels.edge_dots, pattern.rows, tiles, at_target, at_source, out)
 
 
 def sum_edges(pattern: Pattern, values: Tensor, out: Tensor) -> None:
@@ -30,4 +30,4 @@ def sum_edges(pattern: Pattern, values: Tensor, out: Tensor) -> None:
     # The edges are the columns of a product with one head, whose entries all read the same one.
     firsts = pattern.remember("firsts", lambda: np.zeros(pattern.size, np.int32))
     one, tiles = values.new_ones(1, 1), tiling(1, values.shape[1])
-    run(kernels.multiply, Rows(indptr, edges, firsts), values, tiles, one, values, None, out)
+    run(kernels.multiply, Rows(indptr, edges, firsts), tiles, one, values, None, out)

@@ -9,7 +9,7 @@ from torch import Tensor
 from passband.kernels import rectified as kernels
 from passband.kernels.tiles import tiling
 from passband.nn.ops import buffers, launch
-from passband.nn.ops.edge_kernels import replayed, run
+from passband.nn.ops.edge_kernels import check_shape, replayed, run
 from passband.nn.ops.pattern import Pattern
 
 # A parameter's gradient is summed in parts of about this many edges, up to a limit.
@@ -37,9 +37,14 @@ def rectified_scores(pattern: Pattern, z: EdgeSum, slope: float, vectors: Tensor
 
 
 def _rectified(pattern: Pattern, z: EdgeSum, slope: float, vectors: Tensor | None) -> Tensor:
-    is_compiled = launch.has_kernels(z.at_source) and z.at_source.shape[1]
-    function = _RectifiedFunction.apply if is_compiled else _in_torch
+    width = z.at_source.shape[-1] if vectors is None else vectors.numel()
     projection = None if z.at_edge is None else z.projection
+    edge_dim = width if projection is None else projection.shape[0]
+    check_shape("at_source", z.at_source, pattern.shape[1], width)
+    check_shape("at_target", z.at_target, pattern.shape[0], width)
+    check_shape("at_edge", z.at_edge, pattern.size, edge_dim)
+    check_shape("projection", projection, edge_dim, width)
+    function = _RectifiedFunction.apply if launch.has_kernels(z.at_source) and width else _in_torch
     return function(pattern, float(slope), *z[:3], projection, vectors)
 
 
@@ -71,20 +76,25 @@ class _RectifiedFunction(torch.autograd.Function):
         tiles = tiling(1, width) if vectors is None else tiling(*vectors.shape)
         ctx.pattern, ctx.slope, ctx.tiles = pattern, slope, tiles
         ctx.save_for_backward(*tensors)
-        terms = tiles, slope, at_target, at_source, *_by_use(at_edge, projection), projection
+        terms = at_target, at_source, *_by_use(at_edge, projection), projection
         if vectors is None:
             out = buffers.empty((pattern.shape[0], width), at_source)
-            run(kernels.sums, pattern.rows, at_source, *terms, out)
+            run(kernels.sums, pattern.rows, tiles, *terms, out, factor=slope)
         else:
             out = buffers.empty((pattern.size, vectors.shape[0]), at_source)
-            run(kernels.scores, pattern.rows, at_source, *terms, vectors.reshape(1, width), out)
+            row = vectors.reshape(1, width)
+            run(kernels.scores, pattern.rows, tiles, *terms, row, out, factor=slope)
         return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         pattern, tensors, needs = ctx.pattern, ctx.saved_tensors, ctx.needs_input_grad[2:]
         if torch.is_grad_enabled():
-            return None, None, *replayed(partial(_in_torch, pattern, ctx.slope), tensors, [gradient])
+            return (
+                None,
+                None,
+                *replayed(partial(_in_torch, pattern, ctx.slope), tensors, [gradient]),
+            )
         at_source, at_target, at_edge, projection, vectors = tensors
         gradient, width = buffers.contiguous(gradient), at_source.shape[1]
         parts = min(1 + pattern.size // _EDGES_A_PART, _MOST_PARTS)
@@ -99,7 +109,7 @@ class _RectifiedFunction(torch.autograd.Function):
 
         def pull_back(is_transposed: bool, of_own: Tensor | None, is_first: bool) -> None:
             ends = (at_source, at_target) if is_transposed else (at_target, at_source)
-            terms = ctx.tiles, ctx.slope, *ends, *_by_use(at_edge, projection), projection
+            terms = *ends, *_by_use(at_edge, projection), projection
             outputs = (*_by_use(of_edge, projection), of_projection) if is_first else (None,) * 3
             if vectors is None:
                 kernel = kernels.pull_back_sums
@@ -108,7 +118,8 @@ class _RectifiedFunction(torch.autograd.Function):
                 kernel = kernels.pull_back_scores
                 rest = vectors.reshape(1, width), gradient, of_vectors if is_first else None
             rows = (pattern.T if is_transposed else pattern).rows
-            run(kernel, rows, at_source, *terms, *outputs, of_own, *rest, parts=parts)
+            arrays = *terms, *outputs, of_own, *rest
+            run(kernel, rows, ctx.tiles, *arrays, factor=ctx.slope, parts=parts)
 
         # Either pass can give the gradients of the edges and the parameters.
         if needs[0]:

@@ -8,12 +8,13 @@ from torch import Tensor
 
 from passband.kernels import softmax as kernels
 from passband.nn.ops import buffers, launch
-from passband.nn.ops.edge_kernels import replayed, run
+from passband.nn.ops.edge_kernels import check_shape, replayed, run
 from passband.nn.ops.pattern import Pattern
 
 
 def edge_softmax(pattern: Pattern, scores: Tensor) -> Tensor:
     """``(edges, heads)`` weights that sum to one for each target and head."""
+    check_shape("scores", scores, pattern.size, scores.shape[-1])
     if launch.has_kernels(scores):
         return _SoftmaxFunction.apply(pattern, scores)
     return softmax_in_torch(pattern, scores)
@@ -34,7 +35,7 @@ class _SoftmaxFunction(torch.autograd.Function):
     def forward(ctx: Any, pattern: Pattern, scores: Tensor) -> Tensor:
         ctx.pattern, out = pattern, buffers.empty(scores.shape, scores)
         ctx.save_for_backward(scores)
-        run(kernels.weights, pattern.rows, out, 1.0, None, None, scores, out)
+        run(kernels.weights, pattern.rows, kernels.groups(out.shape[1]), None, None, scores, out)
         return out
 
     @staticmethod
@@ -43,5 +44,15 @@ class _SoftmaxFunction(torch.autograd.Function):
         if torch.is_grad_enabled():
             return None, *replayed(partial(softmax_in_torch, pattern), [scores], [gradient])
         out = buffers.empty(scores.shape, scores)
-        run(kernels.pull_back, pattern.rows, out, 1.0, None, None, scores, gradient, None, out)
+        run(
+            kernels.pull_back,
+            pattern.rows,
+            kernels.groups(out.shape[1]),
+            None,
+            None,
+            scores,
+            gradient,
+            None,
+            out,
+        )
         return None, out
