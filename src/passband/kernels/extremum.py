@@ -12,7 +12,7 @@ from llvmlite import ir
 from passband.kernels.codegen import INTEGER, Value, Variable
 from passband.kernels.edge_loops import EdgeLoops, RowMajor, over_edges
 from passband.kernels.jit import kernel
-from passband.kernels.lanewise import as_numbers, compare, constant, where
+from passband.kernels.lanewise import as_numbers, compare, constant, larger, where
 from passband.kernels.openmp import Team
 from passband.kernels.tiles import Tile, each_tile
 
@@ -46,8 +46,8 @@ def _extremum(loops: EdgeLoops) -> None:
             peak = Variable(constant(-math.inf, tile.zero()))
             for source, edge in tile.edges(row, by_column=[x], by_head=[weights], whole=[ties]):
                 message = _weighted(loops, tile, tile.load(x[source]), weights, edge) * loops.factor
-                larger = where(compare(message, ">", peak), message, peak)
-                peak.set(where(compare(message, "==", message), larger, message))
+                is_number = compare(message, "==", message)
+                peak.set(where(is_number, larger(message, peak), message))
             best = where(loops.degree(row) < 1, tile.zero(), peak * loops.factor)
             tile.store(out[row], best)
             with loops.code.when(counts.rows):

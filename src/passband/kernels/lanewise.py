@@ -25,6 +25,11 @@ def where(mask: Value, then: Value, otherwise: Operand) -> Value:
     return Value(mask.builder, mask.builder.select(mask.raw, then.raw, _raw(otherwise, then)))
 
 
+def larger(left: Value, right: Value) -> Value:
+    """The right one wherever either is NaN, as in the processor's own instruction."""
+    return where(compare(left, ">", right), left, right)
+
+
 def as_numbers(mask: Value, like: Value) -> Value:
     return where(mask, constant(1.0, like), 0.0)
 

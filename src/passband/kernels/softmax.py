@@ -1,10 +1,11 @@
 """The softmax over each CSR row's edges, with the heads side by side in one vector.
 
 An edge's logit is ``LeakyReLU(of_source[s] + of_target[t] + of_edge[e])``. Either the nodes' scores
-or the edges' may be left out, and the kernels' factor is the slope. Both kernels read a row twice,
-and keep nothing between the passes but the row's largest logit and its sums.
+or the edges' may be left out, and the kernels' factor is the slope. The backward kernel computes
+the weights again, so they need not be kept.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -15,9 +16,9 @@ from passband.base.arrays import Array
 from passband.kernels.codegen import Value, Variable
 from passband.kernels.edge_loops import EdgeLoops, RowMajor, over_edges
 from passband.kernels.jit import kernel
-from passband.kernels.lanewise import compare, constant, exp, leak, reciprocal, where
+from passband.kernels.lanewise import constant, exp, larger, leak, reciprocal
 from passband.kernels.openmp import Team
-from passband.kernels.tiles import SLOTS, Span
+from passband.kernels.tiles import SLOTS, Span, pick
 
 # Groups of these sizes get code of their own, without masks.
 _UNMASKED = 1, 4, SLOTS
@@ -30,8 +31,8 @@ class _Logits(NamedTuple):
     of_target: RowMajor
     of_edge: RowMajor
 
-    def of_row(self, row: Value, *needed: RowMajor) -> Iterator[tuple[Value, Value, Value]]:
-        """Each edge, its score and its logit. The first pass names the arrays that both need."""
+    def scores(self, row: Value, *needed: RowMajor) -> Iterator[tuple[Value, Value]]:
+        """A loop over each edge and its score. It prefetches if it is told of arrays to come."""
         code, heads = self.loops.code, self.heads
 
         def prefetch(source: Value, edge: Value) -> None:
@@ -44,10 +45,17 @@ class _Logits(NamedTuple):
             with code.when(self.of_edge.rows):
                 score.set(heads.load(self.of_edge[edge]))
             with code.when(self.of_source.rows):
-                score.set(
-                    heads.load(self.of_source[source]) + heads.load(self.of_target[row]) + score
-                )
-            yield edge, score, leak(score, self.loops.factor, score)
+                of_nodes = heads.load(self.of_source[source]) + heads.load(self.of_target[row])
+                score.set(of_nodes + score)
+            yield edge, score
+
+    def powers(self, row: Value, *needed: RowMajor) -> Iterator[tuple[Value, Value]]:
+        """A loop over each edge and the exponential of its logit, less the row's largest."""
+        slope, peak = self.loops.factor, Variable(constant(-math.inf, self.heads.zero()))
+        for _, score in self.scores(row, *needed):
+            peak.set(larger(leak(score, slope, score), peak))
+        for edge, score in self.scores(row):
+            yield edge, exp(leak(score, slope, score) - peak)
 
 
 @cache
@@ -58,48 +66,41 @@ def groups(heads: int) -> Array:
     return np.array(rows, np.int64).reshape(-1, 3)
 
 
+class _OneHead(Span):
+    """One number in a vector of four. On scalars, LLVM would turn each choice into a branch."""
+
+    def zero(self) -> Value:
+        return pick(super().zero(), [0] * 4)
+
+    def load(self, row: Value) -> Value:
+        return pick(super().load(row), [0, 1, 1, 1])
+
+    def store(self, row: Value, value: Value) -> None:
+        super().store(row, pick(value, [0]))
+
+
 def _each_group(loops: EdgeLoops) -> Iterator[Span]:
     code = loops.code
     with code.loop(0, loops.tiles.rows) as index:
         kind, first, size = (loops.tiles[index][i] for i in range(3))
         for case in code.cases(kind, len(_UNMASKED) + 1):
-            yield Span(code, first, _UNMASKED[case - 1]) if case else Span(code, first, SLOTS, size)
-
-
-class _RunningSums:
-    """Sums of ``exp(logit - peak)`` times a term, where the peak is the largest logit so far."""
-
-    def __init__(self, zero: Value, itemsize: int, count: int) -> None:
-        # The peak starts finite, so that a logit of minus infinity gets the weight zero.
-        self.peak = Variable(constant(float(np.finfo(f"f{itemsize}").min), zero))
-        self.sums = [Variable(zero) for _ in range(count)]
-
-    def add(self, logit: Value, *terms: Value) -> None:
-        is_peak = compare(logit, ">", self.peak)
-        lower = where(is_peak, self.peak, logit)
-        self.peak.set(where(is_peak, logit, self.peak))
-        ratio = exp(lower - self.peak)
-        old, new = where(is_peak, ratio, 1.0), where(is_peak, constant(1.0, ratio), ratio)
-        for total, term in zip(self.sums, terms, strict=True):
-            total.set(total * old + term * new)
-
-    def scale(self) -> Value:
-        """One over the first sum. An infinite peak makes the whole row NaN, as in torch."""
-        return reciprocal(self.sums[0] + (self.peak - self.peak))
+            lanes = _UNMASKED[case - 1] if case else SLOTS
+            yield (_OneHead if lanes == 1 else Span)(code, first, lanes, None if case else size)
 
 
 @over_edges
 def _weights(loops: EdgeLoops) -> None:
     *scores, out = loops.take(4)
     for heads in _each_group(loops):
-        logits, one = _Logits(loops, heads, *scores), constant(1.0, heads.zero())
+        logits = _Logits(loops, heads, *scores)
         with loops.rows() as row:
-            running = _RunningSums(heads.zero(), loops.code.itemsize, 1)
-            for _, _, logit in logits.of_row(row, out):
-                running.add(logit, one)
-            scale = running.scale()
-            for edge, _, logit in logits.of_row(row):
-                heads.store(out[edge], exp(logit - running.peak) * scale)
+            total = Variable(heads.zero())
+            for edge, power in logits.powers(row, out):
+                heads.store(out[edge], power)
+                total.set(total + power)
+            scale = reciprocal(total)
+            for _, edge in loops.edges(row):
+                heads.store(out[edge], heads.load(out[edge]) * scale)
 
 
 @kernel
@@ -111,20 +112,22 @@ def weights(team: Team, arguments: tuple[Any, ...]) -> None:
 def _pull_back(loops: EdgeLoops) -> None:
     *scores, gradient, row_sums, out = loops.take(6)
     for heads in _each_group(loops):
-        logits, one = _Logits(loops, heads, *scores), constant(1.0, heads.zero())
+        logits = _Logits(loops, heads, *scores)
         with loops.rows() as row:
-            running = _RunningSums(heads.zero(), loops.code.itemsize, 2)
-            for edge, _, logit in logits.of_row(row, gradient, out):
-                running.add(logit, one, heads.load(gradient[edge]))
-            scale, total = running.scale(), Variable(heads.zero())
-            mean = running.sums[1] * scale
-            for edge, score, logit in logits.of_row(row):
-                change = exp(logit - running.peak) * scale * (heads.load(gradient[edge]) - mean)
+            total, weighted, changes = (Variable(heads.zero()) for _ in range(3))
+            for edge, power in logits.powers(row, gradient, out):
+                weighted.set(weighted + power * heads.load(gradient[edge]))
+                heads.store(out[edge], power)
+                total.set(total + power)
+            scale = reciprocal(total)
+            mean = weighted * scale
+            for edge, score in logits.scores(row):
+                change = heads.load(out[edge]) * scale * (heads.load(gradient[edge]) - mean)
                 change = leak(score, loops.factor, change)
                 heads.store(out[edge], change)
-                total.set(total + change)
+                changes.set(changes + change)
             with loops.code.when(row_sums.rows):
-                heads.store(row_sums[row], total)
+                heads.store(row_sums[row], changes)
 
 
 @kernel

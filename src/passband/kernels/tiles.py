@@ -129,7 +129,7 @@ class Tile:
     def store(self, row: Value, value: Value) -> None:
         lanes = self.lanes // len(self._spans)
         for index, span in enumerate(self._spans):
-            span.store(row, _pick(value, range(index * lanes, (index + 1) * lanes)))
+            span.store(row, pick(value, range(index * lanes, (index + 1) * lanes)))
 
     def edges(
         self,
@@ -167,7 +167,7 @@ class Tile:
         result = Variable(self.zero())
         for heads, span in self._heads():
             picks = (lane * heads // self.lanes for lane in range(self.lanes))
-            result.set(_pick(span.load(row), picks))
+            result.set(pick(span.load(row), picks))
         return self._code.value(result.raw)
 
     def store_sums(self, row: Value, value: Value) -> None:
@@ -188,7 +188,7 @@ class Tile:
             yield heads, Span(self._code, self._head, heads, count)
 
 
-def _pick(value: Value, lanes: Iterable[int]) -> Value:
+def pick(value: Value, lanes: Iterable[int]) -> Value:
     return Value(value.builder, shuffle(value.builder, value.raw, lanes))
 
 
@@ -197,5 +197,5 @@ def fold(value: Value, groups: int) -> Value:
     while (count := value.raw.type.count) > groups:
         half = count // groups // 2
         low = [lane for lane in range(count) if not lane & half]
-        value = _pick(value, low) + _pick(value, (lane + half for lane in low))
+        value = pick(value, low) + pick(value, (lane + half for lane in low))
     return value

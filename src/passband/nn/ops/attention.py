@@ -92,15 +92,16 @@ class _AttendFunction(torch.autograd.Function):
             return None, None, *replayed(function, inputs, [of_out, of_weights])
 
         of_out, (count, heads, channels) = buffers.contiguous(of_out), vectors.shape
-        of_edge = edge_dots(pattern, of_out, h, heads)
+        of_kept = edge_dots(pattern, of_out, h, heads)
         if of_weights is not None:
-            of_edge += of_weights
+            of_kept += of_weights
         if mask is not None:
-            of_edge *= mask
+            of_kept *= mask
+        of_edge = buffers.empty(weights.shape, weights)
         of_own, sources = buffers.empty(own.shape, own), h.shape[0]
         is_own = inputs.of_target is None
         of_target = of_own[sources:] if is_own else buffers.empty((pattern.shape[0], heads), h)
-        arrays = *_scores(own, inputs), of_edge, of_target, of_edge
+        arrays = *_scores(own, inputs), of_kept, of_target, of_edge
         run(softmax.pull_back, pattern.rows, softmax.groups(heads), *arrays, factor=slope)
         by_head.sum_edges(pattern.T, of_edge, of_own[:sources])
 
