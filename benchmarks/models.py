@@ -123,7 +123,7 @@ def sampled_epoch(is_loading, is_trimmed, options):
         return cross_entropy(model(batch.x, edges, **hops)[seeds], batch.y[seeds])
 
     make = partial(pyg.GraphSAGE, CHANNELS, CHANNELS, 2, CLASSES, dropout=0.5)
-    loader = NeighbourSampler(large_graph(), 1024, (15, 10), BATCHES)
+    loader = NeighbourSampler(large_graph(), 512, (15, 10), BATCHES)
     ours, theirs = stream(make, loss, loader, is_loading, options)
     if is_trimmed:
         # PyG cannot trim torch's sparse matrices.

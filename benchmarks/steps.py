@@ -51,8 +51,8 @@ class Step:
         self.leaves = [tensor for tensor in tensors(arguments) if tensor.requires_grad]
         self.leaves += layer.parameters()
         self.call = torch.compile(layer) if compiled else layer
-        if compiled:
-            # This fills the cache of a layer that has one, so that it is compiled only once.
+        if getattr(layer, "cached", False):
+            # With its cache filled, the layer is compiled only once and has no slow first step.
             with torch.no_grad():
                 layer(*arguments)
 

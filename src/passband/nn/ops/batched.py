@@ -42,7 +42,8 @@ def slicewise(backward: Callable[..., Any]) -> Callable[..., Any]:
 def _for_each_slice(
     backward: Callable[..., Any], ctx: Any, gradients: tuple[Tensor | None, ...]
 ) -> tuple[Tensor | None, ...]:
-    count, missing = len(ctx.needs_input_grad), set()
+    count = len(ctx.needs_input_grad)
+    missing: set[int] = set()
 
     def on_slice(*slices: Tensor | None) -> Any:
         found = backward(ctx, *slices)

@@ -12,6 +12,7 @@ import weakref
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,7 +40,6 @@ class _Memory(ctypes.Array[ctypes.c_char]):
 
     __slots__ = ("storage",)
     _type_, _length_ = ctypes.c_char, sys.maxsize
-    storage: UntypedStorage
 
 
 def empty(shape: Sequence[int], like: Tensor) -> Tensor:
@@ -56,7 +56,7 @@ def empty(shape: Sequence[int], like: Tensor) -> Tensor:
         return like.new_empty(shape)
     _in_use[weakref.ref(part, _give_back)] = block
     # ``set_`` counts as a change in place, and ``data`` starts that count again.
-    return like.new_empty(0).set_(storage, 0, shape).data
+    return like.new_empty(0).set_(storage, 0, shape).data  # type: ignore[call-overload]
 
 
 def contiguous(tensor: Tensor) -> Tensor:
@@ -74,7 +74,7 @@ def array(tensor: Tensor) -> Array:
     address, dtype = tensor.data_ptr(), _NUMPY_TYPES.get(tensor.dtype)
     if not address or dtype is None or not tensor.is_cpu or tensor.is_neg():
         return (tensor if address else tensor.clone()).numpy(force=True)
-    memory = _Memory.from_address(address)
+    memory: Any = _Memory.from_address(address)
     memory.storage = tensor.untyped_storage()
     return np.ndarray(tensor.shape, dtype, memory)
 
