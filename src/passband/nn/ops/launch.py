@@ -7,10 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from passband.base.arrays import Array
 from passband.kernels.threads import parallel_map
 from passband.nn import compat
-from passband.nn.ops import buffers
+from passband.nn.ops.buffers import array as array
 
 # Work is counted in numbers read. One thread finishes this much before a second would have started.
 _SERIAL_WORK = 2**16
@@ -27,9 +26,8 @@ def has_kernels(tensor: Tensor) -> bool:
     return tensor.is_cpu
 
 
-def array(tensor: Tensor) -> Array:
-    """A C-contiguous array, on the tensor's own memory if that is contiguous."""
-    return buffers.contiguous(tensor).numpy(force=True)
+def has_openmp() -> bool:
+    return bool(_launcher)
 
 
 def launch(kernel: Callable[..., None], work: int, *arguments: Any, one_pass: bool = True) -> None:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from passband.nn.ops import buffers, fused, plans
+from passband.nn.ops.batched import slicewise
 from passband.nn.ops.dense import is_small, linear, mix, weight_gradient
 from passband.nn.ops.fused import Recurrence
 from passband.nn.ops.pattern import Matrix
@@ -162,7 +163,7 @@ class PolynomialFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, recurrences: Sequence[Recurrence], *tensors: Any) -> Tensor:
         count = len(tensors) - len(recurrences) - 1
-        saved = [None] * count + list(tensors[count:-1])
+        saved: list[Any] = [None] * count + list(tensors[count:-1])
         for (_, _, which), weights in zip(recurrences, saved[count:], strict=True):
             if weights.requires_grad:
                 saved[which] = tensors[which]
@@ -172,6 +173,7 @@ class PolynomialFunction(torch.autograd.Function):
         return out
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         tensors, needs = ctx.saved_tensors, ctx.needs_input_grad[1:]
         if ctx.prepared and not torch.is_grad_enabled():
