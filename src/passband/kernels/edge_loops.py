@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from passband.kernels.codegen import Code, Value, Variable
+from passband.kernels.codegen import INTEGER, Code, Value
 from passband.kernels.jit import AHEAD
 from passband.kernels.lanewise import where
 from passband.kernels.openmp import emit_share, first_row
@@ -43,9 +43,12 @@ class EdgeLoops:
     def take(self, count: int) -> list[RowMajor]:
         """The next arrays in the table."""
         table, self._table = self._table, self._table + 3 * count
+        # An array that is left out is still prefetched, which is slow unless its address is mapped.
+        mapped = self.code.value(self.code.builder.ptrtoint(table.raw, INTEGER))
+        arrays = [[table[3 * i + field] for field in range(3)] for i in range(count)]
         return [
-            RowMajor(table[i].as_pointer(self.code.real), table[i + 1], table[i + 2])
-            for i in range(0, 3 * count, 3)
+            RowMajor(where(rows < 1, mapped, address).as_pointer(self.code.real), rows, width)
+            for address, rows, width in arrays
         ]
 
     def rows(self) -> Any:
@@ -64,10 +67,10 @@ class EdgeLoops:
             yield self._entry(entry)
 
     def _entry(self, entry: Value) -> tuple[Value, Value]:
-        edge = Variable(entry)
-        with self.code.when(self._order.rows):
-            edge.set(self._order.data[entry])
-        return self._indices.data[entry], self.code.value(edge.raw)
+        # Without an order, a column is read in its place and dropped. That costs less than a branch.
+        is_in_place, columns = self._order.rows < 1, self._indices.data
+        order = where(is_in_place, columns, self._order.data)
+        return columns[entry], where(is_in_place, entry, order[entry])
 
 
 def over_edges(body: Callable[[EdgeLoops], None]) -> Any:
@@ -82,6 +85,8 @@ def over_edges(body: Callable[[EdgeLoops], None]) -> Any:
     def declare(_: Any, team: Any, arguments: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
             def emit_chunk(inner: Any, *values: Any) -> None:
+                # Unrolled and duplicated loops would take longer to compile, and gain nothing.
+                inner.function.attributes.add("optsize")
                 code = Code(context, inner, context.get_value_type(arguments[1]))
                 chunk, chunks, factor = map(code.value, values[:3])
                 arrays = [

@@ -6,6 +6,7 @@ head and sum each head. Nothing here checks bounds.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -156,7 +157,7 @@ class Tile:
             groups = (by_column, column, columns), (by_edge, edge, columns), (by_head, edge, heads)
             for arrays, index, offsets in (*groups, (whole, edge, [0])):
                 for array in arrays:
-                    with code.when(array.rows):
+                    with code.when(array.rows) if len(offsets) > 2 else nullcontext():
                         for offset in offsets:
                             prefetch_line(code.builder, (array[index] + offset).raw)
 
