@@ -4,6 +4,7 @@ import math
 
 import pytest
 import torch
+from torch.autograd.functional import jacobian
 from torch.nn.functional import leaky_relu
 from torch_geometric.utils import scatter, softmax
 
@@ -226,3 +227,33 @@ def test_second_derivatives():
     check_extremum(pattern, eighths(14, 6), eighths(pattern.size, 2), True, dtype, order=2)
     for vectors in (None, eighths(2, 3)):
         check_rectified(pattern, make_terms(pattern, 6, True, 4), vectors, 0.25, dtype, order=2)
+
+
+@pytest.fixture(params=["softmax", "extremum", "sum", "scores"])
+def operation(request):
+    """A function of one ``(12, 6)`` tensor."""
+    pattern, vectors = make_pattern(5, 12, 12), eighths(2, 3)
+    return {
+        "softmax": lambda x: edge_softmax(pattern, x),
+        "extremum": lambda x: extremum(pattern, x, None, True),
+        "sum": lambda x: rectified_sum(pattern, EdgeSum(x, None, x, None), 0.25),
+        "scores": lambda x: rectified_scores(pattern, EdgeSum(x, None, None, None), 0.25, vectors),
+    }[request.param]
+
+
+def test_batched_gradients(operation):
+    x = eighths(12, 6)
+    torch.testing.assert_close(jacobian(operation, x, vectorize=True), jacobian(operation, x))
+
+
+def test_a_gradient_of_zeros_without_memory(operation):
+    x = eighths(12, 6).requires_grad_()
+    operation(x).sgn().sum().backward()
+    assert not x.grad.any()
+
+
+def test_wrong_shapes_and_mixed_dtypes_are_refused(operation):
+    with pytest.raises(ValueError, match="must have the shape"):
+        operation(eighths(11, 6))
+    with pytest.raises(TypeError, match="one dtype"):
+        extremum(make_pattern(5, 12, 12), eighths(12, 6), eighths(12, 2).double(), True)

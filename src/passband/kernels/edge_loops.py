@@ -67,7 +67,7 @@ class EdgeLoops:
             yield self._entry(entry)
 
     def _entry(self, entry: Value) -> tuple[Value, Value]:
-        # Without an order, a column is read in its place and dropped. That costs less than a branch.
+        # Without an order, the column is read twice, which costs less than a branch.
         is_in_place, columns = self._order.rows < 1, self._indices.data
         order = where(is_in_place, columns, self._order.data)
         return columns[entry], where(is_in_place, entry, order[entry])

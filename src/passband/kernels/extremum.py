@@ -75,7 +75,7 @@ def _pull_back(loops: EdgeLoops) -> None:
             total, by_head = Variable(tile.zero()), [weights, of_weights]
             for target, edge in tile.edges(row, by_column=[shares], by_head=by_head, whole=[ties]):
                 is_tie = _unpacked(_words(ties[edge])[tile.index], tile.lanes)
-                # A product, as in torch, so that a NaN result gives all its messages a NaN gradient.
+                # A product, as in torch, so that all messages of a NaN get a NaN gradient.
                 share = tile.load(shares[target]) * as_numbers(is_tie, total)
                 total.set(total + _weighted(loops, tile, share, weights, edge))
                 with loops.code.when(of_weights.rows):

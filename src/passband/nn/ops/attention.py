@@ -9,6 +9,7 @@ from torch import Tensor
 from passband.kernels import softmax
 from passband.nn.ops import buffers, launch
 from passband.nn.ops import heads as by_head
+from passband.nn.ops.batched import slicewise
 from passband.nn.ops.dense import weight_gradient
 from passband.nn.ops.edge_kernels import replayed, run
 from passband.nn.ops.pattern import Matrix, Pattern
@@ -82,6 +83,7 @@ class _AttendFunction(torch.autograd.Function):
         return _product(pattern, weights, h, bias), weights
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, of_out: Any, of_weights: Tensor | None) -> tuple[Tensor | None, ...]:
         pattern, slope, (own, weights, *tensors) = ctx.pattern, ctx.slope, ctx.saved_tensors
         h, vectors, _, _, mask, bias = inputs = AttentionInputs(*tensors)

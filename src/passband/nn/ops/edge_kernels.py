@@ -32,8 +32,9 @@ def run(
         if tensor is None:
             table += 0, 0, 0
             continue
-        if not tensor.is_contiguous():
-            copies.append(tensor := buffers.contiguous(tensor))
+        # Some of torch's gradients are zeros that have no memory.
+        if not (tensor.is_contiguous() and tensor.data_ptr()):
+            copies.append(tensor := buffers.empty(tensor.shape, tensor).copy_(tensor))
         count, columns = tensor.shape
         table += tensor.data_ptr(), count, columns
         width = max(width, columns)

@@ -9,6 +9,7 @@ from torch import Tensor
 from passband.kernels import extremum as kernels
 from passband.kernels.tiles import tiling
 from passband.nn.ops import buffers, launch
+from passband.nn.ops.batched import slicewise
 from passband.nn.ops.edge_kernels import check_shape, replayed, run
 from passband.nn.ops.pattern import Pattern
 
@@ -56,6 +57,7 @@ class _ExtremumFunction(torch.autograd.Function):
         return out
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         pattern, (x, weights, ties, counts) = ctx.pattern, ctx.saved_tensors
         if torch.is_grad_enabled():

@@ -10,7 +10,7 @@ from passband.nn.ops.pattern import Matrix, Pattern, Rows
 
 
 def multiply(matrix: Matrix, x: Tensor, bias: Tensor | None, out: Tensor) -> None:
-    """``out = M x + bias``, for ``(edges, heads)`` values. The bias is a row, or as large as out."""
+    """``out = M x + bias``, for ``(edges, heads)`` values. The bias is one row, or all rows."""
     heads, width = matrix.values.shape[1], x.shape[1]
     addend = None if bias is None else bias.reshape(-1, width)
     tiles = tiling(heads, width // heads)

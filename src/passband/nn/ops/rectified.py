@@ -9,6 +9,7 @@ from torch import Tensor
 from passband.kernels import rectified as kernels
 from passband.kernels.tiles import tiling
 from passband.nn.ops import buffers, launch
+from passband.nn.ops.batched import slicewise
 from passband.nn.ops.edge_kernels import check_shape, replayed, run
 from passband.nn.ops.pattern import Pattern
 
@@ -87,6 +88,7 @@ class _RectifiedFunction(torch.autograd.Function):
         return out
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         pattern, tensors, needs = ctx.pattern, ctx.saved_tensors, ctx.needs_input_grad[2:]
         if torch.is_grad_enabled():

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from passband.kernels import softmax as kernels
 from passband.nn.ops import buffers, launch
+from passband.nn.ops.batched import slicewise
 from passband.nn.ops.edge_kernels import check_shape, replayed, run
 from passband.nn.ops.pattern import Pattern
 
@@ -39,6 +40,7 @@ class _SoftmaxFunction(torch.autograd.Function):
         return out
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         pattern, (scores,) = ctx.pattern, ctx.saved_tensors
         if torch.is_grad_enabled():
