@@ -9,6 +9,7 @@ from torch import Tensor
 from passband.kernels import softmax
 from passband.nn.ops import buffers, launch
 from passband.nn.ops import heads as by_head
+from passband.nn.ops.batched import slicewise
 from passband.nn.ops.dense import weight_gradient
 from passband.nn.ops.edge_kernels import replayed, run
 from passband.nn.ops.pattern import Matrix, Pattern
@@ -82,6 +83,7 @@ class _AttendFunction(torch.autograd.Function):
         return _product(pattern, weights, h, bias), weights
 
     @staticmethod
+    @slicewise
     def backward(ctx: Any, of_out: Any, of_weights: Tensor | None) -> tuple[Tensor | None, ...]:
         pattern, slope, (own, weights, *tensors) = ctx.pattern, ctx.slope, ctx.saved_tensors
         h, vectors, _, _, mask, bias = inputs = AttentionInputs(*tensors)
@@ -92,15 +94,16 @@ class _AttendFunction(torch.autograd.Function):
             return None, None, *replayed(function, inputs, [of_out, of_weights])
 
         of_out, (count, heads, channels) = buffers.contiguous(of_out), vectors.shape
-        of_edge = edge_dots(pattern, of_out, h, heads)
+        of_kept = edge_dots(pattern, of_out, h, heads)
         if of_weights is not None:
-            of_edge += of_weights
+            of_kept += of_weights
         if mask is not None:
-            of_edge *= mask
+            of_kept *= mask
+        of_edge = buffers.empty(weights.shape, weights)
         of_own, sources = buffers.empty(own.shape, own), h.shape[0]
         is_own = inputs.of_target is None
         of_target = of_own[sources:] if is_own else buffers.empty((pattern.shape[0], heads), h)
-        arrays = *_scores(own, inputs), of_edge, of_target, of_edge
+        arrays = *_scores(own, inputs), of_kept, of_target, of_edge
         run(softmax.pull_back, pattern.rows, softmax.groups(heads), *arrays, factor=slope)
         by_head.sum_edges(pattern.T, of_edge, of_own[:sources])
 
