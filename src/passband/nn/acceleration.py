@@ -9,7 +9,9 @@ import torch
 from torch_geometric.nn import MessagePassing
 
 from passband.base.errors import PassbandError
+from passband.nn.dropin.base import DropIn
 from passband.nn.dropin.compiling import breaks_graph
+from passband.nn.dropin.routing import drop_in_for
 from passband.nn.lazy.calls import STAGES, call_layer, is_pygs, records
 
 AnyModule = TypeVar("AnyModule", bound=torch.nn.Module)
@@ -34,7 +36,7 @@ def accelerate(model: AnyModule, verbose: bool = False) -> AnyModule:
     """
     reasons = left_alone(model)
     for name, layer in _layers(model):
-        if name not in reasons and not isinstance(layer, Accelerated):
+        if name not in reasons and not isinstance(layer, Accelerated | DropIn):
             layer.__class__ = _fast_class(type(layer))
     if reasons:
         warnings.warn(f"accelerate left these layers alone:\n{_listed(reasons)}", stacklevel=2)
@@ -53,6 +55,10 @@ def restore(model: AnyModule) -> AnyModule:
             # torch gives a layer a subclass of its own when a weight is parametrized.
             kind.__bases__ = (plain_class(kind),)
         records.pop(layer, None)
+    ours = {n: type(m) for n, m in model.named_modules() if type(m).__module__.startswith("passband.")}
+    if ours:
+        lines = _listed({name: kind.__name__ for name, kind in ours.items()})
+        warnings.warn(f"these were built from passband.nn, and still need it:\n{lines}", stacklevel=2)
     return model
 
 
@@ -72,6 +78,8 @@ def describe(model: torch.nn.Module) -> dict[str, str]:
 def _account(layer: Any) -> str:
     if reason := _obstacle(layer):
         return f"left alone, because {reason}"
+    if isinstance(layer, DropIn):
+        return "one of passband's own layers"
     if not isinstance(layer, Accelerated):
         return "not accelerated"
     if layer not in records:
@@ -120,9 +128,9 @@ def _rebuilt(kind: type) -> Any:
 @cache
 def _fast_class(kind: Any) -> Any:
     def forward(self: Any, *arguments: Any, **options: Any) -> Any:
-        if type(self) is not fast:
+        if torch.compiler.is_compiling() or type(self) is not fast:
             return kind.forward(self, *arguments, **options)
-        return call_layer(self, kind, arguments, options)
+        return call_layer(self, kind, arguments, options, drop_in_for(self, kind))
 
     run = breaks_graph(forward)
 

@@ -19,7 +19,7 @@ from passband.nn.lazy.calls import most_rows, traced
 from passband.nn.lazy.rules import RULES
 from passband.nn.lazy.terms import Term
 from passband.nn.lazy.trace import Trace
-from passband.nn.lazy.twins import twin_of
+from passband.nn.lazy.twins import forward_as, twin_class
 from passband.nn.ops.pattern import Matrix
 from passband.probing.arguments import Arguments, main_output, tensors_in
 
@@ -51,11 +51,11 @@ _OBSTACLES = {
 
 def read_messages(layer: Any, arguments: Arguments) -> Readout:
     """The supports of a frozen layer on the CPU. Only its features may require a gradient."""
-    reader, twin = _Collector(), twin_of(layer, plain_class(type(layer)))
+    reader, forward = _Collector(), forward_as(twin_class(plain_class(type(layer))), layer)
     trace = Trace(RULES, most_rows(tensors_in([arguments.positional, arguments.keywords])))
     sums.reading.reader = reader
     try:
-        output = traced(trace, type(twin).forward.__get__(twin), *arguments)
+        output = traced(trace, forward, *arguments)
     finally:
         sums.reading.reader = None
     for step, reason in _OBSTACLES.items():

@@ -15,10 +15,9 @@ from torch_geometric.typing import SparseTensor
 from passband.base.errors import PassbandError
 from passband.nn import compat
 from passband.nn.inputs.edges import list_edges
+from passband.nn.lazy.calls import STAGES, is_watched
 from passband.nn.lazy.tensor import current
 from passband.nn.ops import launch
-
-METHODS = ("message", "aggregate", "message_and_aggregate", "update", "edge_update")
 
 
 class DropIn(compat.NamedLikeParent, MessagePassing):
@@ -29,7 +28,7 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._has_own_messages |= any(name in vars(cls) for name in (*METHODS, "propagate"))
+        cls._has_own_messages |= any(name in vars(cls) for name in (*STAGES, "propagate"))
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -47,15 +46,10 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
         PyG takes some input that the kernels do not.
         """
         return bool(
-            torch.compiler.is_compiling()
-            or self.explain
+            is_watched(self)
             or self._has_own_messages
-            or not vars(self).keys().isdisjoint(METHODS)
-            or compat.has_message_hooks(self)
             or isinstance(edge_index, SparseTensor)
             or (self.was_swapped and isinstance(values, Tensor) and not values.is_floating_point())
-            or torch.jit.is_tracing()  # type: ignore[attr-defined]
-            or compat.is_transforming()
         )
 
     def prefers_pyg(self, x: Tensor, edge_index: Any = None, edge_weight: Any = None) -> bool:

@@ -16,6 +16,9 @@ from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import is_sparse, project, restored, widened
 from passband.nn.ops.attention import AttentionInputs, attend, head_scores
 
+# Before 2.8, PyG returns the attention weights for ``False`` as it does for ``True``.
+_FALSE_RETURNS_WEIGHTS = torch_geometric.__version__.startswith(("2.6.", "2.7."))
+
 
 class GATConv(torch_geometric.nn.GATConv, DropIn):
     """PyG's ``GATConv``: a softmax of ``LeakyReLU(aᵀ[W h_v ‖ W h_u])`` over v's edges, by head.
@@ -34,6 +37,8 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
         return_attention_weights: bool | None = None,
     ) -> Any:
         pair, heads, reverse = as_pair(x), self.heads, self.is_reversed
+        if return_attention_weights is False and _FALSE_RETURNS_WEIGHTS:
+            return_attention_weights = True
         is_matrix = isinstance(edge_index, Tensor) and is_sparse(edge_index)
         if (
             self.is_for_pyg(edge_index)
@@ -48,8 +53,7 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
             shape = bipartite_shape(len(pair[0]), targets, size, edge_index)
             listed, _ = self.edges_for_pyg(pair[0], edge_index, None, shape)
             size = shape[::-1] if is_matrix else size
-            # PyG returns the weights for False too.
-            return super().forward(x, listed, edge_attr, size, return_attention_weights or None)
+            return super().forward(x, listed, edge_attr, size, return_attention_weights)
 
         h, vectors, of_target = self._transform(linears, *pair)
         targets = None if pair[1] is None else (h if of_target is None else of_target).shape[0]

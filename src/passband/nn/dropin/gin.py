@@ -15,13 +15,14 @@ from passband.nn.inputs.features import dense, is_sparse, nodes_first, project, 
 from passband.nn.inputs.matrices import adjacency
 from passband.nn.ops.dense import is_autocast
 from passband.nn.ops.pattern import Matrix
+from passband.nn.ops.polynomial import polynomial
 from passband.nn.ops.sparse import step
 
 
 class GINConv(torch_geometric.nn.GINConv, DropIn):
     """PyG's ``GINConv``: ``nn((A + (1 + ε) I) H)``, where ``train_eps=True`` learns ε.
 
-    If ``nn`` starts with a linear module that reduces the width, it is applied before the sum.
+    If ``nn`` starts with a linear module, that is applied in the same pass as the sum.
     """
 
     def forward(self, x: Any, edge_index: Tensor, size: Any = None) -> Tensor:
@@ -56,8 +57,11 @@ class GINConv(torch_geometric.nn.GINConv, DropIn):
                 )
             return out if own is None else out + (1 + eps) * dense(own), whole
 
-        linear, rest = self._reducing_linear(h)
-        if linear is not None:
+        linear, rest = self._first_linear(h)
+        if linear is not None and h.ndim == 2 and not (is_sparse(h) or self._learns_eps()):
+            steps = ((1.0, 1.0 + float(eps.detach()), 0.0),)
+            return polynomial(matrix, steps, h, linear.weight.t()[None], linear.bias), rest
+        if linear is not None and _reduces(linear):
             out = self._with_own(matrix, project(h, linear.weight.T), linear.bias)
             return restored(out, dtype, node_dim), rest
         return restored(self._with_own(matrix, dense(h), None), dtype, node_dim), whole
@@ -74,8 +78,8 @@ class GINConv(torch_geometric.nn.GINConv, DropIn):
             edge_index, _ = self.edges_for_pyg(sender, edge_index, None, shape)
         if own is sender and is_sparse(sender):
             # A bag of words may be too large to make dense, or to copy for each edge.
-            linear, rest = self._reducing_linear(sender)
-            if linear is not None:
+            linear, rest = self._first_linear(sender)
+            if linear is not None and _reduces(linear):
                 h = sender @ linear.weight.T
                 out = self._pyg_sum(h, h, edge_index, size)
                 return out if linear.bias is None else out + linear.bias, rest
@@ -83,18 +87,24 @@ class GINConv(torch_geometric.nn.GINConv, DropIn):
         own = h if own is sender else None if own is None else dense(own)
         return self._pyg_sum(h, own, edge_index, size), [self.nn]
 
-    def _reducing_linear(self, h: Tensor) -> tuple[Any, list[Any]]:
-        """The first module of ``nn`` and the others, if it is linear and reduces the width."""
+    def _first_linear(self, h: Tensor) -> tuple[Any, list[Any]]:
+        """The first module of ``nn`` and the others, if its weight can be used directly."""
         linear, rest = leading_linear(self.nn)
         if linear is None or is_autocast(h) or linear.weight.dtype is not h.dtype:
             return None, []
-        outputs, inputs = linear.weight.shape
-        check_features(h, inputs, linear.weight)
-        return (linear, rest) if outputs < inputs else (None, [])
+        check_features(h, linear.weight.shape[1], linear.weight)
+        return linear, rest
+
+    def _learns_eps(self) -> bool:
+        return self.eps.requires_grad and torch.is_grad_enabled()
 
     def _with_own(self, matrix: Matrix, h: Tensor, bias: Tensor | None) -> Tensor:
         """``(A + (1 + ε) I) h + bias``."""
         eps = self.eps
-        if eps.requires_grad and torch.is_grad_enabled():
+        if self._learns_eps():
             return step(matrix.with_diagonal((1 + eps.to(h.dtype)).expand(len(h))), h, bias=bias)
         return step(matrix, h, (1.0, 1.0 + float(eps.detach()), 0.0), bias=bias)
+
+
+def _reduces(linear: Any) -> bool:
+    return linear.weight.shape[0] < linear.weight.shape[1]

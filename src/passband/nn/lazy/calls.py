@@ -15,11 +15,11 @@ from passband.nn.lazy import private
 from passband.nn.lazy.rules import RULES
 from passband.nn.lazy.tensor import Lazy, current
 from passband.nn.lazy.trace import Trace
-from passband.nn.lazy.twins import twin_of
+from passband.nn.lazy.twins import forward_as, twin_class
 from passband.nn.ops import launch
 
 STAGES = frozenset(("message", "aggregate", "message_and_aggregate", "update", "edge_update"))
-_USUAL = (Tensor, torch.nn.Parameter, EdgeIndex)
+_USUAL = (Tensor, torch.nn.Parameter, EdgeIndex, Lazy)
 
 
 @dataclass
@@ -48,21 +48,24 @@ def is_watched(layer: Any) -> bool:
     )
 
 
-def call_layer(layer: Any, kind: Any, arguments: Any, options: Any) -> Any:
-    """``kind.forward(layer, ...)``, on the fast path if this call can take it."""
-    if torch.compiler.is_compiling():
-        return kind.forward(layer, *arguments, **options)
+def call_layer(layer: Any, kind: Any, arguments: Any, options: Any, drop_in: Any = None) -> Any:
+    """``kind.forward(layer, ...)``, on the fast path if this call can take it.
+
+    Args:
+        drop_in: A class with a faster ``forward`` and the same result, if there is one.
+    """
     record = records.get(layer)
     is_first = record is None
     if record is None:
         record = records[layer] = Record()
     tensors = _tensors((*arguments, *options.values()))
-    if record.obstacle or not _can_trace(layer, tensors):
-        record.steps = {"PyG's own code"}
+    if reason := record.obstacle or _hindrance(layer, tensors):
+        record.steps = {f"PyG's code ran, because {reason}"}
         return kind.forward(layer, *arguments, **options)
-    twin = twin_of(layer, kind)
-    # A wrapper that someone has set on the layer has already run, so the class's method is taken.
-    forward = type(twin).forward.__get__(twin)
+    if drop_in is not None and current.trace is None:
+        record.steps = {f"passband's own {kind.__name__}"}
+        return forward_as(drop_in, layer)(*arguments, **options)
+    forward = forward_as(twin_class(kind), layer)
 
     if (outer := current.trace) is not None:
         steps = outer.steps
@@ -99,12 +102,18 @@ def traced(trace: Trace, forward: Callable[..., Any], arguments: Any, options: A
     return _unshared(output, trace.shared) if trace.shared else output
 
 
-def _can_trace(layer: Any, tensors: list[Any]) -> bool:
-    if is_watched(layer) or layer.decomposed_layers != 1 or not tensors:
-        return False
+def _hindrance(layer: Any, tensors: list[Any]) -> str:
+    """Why this call needs PyG's code, or "" if it does not."""
+    if is_watched(layer):
+        return "a hook, an explainer, a tracer or a transform was active"
+    if layer.decomposed_layers != 1:
+        return "decomposed_layers is set"
     if "propagate" in vars(layer) and not is_pygs(layer.propagate):
-        return False
-    return all(type(t) is Lazy or (type(t) in _USUAL and launch.has_kernels(t)) for t in tensors)
+        return "its propagate has been replaced"
+    for tensor in tensors:
+        if type(tensor) not in _USUAL or not launch.has_kernels(tensor):
+            return "an argument was not an ordinary tensor on the CPU"
+    return "" if tensors else "no argument was a tensor"
 
 
 def is_pygs(method: Any) -> bool:

@@ -28,15 +28,15 @@ class _Overlay(dict[str, Any]):
         return self._module[name]
 
 
-def twin_of(layer: Any, kind: type) -> Any:
-    """An object of the twin class that shares all of its attributes with the layer."""
-    twin: Any = object.__new__(_twin_class(kind))
-    object.__setattr__(twin, "__dict__", vars(layer))
-    return twin
+def forward_as(kind: Any, layer: Any) -> Any:
+    """A class's ``forward``, bound to an object of it that shares the layer's attributes."""
+    alias: Any = object.__new__(kind)
+    object.__setattr__(alias, "__dict__", vars(layer))
+    return kind.forward.__get__(alias)
 
 
 @cache
-def _twin_class(kind: type) -> type:
+def twin_class(kind: type) -> type:
     return type(kind.__name__, (Propagation, _mirrored(kind)), {})
 
 
