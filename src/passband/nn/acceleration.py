@@ -6,12 +6,15 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 import torch
-from torch_geometric.nn import MessagePassing
+from torch.nn.utils.parametrize import is_parametrized
+from torch_geometric.nn import MessagePassing, Sequential
 
 from passband.base.errors import PassbandError
+from passband.nn import compat
 from passband.nn.dropin.base import DropIn
 from passband.nn.dropin.compiling import breaks_graph
 from passband.nn.dropin.routing import drop_in_for
+from passband.nn.lazy.between import BetweenLayers
 from passband.nn.lazy.calls import STAGES, call_layer, is_pygs, records
 
 AnyModule = TypeVar("AnyModule", bound=torch.nn.Module)
@@ -38,6 +41,8 @@ def accelerate(model: AnyModule, verbose: bool = False) -> AnyModule:
     for name, layer in _layers(model):
         if name not in reasons and not isinstance(layer, Accelerated | DropIn):
             layer.__class__ = _fast_class(type(layer))
+    for module in _outermost(model):
+        module.__class__ = _fast_class(type(module))
     if reasons:
         warnings.warn(f"accelerate left these layers alone:\n{_listed(reasons)}", stacklevel=2)
     if verbose:
@@ -47,7 +52,7 @@ def accelerate(model: AnyModule, verbose: bool = False) -> AnyModule:
 
 def restore(model: AnyModule) -> AnyModule:
     """Undo ``accelerate``, in place, so that the model runs without passband. Returns the model."""
-    for _, layer in _layers(model):
+    for _, layer in _modules(model):
         kind = type(layer)
         if Accelerated in kind.__bases__:
             layer.__class__ = plain_class(kind)
@@ -94,7 +99,7 @@ def _obstacle(layer: Any) -> str:
         return f"its {replaced[0]} has been replaced"
     if not is_pygs(layer.propagate):
         return "it has a propagate of its own"
-    if torch.nn.utils.parametrize.is_parametrized(layer):
+    if is_parametrized(layer):
         return "torch has parametrized it, which changes its class"
     if any(map(_checkpoints, {type(module) for module in layer.modules()})):
         return "it checkpoints a part of itself, which would be recomputed in another way"
@@ -107,10 +112,27 @@ def _checkpoints(kind: type) -> bool:
     return any(name.startswith("checkpoint") for code in codes for name in code.co_names)
 
 
+def _outermost(module: Any) -> list[Any]:
+    """The modules whose ``forward`` runs the dropout and linear modules between the layers."""
+    kind = type(module)
+    if isinstance(module, MessagePassing | Accelerated) or not _layers(module):
+        return []
+    if kind.forward is torch.nn.Module.forward or compat.uncompiled(module) is not module:
+        return [inner for child in module.children() for inner in _outermost(child)]
+    # Some modules, such as those from ``to_hetero``, have a class or a ``forward`` made for each.
+    is_generated = isinstance(module, torch.fx.GraphModule | Sequential) or "forward" in vars(module)
+    is_special = is_parametrized(module) or kind.__module__.startswith("passband.")
+    return [] if is_generated or is_special or type(kind.forward) is not FunctionType else [module]
+
+
 def _layers(model: Any) -> list[tuple[str, Any]]:
+    return [(name, m) for name, m in _modules(model) if isinstance(m, MessagePassing)]
+
+
+def _modules(model: Any) -> list[tuple[str, Any]]:
     if not isinstance(model, torch.nn.Module):
         raise PassbandError(f"expected a torch module, not {type(model).__name__}")
-    return [(name, m) for name, m in model.named_modules() if isinstance(m, MessagePassing)]
+    return list(model.named_modules())
 
 
 def _listed(lines: dict[str, str]) -> str:
@@ -132,7 +154,13 @@ def _fast_class(kind: Any) -> Any:
             return kind.forward(self, *arguments, **options)
         return call_layer(self, kind, arguments, options, drop_in_for(self, kind))
 
-    run = breaks_graph(forward)
+    def around_layers(self: Any, *arguments: Any, **options: Any) -> Any:
+        if torch.compiler.is_compiling():
+            return kind.forward(self, *arguments, **options)
+        with BetweenLayers():
+            return kind.forward(self, *arguments, **options)
+
+    run = breaks_graph(forward) if issubclass(kind, MessagePassing) else around_layers
 
     def entry(self: Any, *arguments: Any, **options: Any) -> Any:
         return run(self, *arguments, **options)

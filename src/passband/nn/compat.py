@@ -39,6 +39,17 @@ def has_hooks(module: torch.nn.Module) -> bool:
         return True
 
 
+def has_hooks_below(module: torch.nn.Module) -> bool:
+    """Whether any module inside this one has hooks. True if that cannot be told."""
+    try:
+        for child in module._modules.values():
+            if child is not None and (any(_module_hooks(child)) or has_hooks_below(child)):
+                return True
+    except AttributeError:
+        return True
+    return False
+
+
 def has_message_hooks(layer: torch.nn.Module) -> bool:
     """Whether a PyG layer has hooks on a stage of ``propagate``. True if that cannot be told."""
     try:
@@ -131,6 +142,11 @@ def is_transforming() -> bool:
         return True
 
 
+def is_recording() -> bool:
+    """Whether a transform or ``torch.jit.trace`` is active. Neither can follow a kernel."""
+    return torch.jit.is_tracing() or is_transforming()  # type: ignore[attr-defined]
+
+
 def compiles_one_graph() -> bool:
     """While compiling: whether a graph break is forbidden. True if that cannot be told."""
     try:
@@ -162,6 +178,35 @@ def uncompiled_name(name: str) -> str:
     return ".".join(part for part in name.split(".") if part != "_orig_mod")
 
 
+# Lazy tensors
+
+try:
+    no_torch_function = torch._C._disabled_torch_function_impl
+    without_modes: Any = torch._C.DisableTorchFunction
+    """A context in which no ``TorchFunctionMode`` sees the operations."""
+    swap_contents = torch._C._swap_tensor_impl
+    """Make two Python objects exchange the tensors that they stand for."""
+    _wrapper, _use_count = Tensor._make_wrapper_subclass, Tensor._use_count
+    HAS_LAZY_TENSORS = True
+except AttributeError:
+    no_torch_function, without_modes, HAS_LAZY_TENSORS = None, nullcontext, False  # type: ignore[assignment]
+
+
+def placeholder(kind: type, shape: Any, dtype: torch.dtype, requires_grad: bool) -> Any:
+    """A CPU tensor of this subclass that has a shape but no memory."""
+    return _wrapper(kind, shape, dtype=dtype, device="cpu", requires_grad=requires_grad)
+
+
+def is_held_by_torch(tensor: Tensor) -> bool:
+    """Whether anything in torch's C++ code, such as autograd, refers to the tensor."""
+    return _use_count(tensor) > 1
+
+
+def version_of(tensor: Tensor) -> int | None:
+    """A number that grows with each change in place. None if there is none."""
+    return None if tensor.is_inference() else getattr(tensor, "_version", None)
+
+
 # Autograd
 
 
@@ -179,6 +224,14 @@ _OPERATIONS = {
     "ScatterAddBackward0": "scatter_add",
     "SubBackward0": "sub",
 }
+
+
+def has_saved_tensor_hooks() -> bool:
+    """Whether hooks on saved tensors are active, as in a checkpoint. True if that cannot be told."""
+    try:
+        return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+    except (AttributeError, TypeError):
+        return True
 
 
 def is_unmodified(tensor: Tensor) -> bool:

@@ -5,8 +5,12 @@ from functools import wraps
 from typing import Any
 
 import torch
+from torch.overrides import handle_torch_function, has_torch_function
 
 from passband.nn import compat
+from passband.nn.lazy.tensor import current
+
+_ANY_TENSOR = (torch.empty(0),)
 
 
 def breaks_graph(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -14,7 +18,13 @@ def breaks_graph(method: Callable[..., Any]) -> Callable[..., Any]:
 
     With ``fullgraph=True`` that is forbidden. The method is then traced, and must run PyG's code.
     """
-    eager = torch.compiler.disable(method)
+
+    @torch.compiler.disable
+    def eager(*arguments: Any, **options: Any) -> Any:
+        if current.trace is None and has_torch_function(_ANY_TENSOR):
+            # torch sets each mode aside while that mode runs the call, so none slows the method.
+            return handle_torch_function(method, _ANY_TENSOR, *arguments, **options)
+        return method(*arguments, **options)
 
     def run(*arguments: Any, **options: Any) -> Any:
         if torch.compiler.is_dynamo_compiling() and _needs_one_graph():

@@ -15,6 +15,7 @@ from passband.nn.inputs.checks import check_floats
 from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import is_sparse, project, restored, widened
 from passband.nn.ops.attention import AttentionInputs, attend, head_scores
+from passband.nn.ops.masks import dropout_mask
 
 # Before 2.8, PyG returns the attention weights for ``False`` as it does for ``True``.
 _FALSE_RETURNS_WEIGHTS = torch_geometric.__version__.startswith(("2.6.", "2.7."))
@@ -64,7 +65,9 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
         of_edge, mask = self._edge_scores(edges, edge_index, edge_attr, min(shape)), None
         if self.training and self.dropout > 0:
             ones = h.new_ones(edges.pattern.size, heads)
-            mask = edges.from_listed(torch.nn.functional.dropout(ones, self.dropout))
+            mask = dropout_mask(ones, self.dropout)
+            mask = torch.nn.functional.dropout(ones, self.dropout) if mask is None else mask
+            mask = edges.from_listed(mask)
 
         dtype, bias = output_dtype(pair[0], self.att_src), self.bias
         bias = None if bias is None else widened(bias)

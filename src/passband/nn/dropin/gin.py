@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from passband.nn.inputs.checks import check_features
 from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import dense, is_sparse, nodes_first, project, restored
 from passband.nn.inputs.matrices import adjacency
+from passband.nn.lazy.between import BetweenLayers
 from passband.nn.ops.dense import is_autocast
 from passband.nn.ops.pattern import Matrix
 from passband.nn.ops.polynomial import polynomial
@@ -28,8 +30,9 @@ class GINConv(torch_geometric.nn.GINConv, DropIn):
     def forward(self, x: Any, edge_index: Tensor, size: Any = None) -> Tensor:
         # ``nn`` runs outside ``_sum``, so that ``torch.compile`` can still compile it.
         out, rest = self._sum(x, edge_index, size)
-        for module in rest:
-            out = module(out)
+        with BetweenLayers() if self.was_swapped else nullcontext():
+            for module in rest:
+                out = module(out)
         return out
 
     @breaks_graph

@@ -11,7 +11,6 @@ from torch_geometric import EdgeIndex
 
 from passband.base.errors import PassbandError
 from passband.nn import compat
-from passband.nn.lazy import private
 from passband.nn.lazy.rules import RULES
 from passband.nn.lazy.tensor import Lazy, current
 from passband.nn.lazy.trace import Trace
@@ -43,8 +42,7 @@ def is_watched(layer: Any) -> bool:
         or layer.explain
         or not STAGES.isdisjoint(vars(layer))
         or compat.has_message_hooks(layer)
-        or torch.jit.is_tracing()  # type: ignore[attr-defined]
-        or compat.is_transforming()
+        or compat.is_recording()
     )
 
 
@@ -77,7 +75,7 @@ def call_layer(layer: Any, kind: Any, arguments: Any, options: Any, drop_in: Any
 
     undo = _undoing(layer, tensors, is_first)
     # A hook may keep what it sees, and must not run twice.
-    defers = record.defers_sums and not private.has_hooks_below(layer)
+    defers = record.defers_sums and not compat.has_hooks_below(layer)
     trace = Trace(RULES, most_rows(tensors), defers)
     record.steps = trace.steps
     try:
@@ -106,6 +104,8 @@ def _hindrance(layer: Any, tensors: list[Any]) -> str:
     """Why this call needs PyG's code, or "" if it does not."""
     if is_watched(layer):
         return "a hook, an explainer, a tracer or a transform was active"
+    if not compat.HAS_LAZY_TENSORS:
+        return "this release of torch lacks what lazy tensors need"
     if layer.decomposed_layers != 1:
         return "decomposed_layers is set"
     if "propagate" in vars(layer) and not is_pygs(layer.propagate):
@@ -142,12 +142,12 @@ def most_rows(tensors: list[Tensor]) -> int:
 def _undoing(layer: Any, tensors: list[Tensor], is_first: bool) -> Callable[[], None]:
     """A function that takes back what a call has changed, so that it can be made again."""
     attributes, random = dict(vars(layer)), torch.get_rng_state()
-    versions = [*map(private.version_of, tensors)]
+    versions = [*map(compat.version_of, tensors)]
     # Copying buffers in every call would cost too much, and a layer's code is the same each time.
     buffers = [(b, b.clone()) for b in layer.buffers() if type(b) is Tensor] if is_first else []
 
     def undo() -> None:
-        if versions != [*map(private.version_of, tensors)]:
+        if versions != [*map(compat.version_of, tensors)]:
             raise PassbandError(
                 f"{type(layer).__name__} changed its input in place before it turned out that "
                 "it cannot be accelerated; call passband.nn.restore on it"

@@ -11,9 +11,8 @@ from torch_geometric import utils
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.nn.conv.rgcn_conv import masked_edge_index
 
-from passband.nn.compat import is_unmodified
 from passband.nn.inputs.features import is_sparse
-from passband.nn.lazy import private as compat
+from passband.nn import compat
 from passband.nn.lazy import steps
 from passband.nn.lazy.graphs import Links
 from passband.nn.lazy.messages import flat
@@ -79,7 +78,7 @@ class _Result:
     def holds_for(self, contents: list[Tensor]) -> bool:
         pairs = zip(self.contents, contents, strict=True)
         is_same = all(old.dtype is new.dtype and torch.equal(old, new) for old, new in pairs)
-        return is_same and all(is_unmodified(t) for t in self.outputs if isinstance(t, Tensor))
+        return is_same and all(compat.is_unmodified(t) for t in self.outputs if isinstance(t, Tensor))
 
     def handed_out(self, trace: Trace, inputs: list[Tensor]) -> Any:
         outputs = []
@@ -145,7 +144,7 @@ def _sparse_product(trace: Trace, src: Any, other: Any, reduce: str) -> Tensor |
 def _standing_in(function: Callable[..., Any], faster: Callable[..., Any]) -> Callable[..., Any]:
     def run(*arguments: Any, **options: Any) -> Any:
         trace, result = current.trace, None
-        if trace is not None and torch.is_grad_enabled() == trace.tracks_gradients:
+        if trace is not None and trace.can_defer():
             with compat.without_modes():
                 result = faster(trace, *arguments, **options)
         return function(*arguments, **options) if result is None else result

@@ -9,8 +9,7 @@ from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing, aggr
 from torch_geometric.utils import is_sparse
 
-from passband.nn.compat import has_hooks
-from passband.nn.lazy import private as compat
+from passband.nn import compat
 from passband.nn.lazy import steps
 from passband.nn.lazy.graphs import Links, incidence
 from passband.nn.lazy.messages import Affine, Gathered, Message, flat
@@ -68,7 +67,7 @@ class Propagation:
         is_multiple = type(module) is aggr.MultiAggregation
         modules = [*module.aggrs] if is_multiple else [module]
         reductions = [_REDUCTIONS.get(type(each)) for each in modules]
-        if None in reductions or any(map(has_hooks, {module, *modules})):
+        if None in reductions or any(map(compat.has_hooks, {module, *modules})):
             trace.steps.add(steps.UNKNOWN)
             return None
         with compat.without_modes():
@@ -123,14 +122,14 @@ class _Call:
     @staticmethod
     def of(layer: Any, trace: Any, methods: Any, edges: Any, given: Any) -> "_Call | None":
         """None if the call is unusual or wrong. PyG then runs it, or says what is wrong."""
-        if trace is None or torch.is_grad_enabled() != trace.tracks_gradients:
+        if trace is None or not trace.can_defer():
             return None
         sizes, reverse = given.get("size") or (None, None), layer.flow == "target_to_source"
         if type(edges) is EdgeIndex:
             sizes, edges = edges.sparse_size(), edges.as_tensor()
         if not (is_plain(edges) and edges.ndim == 2 and edges.shape[1] > 1 and len(sizes) == 2):
             return None
-        if edges.dtype is not torch.int64:
+        if edges.dtype not in (torch.int64, torch.int32):
             return None
         counts = [{size} - {None} for size in (sizes[::-1] if reverse else sizes)]
         for method in methods:

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from passband.nn.lazy import between
 from passband.nn.lazy.messages import Affine, Gathered, Joined, Message
 from passband.nn.lazy.sums import Sum, as_sum
 from passband.nn.lazy.tensor import Formula, Lazy, Outcome, is_plain, real, suits_kernels
@@ -87,13 +88,8 @@ def _in_place(rule: Rule) -> Rule:
 
 
 def _matmul(trace: Trace, x: Any = None, weight: Any = None, bias: Any = None, **unknown: Any) -> Any:
-    if unknown or torch.is_autocast_enabled("cpu") or not (suits_kernels(x) and x.ndim == 2):
-        return None
     make_real((weight, bias))
-    if not (suits_kernels(weight) and weight.ndim == 2 and weight.dtype is x.dtype):
-        return None
-    fits = bias is None or (is_plain(bias) and bias.dtype is x.dtype and bias.shape == weight.shape[1:])
-    if not fits or weight.shape[0] != x.shape[1]:
+    if unknown or not between.fits_linear(x, weight, bias):
         return None
     formula = _formula(x)
     if formula is not None and (outcome := formula.linear(weight, bias)) is not None:
@@ -122,6 +118,12 @@ def _addmm(trace: Trace, *tensors: Any, beta: Any = 1, alpha: Any = 1, **unknown
         return _matmul(trace, x, torch.add(identity * beta, weight, alpha=alpha))
     scaled = product.times(alpha)
     return scaled and scaled.plus(addend, beta) if isinstance(beta, (int, float)) else None
+
+
+def _dropout(_: Trace, x: Any, p: Any = 0.5, training: bool = True, inplace: bool = False) -> Any:
+    if isinstance(p, (int, float)) and 0 <= p <= 1 and not (training and p):
+        return x
+    return between.dropout(real(x), p, training, inplace)
 
 
 def _relu(trace: Trace, tensor: Any = None, inplace: bool = False, **unknown: Any) -> Outcome:
@@ -212,6 +214,7 @@ RULES: dict[Any, Rule] = {
     **_named(_matmul, "matmul", "mm", "__matmul__"),
     **_named(_linear, "linear"),
     **_named(_addmm, "addmm"),
+    F.dropout: _dropout,
     **_named(_relu, "relu"),
     **_named(_leaky_relu, "leaky_relu"),
     **_named(partial(_mapped, torch.tanh), "tanh"),

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from passband.nn.lazy import private as compat
+from passband.nn import compat
 
 Factor = float | Tensor
 """A number. It is a tensor without axes only if it is learned."""
@@ -105,6 +105,8 @@ def real(tensor: Any) -> Any:
     if compat.is_held_by_torch(tensor):
         # Autograd has recorded the placeholder, so a gradient would end there.
         raise BypassError("a custom autograd function takes a message or a sum")
+    if compat.is_transforming():
+        raise BypassError("it applies a transform of torch.func to a message or a sum")
     tracks = tensor.tracks_gradients
     is_autocast = torch.is_autocast_enabled("cpu")
     if tracks == torch.is_grad_enabled() and not is_autocast:

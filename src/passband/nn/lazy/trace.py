@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from passband.nn.lazy import private as compat
+from passband.nn import compat
 from passband.nn.lazy.graphs import Known, Links
 from passband.nn.lazy.sums import Sum
 from passband.nn.lazy.tensor import BypassError, Formula, Lazy, absorb, real
@@ -22,7 +22,7 @@ _METADATA = {
     *(getattr(Tensor, name) for name in ("size", "dim", "numel", "__len__", "is_floating_point")),
     torch.is_floating_point,
 }
-_WATCHING = (Tensor.register_hook, Tensor.retain_grad)
+_WATCHING = {Tensor.register_hook, Tensor.retain_grad, torch.autograd.grad}
 _IN_PLACE = {
     f"__{name}__"
     for name in "setitem set iadd isub imul idiv itruediv ifloordiv imod ipow iand ior ixor".split()
@@ -57,13 +57,13 @@ class Trace(TorchFunctionMode):
             return function(*arguments, **options) if options else function(*arguments)
         options = options or {}
         rule = self._rules.get(function)
-        if rule is not None and torch.is_grad_enabled() == self.tracks_gradients:
+        if rule is not None and self.can_defer():
             outcome = rule(self, *arguments, **options)
             if outcome is not None:
                 if isinstance(outcome, Formula) or outcome is not arguments[0]:
                     absorb(arguments)
                 return self.deferred(outcome)
-        if function in _WATCHING and getattr(arguments[0], "is_absorbed", False):
+        if function in _WATCHING and any(map(_is_absorbed, _flattened(arguments))):
             raise BypassError("it watches the gradient of a message or a sum")
         if self._pending:
             make_real(arguments)
@@ -74,6 +74,10 @@ class Trace(TorchFunctionMode):
         elif options and (options.get("inplace") or options.get("out") is not None):
             self.before_change([*arguments[:1], options.get("out")])
         return function(*arguments, **options)
+
+    def can_defer(self) -> bool:
+        """False within a block of the layer's code that differentiates in its own way."""
+        return torch.is_grad_enabled() == self.tracks_gradients and not compat.is_transforming()
 
     def deferred(self, outcome: Formula | Tensor, viewed: Tensor | None = None) -> Tensor:
         if not isinstance(outcome, Formula):
@@ -102,7 +106,7 @@ class Trace(TorchFunctionMode):
         # Computing a later tensor may release earlier ones, which then need not be computed.
         for reference in reversed(self._pending):
             lazy = reference()
-            is_absorbed = getattr(lazy, "is_absorbed", False)
+            is_absorbed = _is_absorbed(lazy)
             if real(lazy) is not None and is_absorbed and lazy.requires_grad:
                 raise BypassError("it keeps a message or a sum, whose gradient may be asked for")
 
@@ -117,6 +121,10 @@ def make_real(values: Any) -> None:
             real(value)
         elif isinstance(value, (tuple, list)):
             make_real(value)
+
+
+def _is_absorbed(tensor: Any) -> bool:
+    return type(tensor) is Lazy and tensor.is_absorbed
 
 
 def _flattened(values: Any) -> list[Tensor]:
