@@ -181,6 +181,14 @@ def test_shapes_and_precisions_that_do_not_fit_are_refused(change):
         total_of([good, good._replace(**change)])
 
 
+def test_weights_that_are_converted_before_the_backward_pass_are_refused():
+    x, weights = torch.ones(6, 4), torch.ones(1, 4, 4, requires_grad=True)
+    out = total_of([Summand(None, (), x, weights)])
+    weights.data = weights.data.double()
+    with pytest.raises(RuntimeError, match="changed its shape or type"):
+        out.sum().backward()
+
+
 def words(rows, width, share, dtype=torch.float64):
     return torch.randn(rows, width, dtype=dtype) * (torch.rand(rows, width) < share)
 
@@ -191,6 +199,7 @@ def words(rows, width, share, dtype=torch.float64):
 def test_mostly_zero_features(dtype, width, share, needs_x):
     x = words(600, width, share, dtype)
     x[7] = 1
+    x = x.T.contiguous().T if needs_x else x
     assert compressed.compress(x) is not None
     shapes = [(2, width, 7), (1, width, 7), (7,)]
     leaves = [torch.randn(shape, dtype=dtype, requires_grad=True) for shape in shapes]

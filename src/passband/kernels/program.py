@@ -86,6 +86,8 @@ class Program(NamedTuple):
     work: tuple[int, int]
     """About how many numbers are read for each row, and for each sparse entry."""
     is_one_pass: bool
+    used: frozenset[int]
+    """The inputs that the program reads."""
 
 
 class ProgramWriter:
@@ -200,12 +202,14 @@ class ProgramWriter:
     def finish(self) -> Program:
         sections = np.cumsum([0, 6, self._inputs, 6 * len(self._matrices)]).tolist()
         words: list[int] = []
+        slots: set[Slot] = set()
         for items in self._packing + self._passes:
             start = len(words)
             words.append(0)
             for item in items:
                 if isinstance(item, Argument):
                     slot, per_chunk = (sections[part] + i for part, i in (item[0], item[4]))
+                    slots.add(item.slot)
                     words += slot, *item[1:4], per_chunk
                 else:
                     words.append(item)
@@ -217,6 +221,7 @@ class ProgramWriter:
             (self._shared, self._tile, self._most_sums),
             (self._row_work, self._entry_work),
             len(self._packing + self._passes) == 1,
+            frozenset(i for part, i in slots if part == INPUT),
         )
 
     def _start_pass(self) -> None:

@@ -90,49 +90,6 @@ def call_masked(builder: Any, name: str, vector: Any, returns: Any, arguments: l
 
 
 @intrinsic
-def load_part(_: Any, array: Any, place: Any, lanes: Any, count: Any) -> Any:
-    """The first ``count`` lanes, or all if there are fewer. The others are zero and are not read.
-
-    This lets one compiled kernel serve every width. ``lanes`` must be a power of two.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _pointer(context, builder, signature, args, lanes.count)
-        kind, align = context.get_value_type(signature.return_type), array.dtype.bitwidth // 8
-        wanted = context.cast(builder, args[3], count, types.intp)
-        result = cgutils.alloca_once(builder, kind)
-        # Some processors have no masked instructions, or slow ones, so a full vector avoids them.
-        with builder.if_else(builder.icmp_signed(">=", wanted, wanted.type(lanes.count))) as ways:
-            with ways[0]:
-                builder.store(builder.load(pointer, align=align), result)
-            with ways[1]:
-                mask = first_lanes(builder, wanted, lanes.count)
-                operands = [pointer, cgutils.int32_t(align), mask, kind(None)]
-                builder.store(call_masked(builder, "load", kind, kind, operands), result)
-        return builder.load(result)
-
-    return Vector(array.dtype, lanes.count)(array, place, lanes, count), emit
-
-
-@intrinsic
-def store_part(_: Any, array: Any, place: Any, vector: Any, count: Any) -> Any:
-    """Store the first ``count`` lanes, or all if there are fewer."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = _pointer(context, builder, signature, args, vector.lanes)
-        wanted, align = context.cast(builder, args[3], count, types.intp), array.dtype.bitwidth // 8
-        with builder.if_else(builder.icmp_signed(">=", wanted, wanted.type(vector.lanes))) as ways:
-            with ways[0]:
-                builder.store(args[2], pointer, align=align)
-            with ways[1]:
-                mask = first_lanes(builder, wanted, vector.lanes)
-                operands = [args[2], pointer, cgutils.int32_t(align), mask]
-                call_masked(builder, "store", args[2].type, ir.VoidType(), operands)
-
-    return types.void(array, place, vector, count), emit
-
-
-@intrinsic
 def accumulate(_: Any, array: Any, place: Any, vector: Any) -> Any:
     """``array[place] += vector`` for a float64 array, whatever the vector's precision."""
 
@@ -189,56 +146,6 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
         return builder.fadd(product, args[2], flags=["contract"])
 
     return addend(left, right, addend), emit
-
-
-@intrinsic
-def repeat(_: Any, vector: Any, lanes: Any) -> Any:
-    """Each lane several times in a row, so as to fill ``lanes``."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        times = lanes.count // vector.lanes
-        picks = (lane // times for lane in range(lanes.count))
-        return shuffle(builder, args[0], picks, signature.return_type.padded)
-
-    return Vector(vector.dtype, lanes.count)(vector, lanes), emit
-
-
-@intrinsic
-def fold(_: Any, vector: Any, groups: Any) -> Any:
-    """The sum of each of ``groups`` equal runs of lanes: the transpose of ``repeat``."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total, size = args[0], vector.lanes // groups.count
-        while size > 1:
-            half, zero = 1 << ((size - 1).bit_length() - 1), total.type.count
-            low = [group * size + lane for group in range(groups.count) for lane in range(half)]
-            high = [lane + half if lane % size + half < size else zero for lane in low]
-            total = builder.fadd(shuffle(builder, total, low), shuffle(builder, total, high))
-            size = half
-        return shuffle(builder, total, range(groups.count), signature.return_type.padded)
-
-    return Vector(vector.dtype, groups.count)(vector, groups), emit
-
-
-@intrinsic
-def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """``then if left > right else otherwise``, lane by lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
-
-    return then(left, right, then, otherwise), emit
-
-
-@intrinsic
-def lane_numbers(_: Any, like: Any, lanes: Any) -> Any:
-    """0, 1, 2 and so on, in ``like``'s precision."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = context.get_value_type(signature.return_type)
-        return kind([kind.element(lane) for lane in range(kind.count)])
-
-    return Vector(like.dtype, lanes.count)(like, lanes), emit
 
 
 def _define(operation: Any, instruction: str) -> None:

@@ -8,7 +8,6 @@ from passband.base.arrays import Array
 from passband.kernels.codegen import Code, Factor, Indices, Reals, Value, Variable
 from passband.kernels.jit import AHEAD
 
-Lanes = tuple[int, ...]
 # indptr, indices, order, values with a column for each head, and a diagonal that may be empty.
 Csr = tuple[Array, Array, Array, Array, Array]
 

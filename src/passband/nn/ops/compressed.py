@@ -4,6 +4,7 @@ Features are compressed anew in every call. Dropout changes them each time, and 
 NumPy would go unnoticed by any cache.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,8 +51,7 @@ def compress(x: Tensor) -> CompressedRows | None:
     (rows, width), total = x.shape, x.numel()
     if width < _NARROWEST or total < _FEWEST_ENTRIES:
         return None
-    dense = buffers.array(x)
-    found = int(np.count_nonzero(dense.take(_sample(total))))
+    found = int(x.detach().take(_sample(total)).count_nonzero())
     if found > _MOST_NONZERO:
         return None
     # There is room for twice the sample's share and more. Memory that is not reached costs nothing.
@@ -61,7 +61,7 @@ def compress(x: Tensor) -> CompressedRows | None:
     values, indices = (buffers.array(buffers.empty((room,), like)) for like in (x, _INDEX))
     ends = np.empty((2, rows), np.int32)
     is_full = np.zeros(1, np.int32)
-    launch.launch(nonzero.compress, total, dense, ends, indices, values, is_full)
+    launch.launch(nonzero.compress, total, buffers.array(x), ends, indices, values, is_full)
     if is_full[0]:
         return None
     starts = _address(ends)
@@ -69,8 +69,9 @@ def compress(x: Tensor) -> CompressedRows | None:
     return CompressedRows(fields, total * (found + 1) // _SAMPLES, (ends, indices, values))
 
 
-def _sample(total: int) -> Array:
-    return (_PLACES * total).astype(np.intp)
+@lru_cache(16)
+def _sample(total: int) -> Tensor:
+    return torch.from_numpy((_PLACES * total).astype(np.int64))
 
 
 def _address(array: Array) -> int:

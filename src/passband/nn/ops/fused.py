@@ -44,11 +44,15 @@ class FusedSum(NamedTuple):
         self, tensors: Sequence[Any], gradient: Tensor, needs: tuple[bool, ...]
     ) -> list[Tensor | None]:
         """The gradients of the tensors and the bias. An x may be None if no weights need it."""
-        count = len(self.compressed)
-        layout = self.layout
-        # A hook on saved tensors may have given the weights other strides.
-        summands = zip(layout[2], tensors[count:], strict=True)
-        layout = *layout[:2], tuple([(*s[:2], w.shape, w.stride()) for s, w in summands])
+        itemsize, features, before = self.layout
+        count, summands = len(features), []
+        for (which, steps, shape, _), weights in zip(before, tensors[count:], strict=True):
+            x, expected = tensors[which], (self.rows[1 + which], features[which][0])
+            if not (_is_like(weights, gradient, shape) and _is_like(x, gradient, expected)):
+                raise RuntimeError("a tensor changed its shape or type after the forward pass")
+            # A hook on saved tensors may have given the weights other strides.
+            summands.append((which, steps, shape, weights.stride()))
+        layout = itemsize, features, tuple(summands)
         found = iter(self._run(plans.backward(layout, needs), tensors, gradient))
         gradients = [next(found) if is_needed else None for is_needed in needs]
         for i, weights in enumerate(tensors[count:], count):
@@ -58,7 +62,9 @@ class FusedSum(NamedTuple):
 
     def _run(self, program: Program, tensors: Sequence[Any], last: Tensor | None) -> list[Tensor]:
         count = len(self.compressed)
-        inputs = [*map(_plain, tensors[:count]), *tensors[count:], _plain(last)]
+        features = enumerate(tensors[:count], len(self.rows))
+        inputs = [_plain(x) if i in program.used else None for i, x in features]
+        inputs += *tensors[count:], _plain(last)
         matrices: list[Any] = []
         for i, is_transposed in program.matrices:
             matrix: Any = self.compressed[i] if is_transposed is None else self.recurrences[i][0]
@@ -113,13 +119,13 @@ def step(
     rows, (length, *shape), dtype = matrix.pattern.shape[0], x.shape, x.dtype
     if previous is None:
         factors = factors[0], factors[1], 0.0
-    if bias is not None and x.ndim > 2:
-        bias = bias.expand(shape)
+    if bias is not None and bias.shape != x.shape[1:]:
+        bias = bias.expand(1, *shape)[0]
     if not (
         _takes(matrix, rows, length, dtype)
         and (rows == length or not factors[1])
-        and (previous is None or (previous.dtype, previous.shape) == (dtype, (rows, *shape)))
-        and (bias is None or (bias.dtype, bias.numel()) == (dtype, x.shape[1:].numel()))
+        and _is_like(previous, x, (rows, *shape))
+        and _is_like(bias, x, tuple(shape))
     ):
         raise ValueError(f"a step of {matrix.pattern.shape} does not suit {dtype} {tuple(x.shape)}")
     program = plans.step(dtype.itemsize, tuple(shape), factors, bias is not None)
@@ -132,6 +138,12 @@ def _takes(matrix: Matrix, rows: int, columns: int, dtype: torch.dtype) -> bool:
         return False
     pattern = matrix.pattern
     return (values.dtype, values.numel(), pattern.shape) == (dtype, pattern.size, (rows, columns))
+
+
+def _is_like(tensor: Tensor | None, like: Tensor, shape: tuple[int, ...]) -> bool:
+    if tensor is None:
+        return True
+    return tensor.shape == shape and tensor.dtype is like.dtype and tensor.is_cpu
 
 
 def _plain(tensor: Tensor | None) -> Tensor | None:
