@@ -86,16 +86,3 @@ def first_row(code: Code, indptr: Value, rows: Value, chunk: Value, chunks: Valu
             else:
                 high.set(middle)
     return code.value(low.raw)
-
-
-@intrinsic
-def chunk_rows(_: Any, indptr: Any, chunk: Any, chunks: Any) -> Any:
-    """The ``first_row`` of a chunk and of the next."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        code, array = Code(context, builder), context.make_array(indptr)(context, builder, args[0])
-        starts, length, index, count = map(code.value, (array.data, array.nitems, *args[1:]))
-        ends = [first_row(code, starts, length - 1, index + i, count).raw for i in (0, 1)]
-        return context.make_tuple(builder, signature.return_type, ends)
-
-    return types.UniTuple(types.intp, 2)(indptr, types.intp, types.intp), emit

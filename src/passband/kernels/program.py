@@ -91,6 +91,8 @@ class Program(NamedTuple):
 
 
 class ProgramWriter:
+    _indptr: Argument
+
     def __init__(self, inputs: int, itemsize: int) -> None:
         self._inputs, self._itemsize = inputs, itemsize
         self._packing: list[list[Argument | int]] = []
@@ -227,7 +229,7 @@ class ProgramWriter:
     def _start_pass(self) -> None:
         self._body: list[Argument | int] = []
         self._reductions: list[list[Argument | int]] = []
-        self._indptr: Argument = Argument()
+        self._indptr = Argument()
         self._sums: int = 0
         self._pass_work: int = 0
 

@@ -5,14 +5,13 @@ row where a vector fills it. ``lanes`` is passed as a tuple of that length, beca
 is part of its numba type and so known when compiling. Nothing here checks bounds.
 """
 
-import operator
 from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, register_model
 
 from passband.kernels.panels import CACHE_LINE
 
@@ -146,24 +145,3 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
         return builder.fadd(product, args[2], flags=["contract"])
 
     return addend(left, right, addend), emit
-
-
-def _define(operation: Any, instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args)
-
-        return left(left, right), emit
-
-    @overload(operation)
-    def choose(left, right):  # type: ignore[no-untyped-def]
-        if isinstance(left, Vector) and left == right:
-            return lambda left, right: apply(left, right)
-        return None
-
-
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
