@@ -95,7 +95,11 @@ def test_random_messages(seed, monkeypatch):
     rng = random.Random(seed)
     for _ in range(25):
         program = [
-            (rng.choice(MESSAGE_STEPS), rng.choice([-1, -1, rng.randrange(3 + k)]), rng.randrange(3 + k))
+            (
+                rng.choice(MESSAGE_STEPS),
+                rng.choice([-1, -1, rng.randrange(3 + k)]),
+                rng.randrange(3 + k),
+            )
             for k in range(rng.randint(1, 4))
         ]
 
@@ -165,7 +169,9 @@ def random_body(rng, operations):
 def test_random_sums(seed):
     rng, edge_index = random.Random(seed), edges("duplicated")
     for _ in range(25):
-        w = rng.choice([None, torch.rand(edge_index.shape[1]).double(), features(edge_index.shape[1])])
+        w = rng.choice(
+            [None, torch.rand(edge_index.shape[1]).double(), features(edge_index.shape[1])]
+        )
         layer = Custom(random_body(rng, NODE_STEPS), aggr=rng.choice(["sum", "mean"]))
         compare(layer, features(NODES, WIDTH), edge_index, None, w)
 
@@ -343,7 +349,10 @@ def test_a_remembered_normalization_is_never_stale():
 
 
 def test_a_normalization_is_computed_once_for_all_layers_and_calls(monkeypatch):
-    model, calls = pb.nn.accelerate(pyg.Sequential("x, e", [(pyg.TAGConv(4, 4), "x, e -> x")] * 2)), []
+    model, calls = (
+        pb.nn.accelerate(pyg.Sequential("x, e", [(pyg.TAGConv(4, 4), "x, e -> x")] * 2)),
+        [],
+    )
     module = inspect.getmodule(gcn_norm)
     count = module.maybe_num_nodes
     monkeypatch.setattr(module, "maybe_num_nodes", lambda *a: calls.append(1) or count(*a))

@@ -60,10 +60,14 @@ def restore(model: AnyModule) -> AnyModule:
             # torch gives a layer a subclass of its own when a weight is parametrized.
             kind.__bases__ = (plain_class(kind),)
         records.pop(layer, None)
-    ours = {n: type(m) for n, m in model.named_modules() if type(m).__module__.startswith("passband.")}
+    ours = {
+        n: type(m) for n, m in model.named_modules() if type(m).__module__.startswith("passband.")
+    }
     if ours:
         lines = _listed({name: kind.__name__ for name, kind in ours.items()})
-        warnings.warn(f"these were built from passband.nn, and still need it:\n{lines}", stacklevel=2)
+        warnings.warn(
+            f"these were built from passband.nn, and still need it:\n{lines}", stacklevel=2
+        )
     return model
 
 
@@ -120,7 +124,9 @@ def _outermost(module: Any) -> list[Any]:
     if kind.forward is torch.nn.Module.forward or compat.uncompiled(module) is not module:
         return [inner for child in module.children() for inner in _outermost(child)]
     # Some modules, such as those from ``to_hetero``, have a class or a ``forward`` made for each.
-    is_generated = isinstance(module, torch.fx.GraphModule | Sequential) or "forward" in vars(module)
+    is_generated = isinstance(module, torch.fx.GraphModule | Sequential) or "forward" in vars(
+        module
+    )
     is_special = is_parametrized(module) or kind.__module__.startswith("passband.")
     return [] if is_generated or is_special or type(kind.forward) is not FunctionType else [module]
 

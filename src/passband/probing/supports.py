@@ -15,8 +15,8 @@ from passband.nn.lazy.tensor import BypassError
 from passband.nn.spectral import SpectralConv
 from passband.probing.arguments import Arguments
 from passband.probing.isolation import copied, isolated
-from passband.probing.probed_model import Visit
 from passband.probing.lazy_supports import Readout, product, read_messages
+from passband.probing.probed_model import Visit
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from torch_geometric import utils
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.nn.conv.rgcn_conv import masked_edge_index
 
-from passband.nn.inputs.features import is_sparse
 from passband.nn import compat
+from passband.nn.inputs.features import is_sparse
 from passband.nn.lazy import steps
 from passband.nn.lazy.graphs import Links
 from passband.nn.lazy.messages import flat
@@ -78,7 +78,9 @@ class _Result:
     def holds_for(self, contents: list[Tensor]) -> bool:
         pairs = zip(self.contents, contents, strict=True)
         is_same = all(old.dtype is new.dtype and torch.equal(old, new) for old, new in pairs)
-        return is_same and all(compat.is_unmodified(t) for t in self.outputs if isinstance(t, Tensor))
+        return is_same and all(
+            compat.is_unmodified(t) for t in self.outputs if isinstance(t, Tensor)
+        )
 
     def handed_out(self, trace: Trace, inputs: list[Tensor]) -> Any:
         outputs = []

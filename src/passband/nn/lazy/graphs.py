@@ -99,7 +99,9 @@ class Links:
     def _unweighted(self, pattern: Pattern, is_mean: bool, dtype: torch.dtype) -> Matrix:
         def build() -> Matrix:
             if not is_mean:
-                return Matrix(pattern, torch.ones(1, dtype=dtype, device="cpu").expand(pattern.size))
+                return Matrix(
+                    pattern, torch.ones(1, dtype=dtype, device="cpu").expand(pattern.size)
+                )
             counts = torch.from_numpy(pattern.rows.indptr).diff()
             return Matrix(pattern, counts.to(dtype).reciprocal_().index_select(0, pattern.targets))
 

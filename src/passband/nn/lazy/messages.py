@@ -11,7 +11,7 @@ from torch import Tensor
 from passband.nn.inputs.features import widened
 from passband.nn.lazy import steps
 from passband.nn.lazy.graphs import Links, incidence
-from passband.nn.lazy.sums import Sum, as_sum, propagated, reading
+from passband.nn.lazy.sums import as_sum, propagated, reading
 from passband.nn.lazy.tensor import Formula, Lazy, Outcome, as_factor, is_plain, real
 from passband.nn.ops.extremum import extremum
 from passband.nn.ops.pattern import Matrix
@@ -67,7 +67,9 @@ class Message(Formula):
         if not (is_plain(other) and other.dtype is self.dtype):
             return None
         shape = (1, *self.shape[1:])
-        fits = (own in (1, wanted) for own, wanted in zip(other.shape[::-1], shape[::-1], strict=False))
+        fits = (
+            own in (1, wanted) for own, wanted in zip(other.shape[::-1], shape[::-1], strict=False)
+        )
         return other.expand(shape).reshape(-1) if other.ndim <= len(shape) and all(fits) else None
 
 
@@ -164,7 +166,9 @@ class Affine(Message):
     def linear(self, weight: Tensor, bias: Tensor | None) -> "Affine | None":
         if len(self.shape) != 2 or not self._has_more_edges():
             return None
-        out = self._each(lambda part: _linear(part, weight), (self.shape[0], weight.shape[1]), self.edge)
+        out = self._each(
+            lambda part: _linear(part, weight), (self.shape[0], weight.shape[1]), self.edge
+        )
         if self.edge is not None and self.projection is None:
             out.projection = weight
         if bias is not None:
@@ -380,11 +384,15 @@ class Joined(Message):
         if len(self.shape) != 2:
             return None
         blocks = weight.split([part.width for part in self.parts])
-        products = [part.linear(block, None) for part, block in zip(self.parts, blocks, strict=True)]
+        products = [
+            part.linear(block, None) for part, block in zip(self.parts, blocks, strict=True)
+        ]
         if any(product is None for product in products):
             return None
         columns = zip(*(product.operands() for product in products if product), strict=True)
-        source, target, edge, projection, offset = ([t for t in c if t is not None] for c in columns)
+        source, target, edge, projection, offset = (
+            [t for t in c if t is not None] for c in columns
+        )
         offset += [] if bias is None else [bias]
         source, target, offset = (sum(c[1:], c[0]) if c else None for c in (source, target, offset))
         own = (_joined(edge, 1), _joined(projection, 0)) if edge else (None, None)

@@ -78,7 +78,9 @@ class Propagation:
 
     def edge_updater(self, edge_index: Any, *more: Any, **given: Any) -> Any:
         with compat.without_modes():
-            call = None if more else _Call.of(self, current.trace, ("edge_update",), edge_index, given)
+            call = (
+                None if more else _Call.of(self, current.trace, ("edge_update",), edge_index, given)
+            )
         if call is None:
             return super().edge_updater(edge_index, *more, **given)  # type: ignore[misc]
         with call:
@@ -92,7 +94,9 @@ def reduced(trace: Trace, messages: Any, axis: int, reduce: str) -> Tensor | Non
         return None
     axis %= messages.ndim
     if type(messages) is Lazy and isinstance(formula := messages.formula, Message):
-        is_along_edges = axis == getattr(formula, "axis", 0) if type(formula) is Gathered else not axis
+        is_along_edges = (
+            axis == getattr(formula, "axis", 0) if type(formula) is Gathered else not axis
+        )
         if formula.links is links and is_along_edges:
             outcome = formula.aggregated(reduce)
             if outcome is not None:
@@ -115,7 +119,13 @@ class _Call:
     """The arguments of one ``propagate``, collected as PyG collects them."""
 
     def __init__(self, layer: Any, trace: Trace, links: Links, edges: Tensor, given: Any) -> None:
-        self.layer, self.trace, self.links, self.edges, self.given = layer, trace, links, edges, given
+        self.layer, self.trace, self.links, self.edges, self.given = (
+            layer,
+            trace,
+            links,
+            edges,
+            given,
+        )
         self.target = 0 if layer.flow == "target_to_source" else 1
         self.index = edges[self.target]
 
@@ -147,7 +157,9 @@ class _Call:
         graph = trace.known.graph(edges, (int(*targets), int(*sources)), reverse)
         if graph is None:
             return None
-        return _Call(layer, trace, Links(graph, trace.known, trace.steps, given.values()), edges, given)
+        return _Call(
+            layer, trace, Links(graph, trace.known, trace.steps, given.values()), edges, given
+        )
 
     def __enter__(self) -> None:
         trace = self.trace

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from passband.nn.lazy import between
-from passband.nn.lazy.messages import Affine, Gathered, Joined, Message
+from passband.nn.lazy.messages import Affine, Joined, Message
 from passband.nn.lazy.sums import Sum, as_sum
 from passband.nn.lazy.tensor import Formula, Lazy, Outcome, is_plain, real, suits_kernels
 from passband.nn.lazy.trace import Rule, Trace, make_real
@@ -87,7 +87,9 @@ def _in_place(rule: Rule) -> Rule:
     return run
 
 
-def _matmul(trace: Trace, x: Any = None, weight: Any = None, bias: Any = None, **unknown: Any) -> Any:
+def _matmul(
+    trace: Trace, x: Any = None, weight: Any = None, bias: Any = None, **unknown: Any
+) -> Any:
     make_real((weight, bias))
     if unknown or not between.fits_linear(x, weight, bias):
         return None
@@ -100,7 +102,9 @@ def _matmul(trace: Trace, x: Any = None, weight: Any = None, bias: Any = None, *
     return whole.linear(weight, bias)
 
 
-def _linear(trace: Trace, x: Any = None, weight: Any = None, bias: Any = None, **unknown: Any) -> Any:
+def _linear(
+    trace: Trace, x: Any = None, weight: Any = None, bias: Any = None, **unknown: Any
+) -> Any:
     is_matrix = is_plain(weight) and weight.ndim == 2
     return _matmul(trace, x, weight.t(), bias, **unknown) if is_matrix else None
 
@@ -133,16 +137,25 @@ def _relu(trace: Trace, tensor: Any = None, inplace: bool = False, **unknown: An
 def _leaky_relu(
     _: Trace, tensor: Any = None, negative_slope: Any = 0.01, inplace: bool = False, **unknown: Any
 ) -> Outcome:
-    if unknown or inplace or type(tensor) is not Lazy or not isinstance(negative_slope, (int, float)):
+    if (
+        unknown
+        or inplace
+        or type(tensor) is not Lazy
+        or not isinstance(negative_slope, (int, float))
+    ):
         return None
     return tensor.formula.rectified(float(negative_slope))
 
 
-def _mapped(function: Callable[[Tensor], Tensor], _: Trace, x: Any = None, **unknown: Any) -> Outcome:
+def _mapped(
+    function: Callable[[Tensor], Tensor], _: Trace, x: Any = None, **unknown: Any
+) -> Outcome:
     return x.formula.mapped(function) if type(x) is Lazy and not unknown else None
 
 
-def _sum(_: Trace, x: Any = None, dim: Any = None, keepdim: bool = False, **unknown: Any) -> Outcome:
+def _sum(
+    _: Trace, x: Any = None, dim: Any = None, keepdim: bool = False, **unknown: Any
+) -> Outcome:
     if unknown or type(x) is not Lazy or type(dim) is not int or not -x.ndim <= dim < x.ndim:
         return None
     axis = dim % x.ndim
@@ -154,7 +167,7 @@ def _sum(_: Trace, x: Any = None, dim: Any = None, keepdim: bool = False, **unkn
 
 
 def _view(function: Any, trace: Trace, x: Any = None, *arguments: Any, **options: Any) -> Any:
-    if type(x) is not Lazy or x.dtype is not _SCALAR.dtype and torch.dtype in map(type, arguments):
+    if type(x) is not Lazy or (x.dtype is not _SCALAR.dtype and torch.dtype in map(type, arguments)):
         return None
     result = function(_SCALAR.expand(x.shape), *arguments, **options)
     if result.dtype is not _SCALAR.dtype:
@@ -225,6 +238,12 @@ RULES: dict[Any, Rule] = {
     **_named(_zeros, "zeros"),
     **{
         function: partial(_view, function)
-        for function in (Tensor.view, Tensor.reshape, Tensor.flatten, Tensor.squeeze, Tensor.unsqueeze)
+        for function in (
+            Tensor.view,
+            Tensor.reshape,
+            Tensor.flatten,
+            Tensor.squeeze,
+            Tensor.unsqueeze,
+        )
     },
 }

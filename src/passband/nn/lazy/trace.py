@@ -25,7 +25,7 @@ _METADATA = {
 _WATCHING = {Tensor.register_hook, Tensor.retain_grad, torch.autograd.grad}
 _IN_PLACE = {
     f"__{name}__"
-    for name in "setitem set iadd isub imul idiv itruediv ifloordiv imod ipow iand ior ixor".split()
+    for name in ["setitem", "set", "iadd", "isub", "imul", "idiv", "itruediv", "ifloordiv", "imod", "ipow", "iand", "ior", "ixor"]
 }
 
 

@@ -43,7 +43,9 @@ def twin_class(kind: type) -> type:
 @cache
 def _mirrored(kind: type) -> type:
     """A subclass with the copied methods. The bases get one too, for calls through ``super``."""
-    layers = (b for b in kind.__bases__ if issubclass(b, MessagePassing) and b is not MessagePassing)
+    layers = (
+        b for b in kind.__bases__ if issubclass(b, MessagePassing) and b is not MessagePassing
+    )
     copies = {name: copy for name, value in vars(kind).items() if (copy := _copied(value))}
     return type(kind.__name__, (kind, *map(_mirrored, layers)), copies)
 
