@@ -151,7 +151,7 @@ class Code:
             builder.branch(end)
         builder.position_at_end(end)
 
-    def blocks(self, width: Value, registers: int) -> Iterator["Block"]:
+    def blocks(self, width: Value, registers: int) -> Iterator["ColumnBlock"]:
         """Cover a row with blocks of up to so many registers. Each size gets its own code."""
         lanes = self.lanes
         with self.loop(0, width, registers * lanes) as start:
@@ -159,7 +159,7 @@ class Code:
             rounded_up = (size + (lanes - 1)) // lanes
             case = self.builder.select((size < lanes).raw, INTEGER(0), rounded_up.raw)
             for count in self.cases(self.value(case), registers + 1):
-                yield Block(self, start, size, count)
+                yield ColumnBlock(self, start, size, count)
 
     def _is_true(self, condition: Value) -> Any:
         raw = condition.raw
@@ -168,7 +168,7 @@ class Code:
         return cgutils.is_not_null(self.builder, raw)
 
 
-class Block:
+class ColumnBlock:
     """``size`` columns from ``start``, in ``count`` registers, or in part of one if that is 0.
 
     The last register is moved back to end with the block, since some processors have only slow

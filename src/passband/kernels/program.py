@@ -42,7 +42,7 @@ class Argument(NamedTuple):
 _ROWS = Argument(per_row=1)
 
 
-class Dense(NamedTuple):
+class DenseTile(NamedTuple):
     """The current tile of a C-contiguous matrix. With a stride of zero, one row stands for all."""
 
     address: Argument
@@ -50,7 +50,7 @@ class Dense(NamedTuple):
     stride: int
 
 
-NOTHING = Dense(Argument(), 0, 0)
+NOTHING = DenseTile(Argument(), 0, 0)
 
 
 class Strided(NamedTuple):
@@ -102,8 +102,8 @@ class ProgramWriter:
         self._shared = self._tile = self._most_sums = self._row_work = self._entry_work = 0
         self._start_pass()
 
-    def dense(self, slot: Slot, width: int) -> Dense:
-        return Dense(Argument(slot, per_first_row=width * self._itemsize), width, width)
+    def dense(self, slot: Slot, width: int) -> DenseTile:
+        return DenseTile(Argument(slot, per_first_row=width * self._itemsize), width, width)
 
     def sparse(self, name: Hashable, width: int = 0) -> Sparse:
         if name not in self._matrices:
@@ -119,12 +119,12 @@ class ProgramWriter:
         self._arrays.append((rows, shape, strides))
         return ALLOCATED, len(self._arrays) - 1
 
-    def tile(self, width: int) -> Dense:
+    def tile(self, width: int) -> DenseTile:
         """Memory for a result that only the next instructions read. All such results share it."""
         self._tile = max(self._tile, self._bytes(TILE_ROWS * width))
-        return Dense(Argument(_TILE, per_chunk=_CHUNK_BYTES), width, width)
+        return DenseTile(Argument(_TILE, per_chunk=_CHUNK_BYTES), width, width)
 
-    def packed(self, weight: Strided) -> Dense:
+    def packed(self, weight: Strided) -> DenseTile:
         """A weight in C order. If it needs a copy, that is made before the first pass."""
         rows, width = weight.shape
         address = weight.address
@@ -133,16 +133,16 @@ class ProgramWriter:
             self._shared += self._bytes(rows * width)
             copying = self._copy(weight, Strided(address, weight.shape, (width, 1)))
             self._packing.append(self._small_pass(weight.shape, copying))
-        return Dense(address, width, width)
+        return DenseTile(address, width, width)
 
     def step(
         self,
         matrix: Sparse,
         factors: Sequence[float],
-        x: Dense,
-        previous: Dense,
-        addend: Dense,
-        out: Dense,
+        x: DenseTile,
+        previous: DenseTile,
+        addend: DenseTile,
+        out: DenseTile,
         scale: Argument = NOTHING.address,
     ) -> None:
         """``out = (a·Mx + b·x + c·previous)·scale + addend``. An earlier pass must have made x."""
@@ -156,7 +156,9 @@ class ProgramWriter:
         self._entry_work = max(self._entry_work, out.width + 16)
         self._pass_work += out.width + 16
 
-    def multiply(self, x: Dense | Sparse, weight: Dense, addend: Dense, out: Dense) -> None:
+    def multiply(
+        self, x: DenseTile | Sparse, weight: DenseTile, addend: DenseTile, out: DenseTile
+    ) -> None:
         """``out = x @ weight + addend``."""
         if isinstance(x, Sparse):
             return self.step(x, (1.0, 0.0, 0.0), weight, NOTHING, addend, out)
@@ -166,19 +168,19 @@ class ProgramWriter:
             gemm.multiply, _ROWS, out.width, x.width, *operands, out.address, *_next_tiles(x, out)
         )
 
-    def scale(self, x: Dense, scales: Dense, addend: Dense, out: Dense) -> None:
+    def scale(self, x: DenseTile, scales: DenseTile, addend: DenseTile, out: DenseTile) -> None:
         """``out = x * scales + addend``."""
         operands = x.address, scales.address, addend.address, addend.stride, out.address
         self._pass_work += out.width
         self._add(gemm.scale, _ROWS, out.width, *operands)
 
-    def column_sums(self, x: Dense, y: Dense, out: Strided) -> None:
+    def column_sums(self, x: DenseTile, y: DenseTile, out: Strided) -> None:
         """``out = Σ_i x[i] * y[i]`` over the whole pass, or ``Σ_i x[i]`` if y is ``NOTHING``."""
         sums = self._sums_for(out)
         self._pass_work += x.width
         self._add(gemm.add_column_sums, _ROWS, x.width, x.stride, x.address, y.address, sums)
 
-    def inner_products(self, x: Dense | Sparse, y: Dense, out: Strided) -> None:
+    def inner_products(self, x: DenseTile | Sparse, y: DenseTile, out: Strided) -> None:
         """``out = xᵀy`` over the whole pass."""
         if isinstance(x, Sparse):
             self._entry_work = max(self._entry_work, y.width + 16)
@@ -266,7 +268,7 @@ class ProgramWriter:
         return -(-count * self._itemsize // CACHE_LINE) * CACHE_LINE
 
 
-def _next_tiles(*matrices: Dense) -> Iterator[Argument | int]:
+def _next_tiles(*matrices: DenseTile) -> Iterator[Argument | int]:
     """For each matrix, the address of the tile after the current one, and its width."""
     for address, width, _ in matrices:
         yield address._replace(constant=address.constant + TILE_ROWS * address.per_first_row)

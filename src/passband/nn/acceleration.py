@@ -40,9 +40,9 @@ def accelerate(model: AnyModule, verbose: bool = False) -> AnyModule:
     reasons = left_alone(model)
     for name, layer in _layers(model):
         if name not in reasons and not isinstance(layer, Accelerated | DropIn):
-            layer.__class__ = _fast_class(type(layer))
+            layer.__class__ = _fast_class(layer.__class__)
     for module in _outermost(model):
-        module.__class__ = _fast_class(type(module))
+        module.__class__ = _fast_class(module.__class__)
     if reasons:
         warnings.warn(f"accelerate left these layers alone:\n{_listed(reasons)}", stacklevel=2)
     if verbose:
@@ -52,7 +52,7 @@ def accelerate(model: AnyModule, verbose: bool = False) -> AnyModule:
 
 def restore(model: AnyModule) -> AnyModule:
     """Undo ``accelerate``, in place, so that the model runs without passband. Returns the model."""
-    for _, layer in _modules(model):
+    for _, layer in _submodules(model):
         kind = type(layer)
         if Accelerated in kind.__bases__:
             layer.__class__ = plain_class(kind)
@@ -132,10 +132,10 @@ def _outermost(module: Any) -> list[Any]:
 
 
 def _layers(model: Any) -> list[tuple[str, Any]]:
-    return [(name, m) for name, m in _modules(model) if isinstance(m, MessagePassing)]
+    return [(name, m) for name, m in _submodules(model) if isinstance(m, MessagePassing)]
 
 
-def _modules(model: Any) -> list[tuple[str, Any]]:
+def _submodules(model: Any) -> list[tuple[str, Any]]:
     if not isinstance(model, torch.nn.Module):
         raise PassbandError(f"expected a torch module, not {type(model).__name__}")
     return list(model.named_modules())

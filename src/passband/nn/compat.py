@@ -192,9 +192,12 @@ except AttributeError:
     no_torch_function, without_modes, HAS_LAZY_TENSORS = None, nullcontext, False  # type: ignore[assignment]
 
 
+_CPU = torch.device("cpu")
+
+
 def placeholder(kind: type, shape: Any, dtype: torch.dtype, requires_grad: bool) -> Any:
     """A CPU tensor of this subclass that has a shape but no memory."""
-    return _wrapper(kind, shape, dtype=dtype, device="cpu", requires_grad=requires_grad)
+    return _wrapper(kind, shape, dtype=dtype, device=_CPU, requires_grad=requires_grad)
 
 
 def is_held_by_torch(tensor: Tensor) -> bool:
@@ -227,7 +230,7 @@ _OPERATIONS = {
 
 
 def has_saved_tensor_hooks() -> bool:
-    """Whether hooks on saved tensors are active, as in a checkpoint. True if that cannot be told."""
+    """Whether saved tensors have hooks, as in a checkpoint. True if that cannot be told."""
     try:
         return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
     except (AttributeError, TypeError):

@@ -115,7 +115,8 @@ class _Collector(sums.Reader):
         family = {id(use.matrix): use.matrix for use in distinct if use.matrix is not None}
         if len(family) == 1 and any(len(use.factors) > 2 for use in distinct):
             # Polynomials of one matrix are profiled together, at far less cost.
-            matrices = [_polynomial(*family.values(), use.factors) for use in distinct]
+            (matrix,) = family.values()
+            matrices = [_polynomial(matrix, use.factors) for use in distinct]
         else:
             matrices = [_support(use) for use in distinct]
         return dict(zip(self._names(distinct), matrices, strict=True))

@@ -1,1 +1,1 @@
-"""Finding ``Σ C H W`` in any PyG layer, by running its own code on tensors that are computed late."""
+"""The general path: any PyG layer runs its own code, on tensors that put off the work."""

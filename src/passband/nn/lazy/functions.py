@@ -28,7 +28,7 @@ _MOST_RESULTS = 1024
 
 
 def _remembered(function: Callable[..., Any], trace: Trace, *arguments: Any, **options: Any) -> Any:
-    """A function of a graph, computed once for as long as the graph and the weights stay the same."""
+    """A function of a graph, computed once for as long as the graph and weights stay the same."""
     values = *arguments[1:], *options.values()
     make_real(values)
     edges = arguments[0] if arguments else None
@@ -72,15 +72,16 @@ class _Result:
         self.is_tuple, self.contents = isinstance(output, tuple), [c.clone() for c in contents]
         # An output that is one of the inputs is kept as its place among them.
         places = {id(tensor): place for place, tensor in enumerate(inputs)}
-        self.outputs = [places.get(id(out), out) for out in (output if self.is_tuple else [output])]
+        self.outputs: list[Any] = [
+            places.get(id(out), out) for out in (output if self.is_tuple else [output])
+        ]
         self.derived: list[dict[Any, Any]] = [{} for _ in self.outputs]
 
     def holds_for(self, contents: list[Tensor]) -> bool:
         pairs = zip(self.contents, contents, strict=True)
         is_same = all(old.dtype is new.dtype and torch.equal(old, new) for old, new in pairs)
-        return is_same and all(
-            compat.is_unmodified(t) for t in self.outputs if isinstance(t, Tensor)
-        )
+        tensors = (output for output in self.outputs if isinstance(output, Tensor))
+        return is_same and all(map(compat.is_unmodified, tensors))
 
     def handed_out(self, trace: Trace, inputs: list[Tensor]) -> Any:
         outputs = []
@@ -162,13 +163,11 @@ _OF_GRAPHS = (
     utils.get_laplacian,
     utils.remove_self_loops,
 )
-STAND_INS = {
-    id(function): _standing_in(function, faster)
-    for function, faster in (
-        *((function, partial(_remembered, function)) for function in _OF_GRAPHS),
-        (utils.softmax, _softmax),
-        (utils.scatter, _scatter),
-        (utils.spmm, _spmm),
-    )
+_FASTER: dict[Any, Callable[..., Any]] = {
+    **{function: partial(_remembered, function) for function in _OF_GRAPHS},
+    utils.softmax: _softmax,
+    utils.scatter: _scatter,
+    utils.spmm: _spmm,
 }
+STAND_INS = {id(function): _standing_in(function, faster) for function, faster in _FASTER.items()}
 """By the ``id`` of PyG's function."""

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from passband.nn.inputs.features import widened
 from passband.nn.lazy import steps
 from passband.nn.lazy.graphs import Links, incidence
 from passband.nn.lazy.sums import as_sum, propagated, reading
@@ -212,7 +211,7 @@ class Affine(Message):
 
     def aggregated(self, reduce: str, weights: Tensor | None = None) -> Outcome:
         links = self.links
-        source, target, edge, projection, bias = self.folded().operands()
+        source, target, edge, projection, _ = self.folded().operands()
         if source is None:
             return None
         if reduce in ("max", "min"):
@@ -368,75 +367,6 @@ class Product(Message):
         return _shaped(dots, self.shape[:-1])
 
 
-@dataclass(eq=False)
-class Joined(Message):
-    """Messages side by side. A linear layer takes each with its own rows of the weight."""
-
-    parts: list[Affine]
-
-    def operands(self) -> Iterable[Any]:
-        return [operand for part in self.parts for operand in part.operands()]
-
-    def rows(self) -> Tensor:
-        return torch.cat([part.rows() for part in self.parts], 1)
-
-    def linear(self, weight: Tensor, bias: Tensor | None) -> Outcome:
-        if len(self.shape) != 2:
-            return None
-        blocks = weight.split([part.width for part in self.parts])
-        products = [
-            part.linear(block, None) for part, block in zip(self.parts, blocks, strict=True)
-        ]
-        if any(product is None for product in products):
-            return None
-        columns = zip(*(product.operands() for product in products if product), strict=True)
-        source, target, edge, projection, offset = (
-            [t for t in c if t is not None] for c in columns
-        )
-        offset += [] if bias is None else [bias]
-        source, target, offset = (sum(c[1:], c[0]) if c else None for c in (source, target, offset))
-        own = (_joined(edge, 1), _joined(projection, 0)) if edge else (None, None)
-        shape = self.shape[0], weight.shape[1]
-        return Affine(self.links, shape, self.dtype, source, target, *own, offset)
-
-
-@dataclass(eq=False)
-class Gathered(Message):
-    """``x_j`` times a weight for each edge, with the nodes on any axis and in any precision."""
-
-    x: Tensor
-    axis: int
-    weights: Tensor | None = None
-
-    def operands(self) -> Iterable[Any]:
-        return self.x, self.weights
-
-    def compute(self) -> Tensor:
-        self.links.steps.add(steps.STORED)
-        rows = self.x.index_select(self.axis, self.links.pattern.sources.long())
-        return rows if self.weights is None else rows * self.weights
-
-    def reshaped(self, shape: tuple[int, ...]) -> None:
-        return None
-
-    def times(self, other: Any) -> Outcome:
-        wanted = (self.shape[self.axis],) + (1,) * (len(self.shape) - self.axis - 1)
-        if not (is_plain(other) and other.shape == wanted and other.is_floating_point()):
-            return None
-        weights = other if self.weights is None else self.weights * other
-        return replace(self, dtype=torch.promote_types(self.dtype, other.dtype), weights=weights)
-
-    def aggregated(self, reduce: str) -> Outcome:
-        if reduce not in ("sum", "mean"):
-            return None
-        self.links.steps.add(steps.PRODUCT)
-        x = widened(self.x.movedim(self.axis, 0).to(self.dtype))
-        weights = None if self.weights is None else self.weights.reshape(-1, 1).to(x.dtype)
-        matrix = self.links.matrix(weights, reduce == "mean", x.dtype)
-        total = multiply(matrix, flat(x)).view(-1, *x.shape[1:])
-        return total.movedim(0, self.axis).to(self.dtype).contiguous()
-
-
 def multiply(matrix: Matrix, x: Tensor) -> Tensor:
     return step(matrix, x) if reading.reader is None else reading.reader.multiply(matrix, x)
 
@@ -451,10 +381,6 @@ def flat(tensor: Tensor) -> Tensor:
 
 def _shaped(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
     return tensor if tensor.shape == shape else tensor.view(shape)
-
-
-def _joined(tensors: list[Tensor], axis: int) -> Tensor:
-    return tensors[0] if len(tensors) == 1 else torch.cat(tensors, axis)
 
 
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -1,4 +1,4 @@
-"""``propagate`` and ``edge_updater`` with lazy ``x_j`` and ``x_i``. PyG's own run if these cannot."""
+"""``propagate`` and ``edge_updater`` with lazy ``x_j`` and ``x_i``, or else PyG's own."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +11,9 @@ from torch_geometric.utils import is_sparse
 
 from passband.nn import compat
 from passband.nn.lazy import steps
+from passband.nn.lazy.gathered import Gathered
 from passband.nn.lazy.graphs import Links, incidence
-from passband.nn.lazy.messages import Affine, Gathered, Message, flat
+from passband.nn.lazy.messages import Affine, Message, flat
 from passband.nn.lazy.tensor import Lazy, current, is_plain, real, suits_kernels
 from passband.nn.lazy.trace import Trace
 from passband.nn.ops.extremum import extremum
@@ -26,7 +27,7 @@ _REDUCTIONS = {
 
 
 class Propagation:
-    """Stands before a PyG layer's class. Properties win over any methods that PyG sets on a layer."""
+    """Stands before a PyG layer's class. A property wins over a method that PyG sets on a layer."""
 
     inspector: Any
     aggr_module: Any
@@ -141,9 +142,9 @@ class _Call:
             return None
         if edges.dtype not in (torch.int64, torch.int32):
             return None
-        counts = [{size} - {None} for size in (sizes[::-1] if reverse else sizes)]
+        counts: Any = [{size} - {None} for size in (sizes[::-1] if reverse else sizes)]
         for method in methods:
-            for name in _parameters(layer, method):
+            for name in _argument_names(layer, method):
                 if name in MessagePassing.special_args:
                     continue
                 side = _SIDES.get(name[-2:])
@@ -170,7 +171,7 @@ class _Call:
         self.trace.links, self.trace.index = self._outer
 
     def take(self, method: str) -> dict[str, Any]:
-        names = _parameters(self.layer, method)
+        names = _argument_names(self.layer, method)
         if not names:
             return {}
         with compat.without_modes():
@@ -217,7 +218,7 @@ class _Call:
 _SIDES = {"_j": 0, "_i": 1}
 
 
-def _parameters(layer: Any, method: str) -> list[str]:
+def _argument_names(layer: Any, method: str) -> list[str]:
     return list(layer.inspector.get_param_dict(method))
 
 

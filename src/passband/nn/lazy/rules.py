@@ -12,7 +12,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from passband.nn.lazy import between
-from passband.nn.lazy.messages import Affine, Joined, Message
+from passband.nn.lazy.joined import Joined
+from passband.nn.lazy.messages import Affine, Message
 from passband.nn.lazy.sums import Sum, as_sum
 from passband.nn.lazy.tensor import Formula, Lazy, Outcome, is_plain, real, suits_kernels
 from passband.nn.lazy.trace import Rule, Trace, make_real
@@ -167,11 +168,9 @@ def _sum(
 
 
 def _view(function: Any, trace: Trace, x: Any = None, *arguments: Any, **options: Any) -> Any:
-    if type(x) is not Lazy or (x.dtype is not _SCALAR.dtype and torch.dtype in map(type, arguments)):
+    if type(x) is not Lazy or torch.dtype in map(type, (*arguments, *options.values())):
         return None
     result = function(_SCALAR.expand(x.shape), *arguments, **options)
-    if result.dtype is not _SCALAR.dtype:
-        return None
     if result.shape == x.shape:
         return x
     formula = x.formula.reshaped(tuple(result.shape))

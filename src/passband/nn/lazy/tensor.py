@@ -1,4 +1,4 @@
-"""A tensor that stands for a formula, and turns into an ordinary one when its numbers are needed."""
+"""A tensor that stands for a formula, and becomes an ordinary one when its numbers are needed."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -91,10 +91,10 @@ class Lazy(Tensor):
     is_absorbed = False
     """Whether a later result was made from its formula. Autograd does not connect the two."""
 
-    __torch_function__ = compat.no_torch_function
+    __torch_function__ = compat.no_torch_function  # type: ignore[assignment]
 
     @classmethod
-    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:
         raise BypassError("compiled code takes a message or a sum")
 
 
@@ -140,7 +140,7 @@ def is_plain(value: Any) -> bool:
 
 
 def suits_kernels(value: Any) -> bool:
-    """Whether this is, or will be, a plain tensor with numbers in one of the kernels' precisions."""
+    """Whether this is, or will be, a plain tensor with numbers in a precision of the kernels."""
     is_tensor = type(value) is Lazy or is_plain(value)
     return is_tensor and value.dtype in _PRECISE and value.numel() > 0
 

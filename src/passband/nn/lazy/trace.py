@@ -23,10 +23,8 @@ _METADATA = {
     torch.is_floating_point,
 }
 _WATCHING = {Tensor.register_hook, Tensor.retain_grad, torch.autograd.grad}
-_IN_PLACE = {
-    f"__{name}__"
-    for name in ["setitem", "set", "iadd", "isub", "imul", "idiv", "itruediv", "ifloordiv", "imod", "ipow", "iand", "ior", "ixor"]
-}
+_AUGMENTED = "add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"
+_IN_PLACE = {"__setitem__", "__set__", *(f"__i{name}__" for name in _AUGMENTED)}
 
 
 class Trace(TorchFunctionMode):
@@ -105,7 +103,7 @@ class Trace(TorchFunctionMode):
             raise BypassError(self.bypass)
         # Computing a later tensor may release earlier ones, which then need not be computed.
         for reference in reversed(self._pending):
-            lazy = reference()
+            lazy: Any = reference()
             is_absorbed = _is_absorbed(lazy)
             if real(lazy) is not None and is_absorbed and lazy.requires_grad:
                 raise BypassError("it keeps a message or a sum, whose gradient may be asked for")

@@ -13,7 +13,7 @@ from passband.kernels.program import (
     INPUT,
     NOTHING,
     Argument,
-    Dense,
+    DenseTile,
     Program,
     ProgramWriter,
     Slot,
@@ -57,10 +57,10 @@ def prefers_one_recurrence(inputs: int, outputs: int, needs_x: bool) -> bool:
 class _Total:
     """A matrix that several instructions add to. The first of them overwrites it."""
 
-    def __init__(self, out: Dense, start: Dense = NOTHING, is_shared: bool = False) -> None:
+    def __init__(self, out: DenseTile, start: DenseTile = NOTHING, is_shared: bool = False) -> None:
         self.out, self._addend, self.is_shared = out, start, is_shared
 
-    def operands(self) -> tuple[Dense, Dense]:
+    def operands(self) -> tuple[DenseTile, DenseTile]:
         """The next instruction's addend and output."""
         addend, self._addend = self._addend, self.out
         return addend, self.out
@@ -72,7 +72,7 @@ class _Polynomial(NamedTuple):
     writer: ProgramWriter
     matrix: tuple[int, bool]
     steps: Steps
-    x: Dense
+    x: DenseTile
     compressed: Sparse | None
     weights: Sequence[Strided]
     shape: tuple[int, ...]
@@ -85,19 +85,19 @@ class _Polynomial(NamedTuple):
         return self.recur(total, NOTHING, ())
 
     def recur(
-        self, total: _Total | None, probe: Dense | Sparse, gradients: Sequence[Strided]
+        self, total: _Total | None, probe: DenseTile | Sparse, gradients: Sequence[Strided]
     ) -> Iterator[None]:
         """Add to any total, and write each ``probeᵀ P_k x`` to any gradients."""
         writer, last, skipped = self.writer, len(self.steps), len(self.steps) + 1 - self.shape[0]
 
-        def use(k: int, term: Dense) -> None:
+        def use(k: int, term: DenseTile) -> None:
             if k >= skipped and total:
                 self._mix(term, k, *total.operands())
             if k >= skipped and gradients:
                 if len(self.shape) == 3:
                     writer.inner_products(probe, term, gradients[k - skipped])
                 else:
-                    assert isinstance(probe, Dense)
+                    assert isinstance(probe, DenseTile)
                     writer.column_sums(probe, term, gradients[k - skipped])
 
         if last < 2:
@@ -136,7 +136,7 @@ class _Polynomial(NamedTuple):
                 self._mix(self.x, k, out, out)
             later, current, c = current, out, next_c
 
-    def _mix(self, x: Dense, k: int, addend: Dense, out: Dense) -> None:
+    def _mix(self, x: DenseTile, k: int, addend: DenseTile, out: DenseTile) -> None:
         weight = self.writer.packed(self.weights[k - len(self.steps) - 1])
         if len(self.shape) == 2:
             self.writer.scale(x, weight, addend, out)
@@ -144,7 +144,7 @@ class _Polynomial(NamedTuple):
             factor = self.compressed if self.compressed and x is self.x else x
             self.writer.multiply(factor, weight, addend, out)
 
-    def _panel(self, width: int) -> Dense:
+    def _panel(self, width: int) -> DenseTile:
         return self.writer.dense(self.writer.allocate(self.source, (width,)), width)
 
 
@@ -153,7 +153,7 @@ def forward(layout: Layout, has_bias: bool) -> Program:
     """The result is the program's first array."""
     writer, polynomials, width, last = _read(layout)
     out = writer.dense(writer.allocate(0, (width,)), width)
-    bias = Dense(Argument(last), width, 0) if has_bias else NOTHING
+    bias = DenseTile(Argument(last), width, 0) if has_bias else NOTHING
     total = _Total(out, bias, len(polynomials) > 1)
     _interleave(writer, [(0, polynomial.combine(total)) for polynomial in polynomials])
     return writer.finish()
@@ -217,7 +217,7 @@ def step(itemsize: int, shape: tuple[int, ...], factors: Factors, has_bias: bool
     """One sparse step. The inputs are the result's rows, x, the previous term and the bias."""
     writer, width = ProgramWriter(4, itemsize), math.prod(shape)
     x, previous = (writer.dense((INPUT, i), width) for i in (1, 2))
-    bias = Dense(Argument((INPUT, 3)), width, 0) if has_bias else NOTHING
+    bias = DenseTile(Argument((INPUT, 3)), width, 0) if has_bias else NOTHING
     out = writer.dense(writer.allocate(0, shape), width)
     writer.step(writer.sparse((0, False)), factors, x, previous, bias, out)
     writer.end_pass(0)
