@@ -38,7 +38,9 @@ def _mul(trace: Trace, first: Any = None, second: Any = None, **unknown: Any) ->
         or (second.numel(), type(second) is Lazy) > (first.numel(), type(first) is Lazy)
     ):
         first, second = second, first
-    formula = _formula(first) or (None if trace.links else as_sum(first))
+    formula = _formula(first)
+    if formula is None and (whole := as_sum(first)) and (not trace.links or _is_large(first)):
+        formula = whole
     if type(formula) is not Affine and type(second) is Lazy and second.numel() == 1:
         real(second)
     return formula and formula.times(second)
