@@ -96,7 +96,8 @@ def test_torch_and_pyg_forms():
 
 def test_collection_of_weighted_and_unweighted_graphs():
     graph = pb.Graph([PATH, nx.MultiGraph([(0, 1), (0, 1)])])
-    assert_array_equal(graph.adjacency.toarray(), sp.block_diag([PATH, [[0, 1], [1, 0]]]).toarray())
+    expected = sp.block_diag([sp.coo_array(PATH), [[0, 1], [1, 0]]])
+    assert_array_equal(graph.adjacency.toarray(), expected.toarray())
     assert graph.offsets.tolist() == [0, 4, 6]
 
 

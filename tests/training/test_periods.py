@@ -57,7 +57,7 @@ def test_each_period_is_predicted_from_its_own_graph(tmp_path):
         own = edges[edges.day <= day]
         x, ends = torch.tensor(nodes[["x"]].to_numpy("f")), torch.tensor(own.to_numpy()[:, :2].T)
         found = run.model()(x, ends.long(), edge_attr=torch.tensor(own.amount.to_numpy()))
-        rows = (table.split == part).to_numpy()
+        rows = (table.split == part).to_numpy(copy=True)
         assert_allclose(found.sigmoid().detach()[rows, 0], table["p(b)"][rows].tolist(), atol=1e-4)
 
 

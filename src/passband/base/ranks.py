@@ -67,7 +67,7 @@ def joined(wanted: bool) -> Iterator[Ranks]:
 
         is_mixed = torch.cuda.is_available() and group.is_nccl_available()
         group.init_process_group("cpu:gloo,cuda:nccl" if is_mixed else "gloo")
-        atexit.register(lambda: group.is_initialized() and group.destroy_process_group())
+        atexit.register(lambda: group.destroy_process_group() if group.is_initialized() else None)
     try:
         yield Ranks(group.get_rank(), group.get_world_size())
     except RuntimeError as error:

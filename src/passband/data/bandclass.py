@@ -35,7 +35,7 @@ def read_bandclass(path: str | PathLike[str]) -> Task:
 
     file = Path(path).expanduser()
     with opened(file), parsing("BandClass"):
-        stored = loadmat(file)
+        stored = loadmat(file, spmatrix=False)
         if missing := [key for key in "AFY" if key not in stored]:
             raise PassbandError(f"there is no variable {missing[0]}; BandClass has A, F and Y")
         matrices, signals, labels = stored["A"], np.atleast_3d(stored["F"]), stored["Y"].ravel()
@@ -46,7 +46,7 @@ def read_bandclass(path: str | PathLike[str]) -> Task:
         if not np.isin(labels, (0, 1)).all():
             raise PassbandError("Y must hold the classes 0 and 1")
         members = [
-            EdgeList(*np.nonzero(matrix), num_nodes=nodes, features=signal[:, :1])  # type: ignore[misc, arg-type]
+            EdgeList(*np.nonzero(matrix), num_nodes=nodes, features=signal[:, :1])  # type: ignore[misc]
             for matrix, signal in zip(matrices, signals, strict=True)
         ]
         return _task(members, labels.astype(np.int64))

@@ -108,7 +108,7 @@ def test_overlap(splits: Collection[Split]) -> float:
     if len(splits) == 1:
         return 1.0
     uses = np.bincount(np.concatenate([split.test for split in splits]))
-    return float(uses @ (uses - 1) / (max(uses.sum(), 1) * (len(splits) - 1)))
+    return float(uses @ (uses - 1) / (max(int(uses.sum()), 1) * (len(splits) - 1)))
 
 
 def _split(task: Task, labels: Labels, rule: str, seed: int) -> Split:

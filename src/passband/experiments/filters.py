@@ -8,9 +8,8 @@ import torch
 from scipy.io import loadmat
 
 import passband as pb
+from passband.base.arrays import Array
 from passband.experiments.outcome import Outcome, Setup
-
-Array = np.ndarray[Any, Any]
 
 MODELS = ("mlp", "gcn", "gin", "gat", "chebnet")
 # Each target's column in the file, and the published error of the best constant prediction.
@@ -45,7 +44,7 @@ def _read(data_dir: Path, folder: str, repository: str) -> dict[str, Any]:
     if not file.is_file():
         raise pb.PassbandError(f"{file} is missing; it is in {repository} on GitHub")
     graph = pb.read_graph(file, key="A")
-    stored = loadmat(file, variable_names=("F", "Y", "mask"))
+    stored = loadmat(file, variable_names=("F", "Y", "mask"), spmatrix=False)
     if "F" not in stored or "mask" not in stored:
         raise pb.PassbandError(f"{file} lacks F or mask; the right one is in {repository}")
     edge_index = torch.from_numpy(np.array(graph.adjacency.nonzero())).long()

@@ -50,7 +50,8 @@ def read_matlab(path: Path, key: str | None, bipartite: Bipartite) -> EdgeList:
     with parsing("a MATLAB file (save it with -v7)"):
         declared = (shape for _, shape, kind in whosmat(path) if kind not in ("sparse", "logical"))
         require_room(sum(math.prod(map(int, shape)) for shape in declared))
-        variables = {k: v for k, v in loadmat(path).items() if not k.startswith("__")}
+        stored = loadmat(path, spmatrix=False)
+        variables = {k: v for k, v in stored.items() if not k.startswith("__")}
         # The SuiteSparse collection keeps its matrix in a struct, as Problem.A.
         for value in list(variables.values()):
             if value.dtype.names and value.size == 1:

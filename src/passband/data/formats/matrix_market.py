@@ -28,7 +28,8 @@ def read_matrix_market(
         # SciPy reads a number as far as it can and drops the rest: "2,5" or an integer "2.5" is 2.
         _refuse_stray_characters(data)
         as_real = re.sub(rb"(?i)\A(.*)integer", rb"\1real", data) if field == "integer" else data
-        edges = from_stored_matrix(mmread(io.BytesIO(as_real)), bipartite, first_id=1)
+        matrix = mmread(io.BytesIO(as_real), spmatrix=False)
+        edges = from_stored_matrix(matrix, bipartite, first_id=1)
     weights = None if field == "pattern" else edges.weights
     edges = replace(edges, weights=weights, is_directed=False if symmetry == "symmetric" else None)
     if not weighted:
