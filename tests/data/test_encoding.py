@@ -3,7 +3,6 @@ import uuid
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -96,7 +95,6 @@ def test_very_many_categories_are_sparse_and_hashed():
     assert "shop1" not in json.dumps([task.encoding, task.feature_names])
 
 
-@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 24, reason="pyarrow may not write UUIDs")
 def test_parquet_with_uuids_and_a_list_column(tmp_path):
     ids = [uuid.UUID(int=number) for number in (5, 6, 7)]
     pd.DataFrame({"source": ids[:2], "target": ids[1:]}).to_parquet(tmp_path / "e.parquet")

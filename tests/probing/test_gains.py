@@ -86,8 +86,6 @@ def test_wide_inputs_are_taken_in_the_span_of_their_weights(name, monkeypatch):
     monkeypatch.setattr(Passes, "__call__", spy)
     found = pb.probe(layer, x, edge_index)
     assert_gain(found.overall, lambda h: layer(h, edge_index), x, adjacency(edge_index, NODES))
-    if widths == {24} and not hasattr(torch.autograd.graph.Node, "_input_metadata"):
-        pytest.skip("the gain is right, but this torch does not show the shapes for the shortcut")
     assert (widths == {24}) == (name == "SAGE max")
 
 

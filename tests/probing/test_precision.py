@@ -140,9 +140,8 @@ from passband.probing.precision import full_precision
 
 b = torch.backends
 b.cudnn.is_available = lambda: True
-is_new = hasattr(b, "fp32_precision")
 OPERATIONS = ["cuda.matmul", "cudnn.conv", "cudnn.rnn", "mkldnn.matmul", "mkldnn.conv"]
-NEW = [f"{name}.fp32_precision" for name in OPERATIONS if is_new]
+NEW = [f"{name}.fp32_precision" for name in OPERATIONS]
 OLD = ["cuda.matmul.allow_tf32", "cudnn.allow_tf32"]
 
 def read(names):
@@ -156,16 +155,14 @@ changes = [
     "pass",
     "b.cuda.matmul.allow_tf32 = True",
     "b.cuda.matmul.allow_tf32 = b.cudnn.allow_tf32 = False",
+    "b.cuda.matmul.fp32_precision = 'tf32'",
+    "b.cuda.matmul.fp32_precision = 'none'; b.fp32_precision = 'tf32'",
+    "b.fp32_precision = 'none'; assert b.cuda.matmul.fp32_precision == 'none'",
+    "b.cudnn.fp32_precision = 'tf32'; b.mkldnn.matmul.fp32_precision = 'bf16'",
+    "b.cudnn.allow_tf32 = True; b.cudnn.conv.fp32_precision = 'ieee'",
+    "torch.set_float32_matmul_precision('medium')",
 ]
-if is_new:
-    changes += [
-        "b.cuda.matmul.fp32_precision = 'tf32'",
-        "b.cuda.matmul.fp32_precision = 'none'; b.fp32_precision = 'tf32'",
-        "b.fp32_precision = 'none'; assert b.cuda.matmul.fp32_precision == 'none'",
-        "b.cudnn.fp32_precision = 'tf32'; b.mkldnn.matmul.fp32_precision = 'bf16'",
-        "b.cudnn.allow_tf32 = True; b.cudnn.conv.fp32_precision = 'ieee'",
-    ]
-for change in [*changes, "torch.set_float32_matmul_precision('medium')"]:
+for change in changes:
     exec(change)
     before = list(read(["", *OLD, *NEW]))
     with contextlib.suppress(KeyboardInterrupt), full_precision():

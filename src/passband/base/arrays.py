@@ -1,6 +1,6 @@
 """Array types, and users' arrays as NumPy or SciPy ones."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from passband.base.errors import PassbandError
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def to_array(values: Any) -> Any:

@@ -4,11 +4,9 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from passband.base.errors import PassbandError, naming_the_extra
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,7 @@ class Ranks:
     own: int = 0
     count: int = 1
 
-    def gather(self, value: Value) -> list[Value]:
+    def gather[Value](self, value: Value) -> list[Value]:
         """Every rank's value."""
         values = [value] * self.count
         if self.count > 1:
@@ -27,11 +25,13 @@ class Ranks:
             torch.distributed.all_gather_object(values, value)
         return values
 
-    def from_first(self, compute: Callable[[], Value]) -> Value:
+    def from_first[Value](self, compute: Callable[[], Value]) -> Value:
         """What the first rank computes."""
         return self.gather(None if self.own else compute())[0]  # type: ignore[return-value]
 
-    def share_out(self, run: Callable[[Any], list[Value]], items: Sequence[Any]) -> list[Value]:
+    def share_out[Value](
+        self, run: Callable[[Any], list[Value]], items: Sequence[Any]
+    ) -> list[Value]:
         """``run(items)``, with each rank running a share of the items."""
         shares = self.gather(run(items[self.own :: self.count]))
         return [shares[index % self.count][index // self.count] for index in range(len(items))]

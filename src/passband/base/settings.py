@@ -12,13 +12,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from passband.base.errors import PassbandError, as_float, check_count, check_flag, unknown_name
 from passband.base.names import DirectionName
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Check = Callable[[str, Any], Any]
+type Check = Callable[[str, Any], Any]
 """Takes a setting's name and value, and returns the value in its plain form or refuses it."""
 
 WIDEST_LAYER, _MOST_LAYERS = 2**16, 1024
@@ -96,7 +95,7 @@ def defaults(declaration: Any) -> Any:
     return {name: setting.default for name, setting in declared(declaration).items()}
 
 
-def takes(declaration: Any) -> Callable[[Function], Function]:
+def takes[Function: Callable[..., Any]](declaration: Any) -> Callable[[Function], Function]:
     """List the settings in the signature and docstring of what takes ``**settings``."""
 
     def decorate(function: Function) -> Function:

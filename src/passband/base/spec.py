@@ -2,18 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 from passband.base.errors import PassbandError, unknown_name
-
-Built = TypeVar("Built")
 
 
 def name_of(spec: str) -> str:
     return spec.partition(":")[0].strip().lower()
 
 
-def build(spec: str, makers: Mapping[str, Callable[..., Built]], kind: str) -> Built:
+def build[Built](spec: str, makers: Mapping[str, Callable[..., Built]], kind: str) -> Built:
     """Call the maker that ``spec`` names, with its settings as arguments."""
     name = name_of(spec)
     if name not in makers:

@@ -10,9 +10,9 @@ from typing import Annotated, Any, cast
 from typer import Argument, Option
 
 from passband.base.errors import PassbandError
-from passband.base.settings import Function, extend_signature
+from passband.base.settings import extend_signature
 
-Group = list[tuple[str, Any, Any]]
+type Group = list[tuple[str, Any, Any]]
 """Options, each with its name, annotation and default."""
 
 
@@ -135,7 +135,7 @@ EDGES: Group = [
 ]
 
 
-def also(*groups: Group) -> Callable[[Function], Function]:
+def also[Function: Callable[..., Any]](*groups: Group) -> Callable[[Function], Function]:
     """Give a command these options too. It receives them in its ``**`` parameter.
 
     There ``nodes`` is a lone node table, and ``kinds`` has the tables that were given by kind.

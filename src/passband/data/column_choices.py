@@ -9,8 +9,8 @@ from passband.base.errors import PassbandError
 if TYPE_CHECKING:
     from passband.data.table import Table
 
-ColumnName = str | int
-ColumnNames = ColumnName | Iterable[ColumnName] | None
+type ColumnName = str | int
+type ColumnNames = ColumnName | Iterable[ColumnName] | None
 
 
 @dataclass(frozen=True)

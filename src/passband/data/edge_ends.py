@@ -17,7 +17,7 @@ from passband.data import edge_words as words
 from passband.data.containers import first_few
 from passband.data.table import Table, is_date, is_number
 
-Ends = tuple[int, int]
+type Ends = tuple[int, int]
 
 _SAMPLE = 200
 # With fewer rows, columns of small numbers share their values by chance.

@@ -26,7 +26,7 @@ from passband.graph.columns import Column, Role
 from passband.graph.edges import EdgeList, WeightError, check_weights
 from passband.kernels.threads import parallel_map
 
-Roles = dict[int, tuple[Role, str]]
+type Roles = dict[int, tuple[Role, str]]
 """The role and the encoding of each column that has one so far."""
 
 

@@ -27,7 +27,7 @@ _LATER_HASHTAG = re.compile(
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|(REF|VALUE|NUM|NULL|SPILL)!|NAME\?)(?=[,;|\t])")
 _NEVER_A_COLUMN = ("na", "null", "none")
 
-IsHeader = Callable[[list[str], set[str]], bool]
+type IsHeader = Callable[[list[str], set[str]], bool]
 """Whether these cells are column names, given the cells of the rows below."""
 
 

@@ -14,7 +14,7 @@ from passband.data.table import plain
 from passband.data.table_labels import label_candidates
 from passband.graph.edges import EdgeList
 
-Sources = Mapping[str | None, NodeSource]
+type Sources = Mapping[str | None, NodeSource]
 
 
 def members(edges: EdgeList, kind: str | None) -> Array:

@@ -14,7 +14,7 @@ from passband.data.table import to_numpy
 from passband.graph.categories import NodeKinds
 from passband.graph.edges import EdgeList
 
-Bipartite = bool | Sequence[str] | None
+type Bipartite = bool | Sequence[str] | None
 """Whether the two ends are different kinds of node, or the names of those two kinds."""
 
 

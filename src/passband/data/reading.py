@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from passband.base.errors import PassbandError
 from passband.data.column_choices import ColumnChoices, ColumnNames, as_names
@@ -44,7 +44,7 @@ from passband.graph.graph import Graph
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Source: TypeAlias = "str | PathLike[str] | DataFrame"
+type Source = str | PathLike[str] | DataFrame
 
 _USUAL_NAMES = ("edges", "links", "edgelist", "edge_list", "relationships")
 _MATRIX_MARKET = (".mtx", ".mm")

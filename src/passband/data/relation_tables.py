@@ -16,7 +16,7 @@ from passband.graph.attributes import concatenated
 from passband.graph.categories import Categories, NodeKinds
 from passband.graph.edges import EdgeList
 
-RelationKey = tuple[str, str, str]
+type RelationKey = tuple[str, str, str]
 """The sources' kind, the relation's name, and the targets' kind."""
 
 

@@ -13,7 +13,7 @@ from passband.data.origin import FRAME, EdgeOptions, Origin, Reading
 from passband.data.sources import open_named, refuse_file_options
 from passband.data.task import Task
 
-FilePath = str | PathLike[str]
+type FilePath = str | PathLike[str]
 
 
 def read_task(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-Named = list[tuple[str, Any]]
+type Named = list[tuple[str, Any]]
 """Arrow columns with their names."""
 
 

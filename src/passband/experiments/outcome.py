@@ -12,7 +12,7 @@ from passband.base.files import replacing, write_csv
 from passband.base.text_table import TextTable
 from passband.results.result import FORMAT_VERSION
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

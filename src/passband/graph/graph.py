@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,8 +17,6 @@ from passband.graph.convert import from_edge_index, numeric_names, to_edge_list,
 from passband.graph.direction import Listing, judge_listing
 from passband.graph.edges import EdgeList, symmetrize, to_listed
 from passband.graph.listed import ListedEdges
-
-Value = TypeVar("Value")
 
 _log = logging.getLogger("passband")
 
@@ -218,7 +216,7 @@ class Graph:
             masks=self.masks,
         )
 
-    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def remember[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """``compute()``, worked out once for this graph."""
         if key not in self._memo:
             self._memo[key] = compute()

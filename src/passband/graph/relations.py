@@ -12,7 +12,7 @@ from passband.base.errors import PassbandError, unknown_name
 from passband.base.names import DirectionName
 from passband.base.settings import as_direction, as_names
 from passband.graph.edges import directed_adjacency
-from passband.graph.graph import Graph, Value
+from passband.graph.graph import Graph
 
 WAYS: tuple[bool | DirectionName, ...] = True, "in", "out"
 MOST_TYPES = 16
@@ -42,7 +42,7 @@ class Relation:
         )
         return as_target, as_source
 
-    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def remember[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
         if key not in self._memo:
             self._memo[key] = compute()
         return self._memo[key]

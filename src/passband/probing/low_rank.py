@@ -18,7 +18,7 @@ from passband.nn.ops.dense import LinearFunction
 from passband.nn.ops.polynomial import PolynomialFunction, Summand, total_of
 from passband.nn.ops.sparse import StepFunction, step
 
-Use = tuple[Any, int]
+type Use = tuple[Any, int]
 """A node of the autograd graph, and the position of one of its arguments."""
 
 _LONGEST_CHAIN = 200

@@ -56,15 +56,14 @@ def _turn_off_tf32(stack: ExitStack) -> None:
     """Set both of torch's interfaces, since it raises an error where they disagree."""
     backends: Any = torch.backends
     has_cudnn = backends.cudnn.is_available()
-    if hasattr(backends, "fp32_precision"):
-        # An operation with no setting of its own reports its parent's. Clearing the parents first
-        # shows each operation's own setting, which is the one to restore.
-        for parent in (backends, backends.cudnn):
-            _set(stack, parent, "fp32_precision", "none")
-        mkldnn, cudnn = backends.mkldnn, backends.cudnn
-        operations = [backends.cuda.matmul, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
-        for operation in operations + ([cudnn.conv, cudnn.rnn] if has_cudnn else []):
-            _set(stack, operation, "fp32_precision", "ieee")
+    # An operation with no setting of its own reports its parent's. Clearing the parents first
+    # shows each operation's own setting, which is the one to restore.
+    for parent in (backends, backends.cudnn):
+        _set(stack, parent, "fp32_precision", "none")
+    mkldnn, cudnn = backends.mkldnn, backends.cudnn
+    operations = [backends.cuda.matmul, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
+    for operation in operations + ([cudnn.conv, cudnn.rnn] if has_cudnn else []):
+        _set(stack, operation, "fp32_precision", "ieee")
 
     stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
     torch.set_float32_matmul_precision("highest")

@@ -37,7 +37,7 @@ from passband.results.probes import DEPTH, LAYER, OVERALL, Probe, Supports, curv
 _EXACT_NODES = 400
 _EXACT_PASSES = 8192
 
-CurveKey = tuple[str, str]
+type CurveKey = tuple[str, str]
 """A curve's role (``LAYER``, ``DEPTH`` or ``OVERALL``) and the label of its layer."""
 
 

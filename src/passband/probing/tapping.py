@@ -38,7 +38,7 @@ class Tap(NamedTuple):
     shape: torch.Size
 
 
-Nudge = tuple[str, Callable[[Tensor], Tensor]]
+type Nudge = tuple[str, Callable[[Tensor], Tensor]]
 """The label of an input, and a function that gives the tensor to use in its place."""
 
 

@@ -27,7 +27,7 @@ from passband.nn.models.user_network import UserNetwork
 from passband.training.schema import Schema
 from passband.training.settings import TrainingSettings
 
-Make = Callable[[int, int], torch.nn.Module]
+type Make = Callable[[int, int], torch.nn.Module]
 """Takes the numbers of inputs and of outputs."""
 
 

@@ -89,7 +89,7 @@ class SearchConfig:
         return _train_config(stored, getattr(self.model, "make", None))
 
 
-Config = TrainConfig | SearchConfig
+type Config = TrainConfig | SearchConfig
 
 
 def without_auto(model: Any) -> tuple[Any, bool]:

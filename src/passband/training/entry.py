@@ -41,7 +41,7 @@ from passband.training.trainer import Trainer
 
 CHECKPOINT_SECONDS = 5.0
 
-OneModel = str | Design | Callable[[int, int], torch.nn.Module]
+type OneModel = str | Design | Callable[[int, int], torch.nn.Module]
 
 
 @naming_device_memory()

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-Tensors = dict[str, Tensor]
+type Tensors = dict[str, Tensor]
 
 
 @dataclass

@@ -34,7 +34,7 @@ from passband.training.scores import Scores
 from passband.training.spec import RunSpec
 from passband.training.stored_files import KNOWN_NODES, readable
 
-FilePath = str | PathLike[str]
+type FilePath = str | PathLike[str]
 
 
 class Run(Scores):

@@ -21,7 +21,7 @@ from passband.kernels.threads import parallel_map
 _ROWS_AT_ONCE = 20_000
 _CELLS_IN_CACHE = 2**17
 
-Rows = slice | Array
+type Rows = slice | Array
 
 
 class Entries(NamedTuple):

@@ -15,7 +15,7 @@ from passband.graph.edges import EdgeList
 _TOKEN = re.compile(r'"[^"]*"|#[^\r\n]*|[\[\]]|[^\s\[\]]+')
 _ENTITY = re.compile(r"&(#\d+;|#[xX][0-9a-fA-F]+;|\w+;)")
 
-Pairs = list[tuple[str, Any]]
+type Pairs = list[tuple[str, Any]]
 
 
 def read_gml(path: Path, encoding: str | None) -> EdgeList:
