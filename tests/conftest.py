@@ -42,6 +42,11 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_unconfigure():
+    """Triton, which torch imports, reports objects that are still frozen at exit as leaks."""
+    gc.unfreeze()
+
+
 @pytest.fixture
 def two_threads(monkeypatch):
     """For tests of work that is shared among threads: torch's, and passband's own pool."""

@@ -107,6 +107,17 @@ def test_a_real_process_fails_without_a_traceback(tmp_path):
     assert (done.returncode, done.stdout, done.stderr) == (1, "", "error: gone.csv: no such file\n")
 
 
+@pytest.mark.parametrize(("options", "shown"), [([], "b"), (["-W", "default"], "ab")])
+def test_deprecations_are_shown_only_on_request(options, shown):
+    program = (
+        "import warnings; from passband.cli import main\n"
+        "main.app = lambda **_: (warnings.warn('a', FutureWarning), warnings.warn('b'))\n"
+        "main.main()"
+    )
+    done = python(*options, "-c", program)
+    assert done.stderr.splitlines() == [f"warning: {message}" for message in shown]
+
+
 def test_files_are_written_even_if_nobody_reads_the_table(tmp_path):
     command = [sys.executable, "-m", "passband", "profile", "karate", "-o", "p.json"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:

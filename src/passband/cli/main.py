@@ -17,6 +17,8 @@ from passband.cli.profile import profile
 from passband.cli.reproduce import reproduce
 from passband.cli.train import train
 
+_DEPRECATIONS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning)
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -46,9 +48,15 @@ def passband(
     """See which graph frequencies a graph neural network passes."""
 
 
-def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
-    """The file and line that a warning comes from mean nothing to the command's user."""
-    print(f"warning: {message}", file=sys.stderr)
+def _show_warning(
+    message: Warning | str, category: type[Warning], *where: object, **more: object
+) -> None:
+    """The file and line that a warning comes from mean nothing to the command's user.
+
+    Nor do the libraries' deprecations, which show only if ``-W`` or ``PYTHONWARNINGS`` is set.
+    """
+    if sys.warnoptions or not issubclass(category, _DEPRECATIONS):
+        print(f"warning: {message}", file=sys.stderr)
 
 
 def main() -> None:
