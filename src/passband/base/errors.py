@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
+from traceback import walk_tb
 
 _TORCH_EXTRA = ("torch", "torch_geometric", "safetensors", "filelock", "optuna")
 
@@ -16,6 +17,10 @@ class PassbandError(ValueError):
 
 class TooLargeError(PassbandError, MemoryError):
     """The input is past a stated limit, or the work would not fit in memory."""
+
+
+class UnavailableError(PassbandError, ImportError):
+    """A package of the torch extra is missing, or does not work with what else is installed."""
 
 
 def unknown_name(kind: str, name: object, known: Collection[str]) -> PassbandError:
@@ -69,8 +74,8 @@ def naming_device_memory() -> Iterator[None]:
 
 
 @contextmanager
-def naming_the_extra(who: str, error: type[Exception] = ImportError) -> Iterator[None]:
-    """If the block misses a package of the torch extra, say how to get it."""
+def naming_the_extra(who: str, error: type[Exception] = UnavailableError) -> Iterator[None]:
+    """If the block fails for want of the torch extra, or of a PyG that works, say how to get it."""
     try:
         yield
     except ModuleNotFoundError as missing:
@@ -80,3 +85,25 @@ def naming_the_extra(who: str, error: type[Exception] = ImportError) -> Iterator
             f"{who} needs {missing.name}: install the extra passband[torch], "
             'with pip install ".[torch]" in its source folder'
         ) from None
+    except (AttributeError, TypeError) as failure:
+        modules = (frame.f_globals.get("__name__") for frame, _ in walk_tb(failure.__traceback__))
+        is_from_pyg = any(str(name).startswith("torch_geometric") for name in modules)
+        if not (is_from_pyg and (fault := _pyg_fault())):
+            raise
+        raise error(
+            f'{who} needs PyG, which {fault}: run pip install ".[torch]" in passband\'s source '
+            "folder, with Python 3.14"
+        ) from None
+
+
+def _pyg_fault() -> str | None:
+    """What PyG cannot do here. None if it works, and so an error from it is its caller's."""
+    fault = f"cannot be imported with torch {sys.modules['torch'].__version__}"
+    try:
+        from torch_geometric.nn import MessagePassing
+
+        fault = f"cannot make a layer on Python {sys.version_info.major}.{sys.version_info.minor}"
+        MessagePassing()
+    except Exception:
+        return fault
+    return None

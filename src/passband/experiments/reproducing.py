@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.rcsetup import cycler
 
-from passband.base.errors import PassbandError, check_count, unknown_name
+from passband.base.errors import PassbandError, check_count, naming_the_extra, unknown_name
 from passband.base.seeding import own_randomness
 from passband.data.datasets import data_home
 from passband.experiments.outcome import Outcome, Setup
@@ -49,7 +49,7 @@ def reproduce(
         folder.mkdir(parents=True, exist_ok=True)
     runs, given = folder and folder / "runs", None if file is None else Path(file)
     style: Any = STYLE | {"axes.prop_cycle": cycler(color=COLOURS), "legend.frameon": False}
-    with mpl.rc_context(style), own_randomness(0):
+    with naming_the_extra("this experiment"), mpl.rc_context(style), own_randomness(0):
         experiment = import_module(f"passband.experiments.{outcome.name}")
         experiment.run(Setup(quick, seeds, data_home(data_dir), runs, given), outcome)
         if folder is not None:

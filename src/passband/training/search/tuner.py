@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from passband.advisor.advising import advise_on
-from passband.base.errors import PassbandError
+from passband.base.errors import PassbandError, UnavailableError
 from passband.base.seeding import own_randomness
 from passband.data.splits import Problem
 from passband.designs.base.edge_use import EDGE_SETTINGS
@@ -58,6 +58,8 @@ class Tuner:
         try:
             with own_randomness(self._seed + self.done):
                 self._try(self._config(*asked), deadline, record)
+        except UnavailableError:
+            raise
         except PassbandError as error:
             # The trial diverged, or the user's own settings rule its design out.
             self._error = self._error or error
