@@ -8,8 +8,9 @@ import torch
 from scipy.io import loadmat
 
 import passband as pb
-from passband.base.arrays import Array
 from passband.experiments.outcome import Outcome, Setup
+
+type Array = np.ndarray[Any, Any]
 
 MODELS = ("mlp", "gcn", "gin", "gat", "chebnet")
 # Each target's column in the file, and the published error of the best constant prediction.
