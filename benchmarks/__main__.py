@@ -17,8 +17,9 @@ parser.add_argument("data", type=Path, help="a writable folder for the data sets
 parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default the timed")
 options = parser.add_argument_group(f"options of {', '.join(WITH_OPTIONS)}")
 options.add_argument("--only", default="", help="a regular expression for the rows to run")
-options.add_argument("--size", choices=["small", "large"], help="the graph of layers and catalog")
+options.add_argument("--size", choices=["small", "large", "huge"], help="of layers and catalog")
 options.add_argument("--budget", type=float, default=2.0, help="seconds of timing for each set-up")
+options.add_argument("--device", default="cpu", help="such as cuda; for all but first_use")
 options.add_argument("--no-compile", action="store_true", help="leave out torch.compile")
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):

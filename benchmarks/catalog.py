@@ -191,16 +191,20 @@ class Case:
     """The largest graph on which PyG's step fits in a few GB and seconds, with 64 channels."""
 
     def __call__(self, nodes, edge_index, channels):
-        """The number of channels must be a multiple of 8."""
+        """On the device of ``edge_index``. The number of channels must be a multiple of 8."""
         source, names = Inputs(nodes, edge_index, channels), self.inputs.split()
-        arguments = tuple(getattr(source, name)() for name in names)
+        with edge_index.device:
+            arguments = tuple(getattr(source, name)() for name in names)
         csr_arguments = None
         if self.csr:
             csr_arguments = tuple(
                 to_torch_csr_tensor(value.flip(0), size=nodes) if name in _EDGE_LISTS else value
                 for name, value in zip(names, arguments, strict=True)
             )
-        make = partial(self.make, channels)
+
+        def make(**options):
+            return self.make(channels, **options).to(edge_index.device)
+
         cached = {"cached": True} if self.cached else None
         return Example(make(), arguments, make, cached, csr_arguments)
 

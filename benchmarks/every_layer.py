@@ -6,19 +6,20 @@ from functools import cache
 import passband as pb
 from benchmarks.catalog import CASES, UNAVAILABLE
 from benchmarks.common import header, row, seconds, selected, times
-from benchmarks.layers import CHANNELS, LARGE, SIZES, SMALL
+from benchmarks.layers import CHANNELS, GRAPHS
 from benchmarks.steps import Step, pyg_steps, race, skewed_edge_index
 
 
 def run(options):
-    nodes, edges = SIZES[SMALL if options.size == "small" else LARGE]
+    _, nodes, edges = GRAPHS[options.size or "large"]
     graph, ratios = cache(skewed_edge_index), {}
     header("Layer", "Nodes", "passband", "PyG", "Its set-up", "Ratio")
     for name in selected(CASES, options):
         # A layer that needs too much memory gets a smaller graph of the same mean degree.
         share = min(1, CASES[name].most_edges / (2 * edges))
         count = math.floor(share * nodes)
-        example = CASES[name](count, graph(count, math.floor(share * edges)), CHANNELS)
+        edge_index = graph(count, math.floor(share * edges)).to(options.device)
+        example = CASES[name](count, edge_index, CHANNELS)
         ours = Step(pb.nn.accelerate(example.layer), *example.arguments)
         theirs = pyg_steps(example, compiling=False)
         own, best, time = race(ours, theirs, options.budget, quick=True)

@@ -18,6 +18,9 @@ from benchmarks.steps import Step, pyg_steps, race_peers, skewed_edge_index
 
 SIZES = {"Cora's size": (2708, 5278), "169k nodes": (169_343, 1_166_243)}
 SMALL, LARGE = SIZES
+# The huge graph is for cards.
+GRAPHS = {"small": (SMALL, *SIZES[SMALL]), "large": (LARGE, *SIZES[LARGE])}
+GRAPHS["huge"] = "1M nodes", 1_000_000, 5_000_000
 CHANNELS = 64
 
 
@@ -67,6 +70,7 @@ def measure(name, nodes, edge_index, options, with_memory):
     example = ROWS[name](nodes, edge_index, CHANNELS)
     if name == "PageRank":
         layer = pb.nn.SpectralConv(CHANNELS, CHANNELS, "pagerank", add_self_loops=True)
+        layer.to(edge_index.device)
     else:
         layer = pb.nn.accelerate(example.layer)
     ours = Step(layer, *example.arguments)
@@ -86,7 +90,8 @@ def run(options):
     if not DGL_PYTHON:
         print("DGL is left out, since DGL_PYTHON is not set.\n")
     header("Layer", "Graph", "passband", "PyG", "DGL", "Ratio", "Peak MB", "PyG's", "DGL's")
-    for size in {"small": [SMALL], "large": [LARGE], None: SIZES}[options.size]:
-        nodes, edge_index = SIZES[size][0], skewed_edge_index(*SIZES[size])
+    sizes = ["small", "large"] if options.device == "cpu" else GRAPHS
+    for size, nodes, edges in map(GRAPHS.get, [options.size] if options.size else sizes):
+        edge_index = skewed_edge_index(nodes, edges).to(options.device)
         for name in selected(ROWS, options):
-            row(name, size, *measure(name, nodes, edge_index, options, size == LARGE))
+            row(name, size, *measure(name, nodes, edge_index, options, size != SMALL))

@@ -5,6 +5,7 @@ The sampled neighbourhoods come from ``sampling.py``, so their loader's time is 
 
 import itertools
 from functools import cache, partial
+from operator import attrgetter
 
 import torch
 import torch_geometric.nn as pyg
@@ -26,9 +27,10 @@ BATCHES = 72
 CLASSES = 40
 
 
-def trainer(model, loss, epochs):
+def trainer(model, loss, epochs, device):
     """Each call takes a step for each batch of the next epoch."""
-    optimizer, epochs = torch.optim.Adam(model.parameters(), 0.01), itertools.cycle(epochs)
+    optimizer = torch.optim.Adam(model.to(device).parameters(), 0.01)
+    epochs = itertools.cycle(epochs)
 
     def train():
         for batch in next(epochs):
@@ -41,19 +43,20 @@ def trainer(model, loss, epochs):
 
 def contest(make, loss, epochs, options):
     """Our call, and PyG's set-ups that every model has."""
-    theirs = {"edge_index": trainer(make(), loss, epochs)}
+    theirs = {"edge_index": trainer(make(), loss, epochs, options.device)}
     if not options.no_compile:
         torch.compiler.reset()
-        theirs["compiled"] = trainer(torch.compile(make()), loss, epochs)
-    return trainer(pb.nn.accelerate(make()), loss, epochs), theirs
+        theirs["compiled"] = trainer(torch.compile(make()), loss, epochs, options.device)
+    return trainer(pb.nn.accelerate(make()), loss, epochs, options.device), theirs
 
 
 def as_csr(batch):
     return to_torch_csr_tensor(batch.edge_index.flip(0), size=batch.num_nodes)
 
 
-def citation_step(name, dataset, options):
-    graph = pyg_dataset(dataset, options.data)
+def whole_graph_step(name, dataset, options):
+    graph = large_graph().clone() if dataset == LARGE else pyg_dataset(dataset, options.data)
+    graph = graph.to(options.device)
     sizes = graph.num_features, CHANNELS, 2, int(graph.y.max()) + 1
     make, mask = partial(STOCK[name], *sizes, dropout=0.5), graph.train_mask
 
@@ -62,13 +65,13 @@ def citation_step(name, dataset, options):
 
     ours, theirs = contest(make, loss, [[(graph.x, graph.edge_index)]], options)
     features = {"": graph.x}
-    if name != "GraphSAGE":
+    if name != "GraphSAGE" and dataset != LARGE:
         # Its first layer aggregates the features themselves, so it cannot take sparse ones.
         features[", sparse x"] = graph.x.to_sparse_csr()
     edges = {"edge_index": graph.edge_index, "CSR": as_csr(graph)}
     cached, suffix = ({"cached": True}, ", cached") if name == "GCN" else ({}, "")
     for form, layout in itertools.product(edges, features):
-        set_up = trainer(make(**cached), loss, [[(features[layout], edges[form])]])
+        set_up = trainer(make(**cached), loss, [[(features[layout], edges[form])]], options.device)
         theirs.setdefault(form + suffix + layout, set_up)
     return ours, theirs
 
@@ -87,11 +90,16 @@ def stream(make, loss, loader, is_loading, options):
     """An epoch. ``loss`` is also given the edges, which one set-up converts to a CSR matrix."""
     epochs = [loader]
     if not is_loading:
-        epochs = [list(loader)]
+        epochs = []
         while sum(map(len, epochs)) < BATCHES:
-            epochs.append(list(loader))
-    ours, theirs = contest(make, lambda m, b: loss(m, b, b.edge_index), epochs, options)
-    return ours, theirs | {"CSR": trainer(make(), lambda m, b: loss(m, b, as_csr(b)), epochs)}
+            epochs.append([batch.to(options.device) for batch in loader])
+
+    def loss_on(edges_of, model, batch):
+        batch = batch if batch.x.device.type == options.device else batch.to(options.device)
+        return loss(model, batch, edges_of(batch))
+
+    ours, theirs = contest(make, partial(loss_on, attrgetter("edge_index")), epochs, options)
+    return ours, theirs | {"CSR": trainer(make(), partial(loss_on, as_csr), epochs, options.device)}
 
 
 def proteins_epoch(is_loading, options):
@@ -107,8 +115,8 @@ def proteins_epoch(is_loading, options):
 @cache
 def large_graph():
     nodes, edges = SIZES[LARGE]
-    labels = torch.randint(CLASSES, (nodes,))
-    return Data(torch.randn(nodes, CHANNELS), skewed_edge_index(nodes, edges), y=labels)
+    x, labels = torch.randn(nodes, CHANNELS), torch.randint(CLASSES, (nodes,))
+    return Data(x, skewed_edge_index(nodes, edges), y=labels, train_mask=torch.rand(nodes) < 0.5)
 
 
 def sampled_epoch(is_loading, is_trimmed, options):
@@ -132,8 +140,8 @@ def sampled_epoch(is_loading, is_trimmed, options):
 
 
 ROWS = {
-    f"{name} on {dataset}, a step": partial(citation_step, name, dataset)
-    for dataset in ("Cora", "CiteSeer")
+    f"{name} on {dataset}, a step": partial(whole_graph_step, name, dataset)
+    for dataset in ("Cora", "CiteSeer", LARGE)
     for name in STOCK
 } | {
     "GIN on PROTEINS, an epoch": partial(proteins_epoch, False),

@@ -21,6 +21,9 @@ warnings.filterwarnings("ignore", module="torch")
 # on small graphs and about doubles its speed there.
 torch.empty(2**25 - 2**16, dtype=torch.uint8)
 
+# Steps on a card are timed in runs, so that Python can get ahead of the card as it does in training.
+_RUN = 5
+
 
 def edges_of(graph):
     return torch.from_numpy(np.array(graph.adjacency.nonzero())).long()
@@ -41,6 +44,15 @@ def peak_megabytes(*calls, process="self"):
     for call in calls:
         call()
     return 1000 * (peak_gigabytes(f"/proc/{process}/status") - before)
+
+
+def peak_megabytes_on_card(*calls):
+    gc.collect()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    for call in calls:
+        call()
+    return (torch.cuda.max_memory_allocated() - before) / 1e6
 
 
 class Step:
@@ -68,7 +80,8 @@ class Step:
         if self.call is self.layer and getattr(self.layer, "cached", False):
             self.layer.reset_parameters()
         pb.nn.clear_cache()
-        return peak_megabytes(self, self)
+        is_on_card = tensors(self.arguments)[0].is_cuda
+        return (peak_megabytes_on_card if is_on_card else peak_megabytes)(self, self)
 
 
 class NewGraphStep(Step):
@@ -132,7 +145,18 @@ def _timings(call, duration):
     """The times of one call or more. A call in another process has a clock of its own."""
     if hasattr(call, "timings"):
         return call.timings(duration)
-    found = [clock(call)]
-    while sum(found) < duration:
-        found.append(clock(call))
+    timed, count = (_clock_on_card, _RUN) if torch.cuda.is_initialized() else (clock, 1)
+    found = [timed(call)]
+    while count * sum(found) < duration:
+        found.append(timed(call))
     return found
+
+
+def _clock_on_card(call):
+    def run():
+        for _ in range(_RUN):
+            call()
+        torch.cuda.synchronize()
+
+    torch.cuda.synchronize()
+    return clock(run) / _RUN

@@ -21,6 +21,10 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 # Each worker imports torch and compiles kernels, so more of them gain little.
 MOST_WORKERS = 4
 
+# Without a card, Triton's interpreter runs the kernels. Triton reads this when it is imported.
+if not shutil.which("nvidia-smi"):
+    os.environ.setdefault("TRITON_INTERPRET", "1")
+
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():

@@ -1,8 +1,11 @@
+import os
+
+import numpy as np
 import pytest
 import torch
 
 import passband as pb
-from passband.nn.ops import launch
+from passband.nn.ops import card, launch
 
 
 @pytest.fixture(autouse=True)
@@ -19,3 +22,39 @@ def backend(request, monkeypatch):
         monkeypatch.setattr(launch, "launch", None)
     yield request.param
     pb.nn.clear_cache()
+
+
+@pytest.fixture
+def on_card(monkeypatch):
+    """New tensors are on the card, where even the smallest graph takes the kernels."""
+    if not torch.cuda.is_available():
+        pytest.skip("there is no CUDA card")
+    pytest.importorskip("triton")
+    monkeypatch.setattr(card, "SMALLEST_WORK", 0)
+    with torch.device("cuda"):
+        yield
+    pb.nn.clear_cache()
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """CPU tensors take the card's kernels, which Triton's interpreter runs."""
+    pytest.importorskip("triton", "3.6")
+    if os.environ.get("TRITON_INTERPRET") != "1":
+        pytest.skip("Triton compiles for a card here")
+    pb.nn.clear_cache()
+    monkeypatch.setattr(launch, "has_kernels", lambda tensor: False)
+    monkeypatch.setattr(card, "has_kernels", lambda tensor: True)
+    monkeypatch.setattr(card, "SMALLEST_WORK", 0)
+    # The interpreter computes with NumPy, even in the places that a mask leaves out.
+    with np.errstate(all="ignore"):
+        yield
+    pb.nn.clear_cache()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    """Runs a test on the CPU's kernels and on the card's."""
+    if request.param == "cuda":
+        request.getfixturevalue("on_card")
+    return request.param

@@ -44,7 +44,7 @@ def test_the_catalog_has_every_layer():
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_outputs_and_gradients_are_pygs(name, monkeypatch):
+def test_outputs_and_gradients_are_pygs(name, device, monkeypatch):
     # Directed, with loops and duplicates.
     edge_index = torch.cat([torch.randint(NODES, (2, 300)), torch.full((2, 2), NODES - 1)], 1)
     example = CASES[name](NODES, edge_index, 24)

@@ -104,6 +104,11 @@ def openmp_launcher() -> int:
 _STORAGE_HEAD_BYTES = 80
 
 
+def count_entries(matrix: Tensor) -> int:
+    """How many entries a sparse tensor stores. Zero if that cannot be told."""
+    return matrix._nnz() if hasattr(matrix, "_nnz") else 0
+
+
 def make_resizable(storage: torch.UntypedStorage) -> bool:
     """Let a slice of an ordinary storage be resized. False if that cannot be done.
 

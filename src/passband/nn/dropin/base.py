@@ -14,10 +14,10 @@ from torch_geometric.typing import SparseTensor
 
 from passband.base.errors import PassbandError
 from passband.nn import compat
-from passband.nn.inputs.edges import list_edges
+from passband.nn.inputs.edges import count_edges, list_edges
 from passband.nn.lazy.calls import STAGES, is_watched
 from passband.nn.lazy.tensor import current
-from passband.nn.ops import launch
+from passband.nn.ops import card, launch
 
 
 class DropIn(compat.NamedLikeParent, MessagePassing):
@@ -52,8 +52,8 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
             or (self.was_swapped and isinstance(values, Tensor) and not values.is_floating_point())
         )
 
-    def prefers_pyg(self, x: Tensor, edge_index: Any = None, edge_weight: Any = None) -> bool:
-        """Whether x is on a device without kernels, where nothing is known to beat PyG's code.
+    def prefers_pyg(self, x: Tensor, edge_index: Any, edge_weight: Any = None) -> bool:
+        """Whether PyG's code is the faster: on a device without kernels, or for small work.
 
         The exceptions are calls for which PyG's code would not give the documented result.
         """
@@ -61,6 +61,8 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
             # The general path is following this call, and finds the products in PyG's code.
             return True
         if launch.has_kernels(x):
+            return False
+        if card.pays(x, count_edges(edge_index), message_width(self, x)):
             return False
         # PyG's code fails without nodes, and applies edge weights along the last axis but one.
         if not x.numel() or self.node_dim % x.ndim != x.ndim - 2:
@@ -85,6 +87,12 @@ def unsupported(layer: Any) -> str:
     if type(layer.aggr_module) is not SumAggregation:
         return f"aggr={layer.aggr!r} is not supported, only 'add'"
     return ""
+
+
+def message_width(layer: Any, x: Tensor) -> int:
+    """About how many numbers PyG's code sends along each edge."""
+    outputs, heads = getattr(layer, "out_channels", None), getattr(layer, "heads", 1)
+    return outputs * heads if type(outputs) is type(heads) is int else x.shape[-1]
 
 
 def output_dtype(x: Tensor, *others: Tensor | None) -> torch.dtype:

@@ -49,7 +49,7 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
             return super().forward(x, edge_index, edge_attr, size, return_attention_weights)
 
         linears = self._checked_linears(*pair)
-        if self.prefers_pyg(pair[0]):
+        if self.prefers_pyg(pair[0], edge_index):
             targets = None if pair[1] is None else len(pair[1])
             shape = bipartite_shape(len(pair[0]), targets, size, edge_index)
             listed, _ = self.edges_for_pyg(pair[0], edge_index, None, shape)

@@ -48,7 +48,7 @@ class GINConv(torch_geometric.nn.GINConv, DropIn):
             check_features(own)
         targets = None if own is None else own.shape[node_dim]
         shape = bipartite_shape(h.shape[0], targets, size, edge_index)
-        if self.prefers_pyg(sender):
+        if self.prefers_pyg(sender, edge_index):
             return self._sum_on_device(sender, own, edge_index, size, shape)
         matrix = adjacency(read_edges(edge_index, None, h, shape, self.is_reversed))
         dtype = output_dtype(sender, None if own is None else eps)

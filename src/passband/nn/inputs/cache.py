@@ -34,6 +34,8 @@ _BYTES_PER_ENTRY = 20
 _MOST_DERIVED = 8
 # So many evenly spaced indices are part of a graph's key. They tell most graphs of one size apart.
 _SAMPLES = 32
+# On a card each comparison is a wait. So only a tensor's own graph and the latest few are tried.
+_MOST_TRIED = 2
 _VECTORIZED = torch.float32, torch.float64, torch.int64
 
 
@@ -86,7 +88,13 @@ def prepare(
     given = list(map(_comparable, indices))
     if isinstance(last := given[-1], np.ndarray):
         key = last[:: 1 + len(last) // _SAMPLES].tobytes(), key
-    for graph in _graphs[::-1]:
+        candidates = _graphs[::-1]
+    else:
+        key = last.shape, key
+        alike = [graph for graph in _graphs[::-1] if graph.key == key]
+        own = [graph for graph in alike if graph.owner() is owner][:1]
+        candidates = own + [graph for graph in alike if graph not in own][:_MOST_TRIED]
+    for graph in candidates:
         if graph.key == key and all(map(_has_indices, graph.copies, given)):
             break
     else:

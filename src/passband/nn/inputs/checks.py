@@ -50,9 +50,13 @@ def check_features(x: Any, channels: int | None = None, weight: Tensor | None = 
 def check_range(name: str, indices: Tensor, count: int, of: str = "nodes") -> None:
     if indices.numel():
         lowest, highest = map(int, indices.aminmax())
-        if lowest < 0 or highest >= count:
-            found = f"the negative index {lowest}" if lowest < 0 else f"the index {highest}"
-            raise PassbandError(f"{name} holds {found}, which is out of range for {count} {of}")
+        _check_bounds(name, lowest, highest, count, of)
+
+
+def _check_bounds(name: str, lowest: int, highest: int, count: int, of: str) -> None:
+    if lowest < 0 or highest >= count:
+        found = f"the negative index {lowest}" if lowest < 0 else f"the index {highest}"
+        raise PassbandError(f"{name} holds {found}, which is out of range for {count} {of}")
 
 
 def checked_copy(name: str, indices: Tensor, counts: tuple[int, ...], of: str = "nodes") -> Tensor:
@@ -61,8 +65,11 @@ def checked_copy(name: str, indices: Tensor, counts: tuple[int, ...], of: str = 
         given, copy = buffers.array(indices), np.empty(indices.shape, np.int32)
         if all(lists.narrow(given[row], copy[row], count) for row, count in enumerate(counts)):
             return torch.from_numpy(copy)
-    for row, count in enumerate(counts):
-        check_range(name, indices[row], count, of)
+    if indices.numel():
+        # One reading of all the bounds, since each reading waits for a card.
+        bounds = torch.stack(indices.aminmax(dim=1), 1).tolist()
+        for (lowest, highest), count in zip(bounds, counts, strict=True):
+            _check_bounds(name, lowest, highest, count, of)
     return indices.to(torch.int32, copy=True, memory_format=torch.contiguous_format)
 
 

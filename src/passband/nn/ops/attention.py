@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from passband.kernels import softmax
-from passband.nn.ops import buffers, launch
+from passband.nn.ops import buffers, softmax
 from passband.nn.ops import heads as by_head
 from passband.nn.ops.batched import slicewise
 from passband.nn.ops.dense import weight_gradient
-from passband.nn.ops.edge_kernels import replayed, run
+from passband.nn.ops.edge_kernels import has_edge_kernels, replayed
 from passband.nn.ops.pattern import Matrix, Pattern
-from passband.nn.ops.softmax import softmax_in_torch
 from passband.nn.ops.sparse import edge_dots, step, sum_rows
 
 
@@ -32,7 +30,7 @@ class AttentionInputs(NamedTuple):
 
 def attend(pattern: Pattern, slope: float, inputs: AttentionInputs) -> tuple[Tensor, Tensor]:
     """The sums, and the ``(edges, heads)`` weights."""
-    if launch.has_kernels(inputs.h):
+    if has_edge_kernels(inputs.h):
         return _AttendFunction.apply(pattern, float(slope), *inputs)
     return _in_torch(pattern, slope, *inputs)
 
@@ -48,7 +46,7 @@ def _in_torch(pattern: Pattern, slope: float, *inputs: Any) -> tuple[Tensor, Ten
     of_target = own[1] if of_target is None else of_target
     scores = own[0][pattern.sources] + of_target[targets]
     logits = torch.nn.functional.leaky_relu(scores if of_edge is None else scores + of_edge, slope)
-    weights = softmax_in_torch(pattern, logits)
+    weights = softmax.softmax_in_torch(pattern, logits)
     weights = weights if mask is None else weights * mask
     return step(Matrix(pattern, weights), h, bias=bias), weights
 
@@ -57,9 +55,9 @@ def _scoring(pattern: Pattern, count: int) -> Pattern:
     """A pattern that joins each vector to each source, so that ``edge_dots`` gives the scores."""
 
     def build() -> Pattern:
-        nodes = torch.arange(pattern.shape[1], dtype=torch.int32, device="cpu")
-        vectors = torch.arange(count, dtype=torch.int32, device="cpu").repeat_interleave(len(nodes))
-        return Pattern(vectors, nodes.repeat(count), (len(nodes), count))
+        nodes = pattern.shape[1]
+        pairs = torch.arange(count * nodes, dtype=torch.int32, device=pattern.sources.device)
+        return Pattern(pairs // nodes, pairs % nodes, (nodes, count))
 
     return pattern.remember(f"scoring {count}", build)
 
@@ -73,19 +71,19 @@ class _AttendFunction(torch.autograd.Function):
         count, heads, _ = vectors.shape
         own = edge_dots(_scoring(pattern, count), h, vectors, heads)
         weights = buffers.empty((pattern.size, heads), h)
-        arrays = *_scores(own, inputs), weights
-        run(softmax.weights, pattern.rows, softmax.groups(heads), *arrays, factor=slope)
+        by_target = softmax.weigh(pattern, slope, _scores(own, inputs), weights)
         if mask is not None:
             weights *= mask
         ctx.pattern, ctx.slope = pattern, slope
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(own, weights, *inputs)
+        ctx.save_for_backward(own, by_target, weights, *inputs)
         return _product(pattern, weights, h, bias), weights
 
     @staticmethod
     @slicewise
     def backward(ctx: Any, of_out: Any, of_weights: Tensor | None) -> tuple[Tensor | None, ...]:
-        pattern, slope, (own, weights, *tensors) = ctx.pattern, ctx.slope, ctx.saved_tensors
+        pattern, slope = ctx.pattern, ctx.slope
+        own, by_target, weights, *tensors = ctx.saved_tensors
         h, vectors, _, _, mask, bias = inputs = AttentionInputs(*tensors)
         if of_out is None:
             of_out = own.new_zeros(pattern.shape[0], h.shape[1])
@@ -99,12 +97,11 @@ class _AttendFunction(torch.autograd.Function):
             of_kept += of_weights
         if mask is not None:
             of_kept *= mask
-        of_edge = buffers.empty(weights.shape, weights)
         of_own, sources = buffers.empty(own.shape, own), h.shape[0]
         is_own = inputs.of_target is None
         of_target = of_own[sources:] if is_own else buffers.empty((pattern.shape[0], heads), h)
-        arrays = *_scores(own, inputs), of_kept, of_target, of_edge
-        run(softmax.pull_back, pattern.rows, softmax.groups(heads), *arrays, factor=slope)
+        scores = _scores(own, inputs)
+        of_edge = softmax.pull_back(pattern, slope, scores, by_target, of_kept, of_target)
         by_head.sum_edges(pattern.T, of_edge, of_own[:sources])
 
         of_h = _product(pattern.T, weights, of_out, None)
@@ -130,7 +127,6 @@ def _product(pattern: Pattern, weights: Tensor, x: Tensor, bias: Tensor | None) 
     return out
 
 
-def _scores(own: Tensor, inputs: AttentionInputs) -> tuple[Tensor, Tensor, Tensor | None]:
-    """The scores of the sources, of the targets and of the edges."""
+def _scores(own: Tensor, inputs: AttentionInputs) -> softmax.Scores:
     of_target = own[inputs.h.shape[0] :] if inputs.of_target is None else inputs.of_target
     return own, of_target, inputs.of_edge

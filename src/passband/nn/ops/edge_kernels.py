@@ -9,10 +9,15 @@ import torch
 from torch import Tensor
 
 from passband.base.arrays import Array
-from passband.nn.ops import buffers, launch
+from passband.nn.ops import buffers, card, launch
 from passband.nn.ops.pattern import Rows
 
 _SCALARS = {torch.float32: np.float32, torch.float64: np.float64}
+
+
+def has_edge_kernels(tensor: Tensor) -> bool:
+    """Whether the tensor is on the CPU or on a card, which each have kernels of their own."""
+    return launch.has_kernels(tensor) or card.has_kernels(tensor)
 
 
 def run(

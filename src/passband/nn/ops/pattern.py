@@ -26,6 +26,12 @@ def lasting(compute: Callable[[], Value]) -> Value:
         return compute()
 
 
+def _remembered(known: dict[str, Any], key: str, compute: Callable[[], Value]) -> Value:
+    if key not in known:
+        known[key] = lasting(compute)
+    return known[key]
+
+
 class Rows(NamedTuple):
     """CSR arrays. Entry e is edge ``order[e]``; an empty order means that it is edge e."""
 
@@ -72,10 +78,7 @@ class Pattern:
         return self.remember("own loops", lambda: (self.sources == self.targets).nonzero()[:, 0])
 
     def remember(self, key: str, compute: Callable[[], Value]) -> Value:
-        known = self._known[0]
-        if key not in known:
-            known[key] = lasting(compute)
-        return known[key]
+        return _remembered(self._known[0], key, compute)
 
     def _sort(self) -> Rows:
         ends = np.zeros(self.shape[0] + 2, np.int32)
@@ -104,6 +107,10 @@ class Matrix:
         other = Matrix(self.pattern, self.values, diagonal)
         other._known = self._known
         return other
+
+    def remember(self, key: str, compute: Callable[[], Value]) -> Value:
+        """For what depends on the values, but not on the diagonal."""
+        return _remembered(self._known[0], key, compute)
 
     def to_scipy(self) -> Any:
         """A CSR array that shares no memory with this matrix."""

@@ -13,9 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from passband.nn.ops import buffers, fused, launch, portable
+from passband.nn.ops import buffers, card, fused, launch, portable
 from passband.nn.ops import heads as by_head
 from passband.nn.ops.batched import slicewise
+from passband.nn.ops.edge_kernels import has_edge_kernels
 from passband.nn.ops.pattern import Matrix, Pattern
 from passband.nn.ops.plans import Factors as Factors
 from passband.nn.ops.plans import Steps as Steps
@@ -48,7 +49,7 @@ def edge_dots(pattern: Pattern, at_target: Tensor, at_source: Tensor, heads: int
         return _EdgeDotsFunction.apply(pattern, heads, at_target, at_source)
     at_target, at_source = at_target.flatten(1), at_source.flatten(1)
     out, width = buffers.empty((pattern.size, heads), at_source), at_source.shape[1]
-    if launch.has_kernels(out) and width:
+    if has_edge_kernels(out) and width:
         by_head.dots(pattern, at_target, at_source, out)
     else:
         portable.edge_dots(pattern, at_target, at_source, out)
@@ -74,6 +75,8 @@ def _step(
     if has_kernels:
         by_head.multiply(matrix, x.flatten(1), bias, out.flatten(1))
         return out
+    if card.has_kernels(x):
+        return card.step(matrix, factors, x, previous, bias, out)
     portable.multiply(matrix, x.flatten(1), out.flatten(1))
     if a != 1:
         out *= a

@@ -1,0 +1,1 @@
+"""Triton kernels for CUDA cards. Only ``formulas`` and ``rows`` can be imported without Triton."""
