@@ -156,7 +156,8 @@ def over_rows(
         total += float("-inf") if HOW == "max" else float("inf")
     for first in range(0, tl.max(length), _UNROLLED):
         # All the indices are read before any features, and those before any is used.
-        ends, values = (), ()
+        ends: tl.tuple = ()
+        values: tl.tuple = ()
         for k in tl.static_range(_UNROLLED):
             entry = start + first + k + tl.where(first + k < before, 0, blocks * block)
             # The first entry stands in for a missing one, so that no read needs a mask.

@@ -49,7 +49,8 @@ def _multiply(
     tensors = x, weight[None]
     if total is None and (prepared := fused.prepare(_PLAIN_PRODUCT, tensors, None)):
         return prepared.forward(tensors, None), prepared
-    out = buffers.empty((*x.shape[:-1], weight.shape[1]), x) if total is None else total
+    shape = *x.shape[:-1], weight.shape[1]
+    out = buffers.empty(shape, x) if total is None else buffers.contiguous(total)
     out.flatten(0, -2).addmm_(x.flatten(0, -2), weight, beta=int(total is not None))
     return out, None
 

@@ -104,34 +104,64 @@ def _add_up(
     recurrences: Sequence[Recurrence], tensors: Sequence[Tensor], bias: Tensor | None
 ) -> Tensor:
     """The sum in differentiable steps. ``tensors`` are each x, then each summand's weights."""
-    pairs = zip(recurrences, tensors[-len(recurrences) :], strict=True)
-    total, *parts = (_combine(m, steps, tensors[i], weights) for (m, steps, i), weights in pairs)
-    for part in parts if bias is None else [*parts, bias]:
-        total += part
+    total = None
+    for (matrix, steps, i), weights in zip(recurrences, tensors[-len(recurrences) :], strict=True):
+        total = _combine(matrix, steps, tensors[i], weights, total, bias if total is None else None)
+    assert total is not None
     return total
 
 
-def _combine(matrix: Any, steps: Steps, x: Tensor, weights: Tensor) -> Tensor:
+def _combine(
+    matrix: Any,
+    steps: Steps,
+    x: Tensor,
+    weights: Tensor,
+    total: Tensor | None = None,
+    bias: Tensor | None = None,
+) -> Tensor:
+    """One polynomial, which is added into ``total`` if there is one, and the bias."""
     count, *shape = weights.shape
     if len(shape) == 2 and count > 1 and count * shape[0] <= shape[1]:
         # The terms together are no wider than the output, so one dense product mixes them all.
-        return mix(torch.cat([*terms_of(matrix, steps, x, count)], -1), weights.flatten(0, 1))
-    if not plans.prefers_clenshaw(steps, weights.shape):
-        return _recur(matrix, steps, x, weights, None, True)[0]
+        terms = torch.cat([*terms_of(matrix, steps, x, count)], -1)
+        total = mix(terms, weights.flatten(0, 1), total)
+    elif steps and _prefers_clenshaw(steps, weights.shape, total is not None):
+        part = _clenshaw_sum(matrix, steps, x, weights, bias)
+        return part if total is None else total.add_(part)
+    else:
+        total = _recur(matrix, steps, x, weights, None, True, total)[0]
+    return total if bias is None else total.add_(bias)
+
+
+def _prefers_clenshaw(steps: Steps, shape: Sequence[int], has_total: bool) -> bool:
+    # Between equal widths: a last step adds the bias for free, and a last dense product the total.
+    is_square = len(shape) == 3 and shape[1] == shape[2]
+    return not has_total if is_square else plans.prefers_clenshaw(steps, shape)
+
+
+def _clenshaw_sum(
+    matrix: Matrix, steps: Steps, x: Tensor, weights: Tensor, bias: Tensor | None
+) -> Tensor:
     x, each = buffers.contiguous(x), weights.unbind()
     skipped = len(steps) + 1 - len(each)
 
     def add_source(k: int, total: Any) -> Tensor:
         return total if k < skipped else mix(x, each[k - skipped], total)
 
-    return clenshaw(matrix, steps, add_source)
+    return clenshaw(matrix, steps, add_source, bias)
 
 
 def _recur(
-    matrix: Any, steps: Steps, x: Tensor, weights: Tensor, probe: Tensor | None, needs_total: bool
+    matrix: Any,
+    steps: Steps,
+    x: Tensor,
+    weights: Tensor,
+    probe: Tensor | None,
+    needs_total: bool,
+    total: Any = None,
 ) -> tuple[Any, Any]:
     """``Σ (P_k x) W_k`` if it is needed, and each ``probeᵀ P_k x`` if there is a probe."""
-    total, gradients = None, []
+    gradients = []
     for term, weight in zip(terms_of(matrix, steps, x, len(weights)), weights, strict=True):
         if needs_total:
             total = mix(term, weight, total)
@@ -145,16 +175,16 @@ def _transposed(weights: Tensor) -> Tensor:
 
 
 def _gradients(
-    summand: Summand, gradient: Tensor, needs_x: bool, needs_weights: bool
+    summand: Summand, gradient: Tensor, needs_x: bool, needs_weights: bool, of_x: Tensor | None
 ) -> tuple[Any, Any]:
-    """The gradients of one summand's x and weights, in differentiable steps."""
+    """The gradients of one summand's x, added into any ``of_x``, and of its weights."""
     matrix, steps, x, weights = summand
     reverse, transposed, of_weights = matrix and matrix.T, _transposed(weights), None
     if needs_weights:
         if plans.prefers_one_recurrence(x.shape[-1], gradient.shape[-1], needs_x):
-            return _recur(reverse, steps, gradient, transposed, x, needs_x)
+            return _recur(reverse, steps, gradient, transposed, x, needs_x, of_x)
         of_weights = _transposed(_recur(matrix, steps, x, weights, gradient, False)[1])
-    return _combine(reverse, steps, gradient, transposed) if needs_x else None, of_weights
+    return _combine(reverse, steps, gradient, transposed, of_x) if needs_x else None, of_weights
 
 
 class PolynomialFunction(torch.autograd.Function):
@@ -181,6 +211,6 @@ class PolynomialFunction(torch.autograd.Function):
         gradient, found = buffers.contiguous(gradient), [None] * len(tensors)
         for i, (matrix, steps, which) in enumerate(ctx.recurrences, -len(ctx.recurrences)):
             summand = Summand(matrix, steps, tensors[which], tensors[i])
-            of_x, found[i] = _gradients(summand, gradient, needs[which], needs[i - 1])
-            found[which] = of_x if found[which] is None else found[which].add_(of_x)
+            wanted = needs[which], needs[i - 1]
+            found[which], found[i] = _gradients(summand, gradient, *wanted, found[which])
         return None, *found, sum_rows(gradient) if needs[-1] else None

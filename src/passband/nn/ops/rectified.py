@@ -87,7 +87,8 @@ class _RectifiedFunction(torch.autograd.Function):
         shape = (pattern.shape[0], channels) if vectors is None else (pattern.size, heads)
         out = buffers.empty(shape, at_source)
         if card.has_kernels(out):
-            z, options = EdgeFormula(*tensors[:4], vector=vectors), _leaky("rectified", slope)
+            z = EdgeFormula(at_source, at_target, at_edge, projection, vector=vectors)
+            options = _leaky("rectified", slope)
             if vectors is None:
                 return card.reduce(pattern, z, out, **options)
             return card.write(pattern, z, out, channels, sums=True, **options)
