@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import passband as pb
+from passband.nn.inputs import payoff
 from passband.nn.ops import card, launch
 
 
@@ -30,7 +31,7 @@ def on_card(monkeypatch):
     if not torch.cuda.is_available():
         pytest.skip("there is no CUDA card")
     pytest.importorskip("triton")
-    monkeypatch.setattr(card, "SMALLEST_WORK", 0)
+    monkeypatch.setattr(payoff, "SMALLEST_WORK", 0)
     with torch.device("cuda"):
         yield
     pb.nn.clear_cache()
@@ -45,7 +46,7 @@ def interpreted(monkeypatch):
     pb.nn.clear_cache()
     monkeypatch.setattr(launch, "has_kernels", lambda tensor: False)
     monkeypatch.setattr(card, "has_kernels", lambda tensor: True)
-    monkeypatch.setattr(card, "SMALLEST_WORK", 0)
+    monkeypatch.setattr(payoff, "SMALLEST_WORK", 0)
     # The interpreter computes with NumPy, even in the places that a mask leaves out.
     with np.errstate(all="ignore"):
         yield

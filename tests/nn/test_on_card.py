@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 import passband as pb
 from benchmarks.catalog import CASES
-from passband.nn.inputs import cache
+from passband.nn.inputs import cache, payoff
 from passband.nn.ops import card
 
 NODES, EDGES, CHANNELS = 2000, 60_000, 64
@@ -51,7 +51,7 @@ def test_a_change_in_place_is_seen(case, view):
 
 def test_small_work_runs_pygs_code(case, monkeypatch):
     slow, fast, x, edge_index = case
-    monkeypatch.setattr(card, "SMALLEST_WORK", EDGES * CHANNELS + 1)
+    monkeypatch.setattr(payoff, "SMALLEST_WORK", EDGES * CHANNELS + 1)
     assert_close(fast(x, edge_index), slow(x, edge_index), atol=1e-4, rtol=1e-4)
     assert not cache._graphs
 

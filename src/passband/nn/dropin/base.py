@@ -14,10 +14,11 @@ from torch_geometric.typing import SparseTensor
 
 from passband.base.errors import PassbandError
 from passband.nn import compat
-from passband.nn.inputs.edges import count_edges, list_edges
+from passband.nn.inputs.edges import list_edges
+from passband.nn.inputs.payoff import pays_on_card
 from passband.nn.lazy.calls import STAGES, is_watched
 from passband.nn.lazy.tensor import current
-from passband.nn.ops import card, launch
+from passband.nn.ops import launch
 
 
 class DropIn(compat.NamedLikeParent, MessagePassing):
@@ -62,7 +63,7 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
             return True
         if launch.has_kernels(x):
             return False
-        if card.pays(x, count_edges(edge_index), message_width(self, x)):
+        if pays_on_card(self, (x, edge_index)):
             return False
         # PyG's code fails without nodes, and applies edge weights along the last axis but one.
         if not x.numel() or self.node_dim % x.ndim != x.ndim - 2:
@@ -87,12 +88,6 @@ def unsupported(layer: Any) -> str:
     if type(layer.aggr_module) is not SumAggregation:
         return f"aggr={layer.aggr!r} is not supported, only 'add'"
     return ""
-
-
-def message_width(layer: Any, x: Tensor) -> int:
-    """About how many numbers PyG's code sends along each edge."""
-    outputs, heads = getattr(layer, "out_channels", None), getattr(layer, "heads", 1)
-    return outputs * heads if type(outputs) is type(heads) is int else x.shape[-1]
 
 
 def output_dtype(x: Tensor, *others: Tensor | None) -> torch.dtype:

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from passband.base.errors import PassbandError, TooLargeError
-from passband.nn import compat
 from passband.nn.inputs.cache import Prepared, prepare
 from passband.nn.inputs.checks import check_floats, check_integers, check_tensor, checked_copy
 from passband.nn.ops.pattern import Pattern
@@ -58,15 +57,6 @@ def list_edges(
         entries = edge_index.to_sparse_coo().coalesce()
         return entries.indices().flip(0), entries.values().to(like.dtype)
     return edge_index.long(), None if edge_weight is None else edge_weight.flatten()
-
-
-def count_edges(edge_index: Any) -> int:
-    """Zero for anything that is neither an ``edge_index`` nor a sparse matrix."""
-    if not isinstance(edge_index, Tensor) or edge_index.ndim < 2:
-        return 0
-    if edge_index.layout is torch.strided:
-        return edge_index.shape[1]
-    return compat.count_entries(edge_index)
 
 
 def _check_form(

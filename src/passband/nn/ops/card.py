@@ -1,4 +1,4 @@
-"""Running the Triton kernels on patterns, and the rule for when they beat PyG's code.
+"""Running the Triton kernels on patterns.
 
 Triton is imported only when a CUDA tensor arrives. Nothing here is differentiable.
 """
@@ -17,26 +17,12 @@ from passband.kernels.cuda.formulas import Addends, EdgeFormula
 from passband.kernels.cuda.rows import RankedRows, sort_rows
 from passband.nn.ops.pattern import Matrix, Pattern
 
-SMALLEST_WORK = 2**25
-"""The least edges × channels. With less, a step takes as long as its Python, and PyG has less."""
-
 _OLDEST_TRITON = 3, 6
-_PRECISE = torch.float32, torch.float64
 
 
 def has_kernels(tensor: Tensor) -> bool:
     """Whether this tensor is on a card that the kernels run on."""
     return tensor.is_cuda and _works(tensor.device)
-
-
-def pays(x: Tensor, edges: int, channels: int) -> bool:
-    """Whether a layer with these features, on a card, is faster on the kernels than in PyG."""
-    if edges * channels < SMALLEST_WORK or x.dtype not in _PRECISE:
-        return False
-    # Looking up a graph waits for the card, which is forbidden while a CUDA graph is captured.
-    if x.is_cuda and torch.cuda.is_current_stream_capturing():
-        return False
-    return not torch.is_autocast_enabled("cuda") and has_kernels(x)
 
 
 def rows_of(pattern: Pattern) -> RankedRows:
