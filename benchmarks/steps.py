@@ -5,6 +5,7 @@ import gc
 import itertools
 import statistics
 import warnings
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -105,7 +106,12 @@ def pyg_steps(example, compiling=True):
         torch.compiler.reset()
         steps[f"compiled{suffix}"] = Step(make(), *example.arguments, compiled=True)
     if example.csr_arguments:
-        steps[f"CSR{suffix}"] = Step(make(), *example.csr_arguments)
+        # On a card, PyG has no maximum over a CSR matrix.
+        with suppress(NotImplementedError):
+            step = Step(make(), *example.csr_arguments)
+            if example.csr_arguments[0].is_cuda:
+                step()
+            steps[f"CSR{suffix}"] = step
     return steps
 
 
