@@ -80,7 +80,7 @@ def _tile(channels: int) -> tuple[int, tuple[int, int, int]]:
     """The groups in a head, and the kernels' GROUP, LINES and CHANNELS."""
     group = 1 if channels % _GROUP else _GROUP
     width = min(1 << (channels - 1).bit_length(), _THREADS)
-    return channels // group, (group, _THREADS * min(width, _GROUP) // width, width)
+    return channels // group, (group, _THREADS * group // width, width)
 
 
 def _edge_dim(formula: EdgeFormula) -> int:
