@@ -1,0 +1,56 @@
+"""When a call on a card takes the kernels. Meta tensors stand in, since no entry may be read."""
+
+import pytest
+import torch
+import torch_geometric.nn as pyg
+
+from passband.nn.inputs import payoff
+from passband.nn.ops import card
+
+EDGES = payoff.SMALLEST_WORK // 64
+
+
+@pytest.fixture
+def pays(monkeypatch):
+    monkeypatch.setattr(card, "has_kernels", lambda tensor: True)
+
+    def call(layer, edges, channels=64, dtype=torch.float32):
+        x = torch.empty(1000, channels, dtype=dtype, device="meta")
+        edge_index = torch.empty(2, edges, dtype=torch.long, device="meta")
+        return payoff.pays_on_card(layer, [x, edge_index, None])
+
+    return call
+
+
+def test_the_work_must_be_large(pays):
+    assert pays(pyg.GCNConv(64, 64), EDGES)
+    assert not pays(pyg.GCNConv(64, 64), EDGES - 1)
+
+
+def test_the_width_is_that_of_the_messages(pays):
+    assert not pays(pyg.GCNConv(64, 32), EDGES)
+    assert not pays(pyg.SAGEConv(32, 64), EDGES, 32)
+    assert pays(pyg.GATConv(3, 8, heads=8), EDGES, 3)
+    assert pays(pyg.LGConv(), EDGES)
+
+
+def test_16_bits_are_left_to_pyg(pays):
+    assert not pays(pyg.GCNConv(64, 64), EDGES, dtype=torch.bfloat16)
+
+
+def test_a_sparse_matrix_counts_its_entries(pays, monkeypatch):
+    monkeypatch.setattr(payoff, "SMALLEST_WORK", 5 * 64)
+    for nodes in (4, 5):
+        arguments = torch.empty(nodes, 64), torch.eye(nodes).to_sparse()
+        assert payoff.pays_on_card(pyg.LGConv(), arguments) == (nodes == 5)
+
+
+def test_a_triton_that_cannot_run_is_reported(monkeypatch):
+    pytest.importorskip("triton", "3.6")
+
+    def fail(*_):
+        raise RuntimeError("no C compiler")
+
+    monkeypatch.setattr(card, "write", fail)
+    with pytest.warns(UserWarning, match="no C compiler"):
+        assert not card._works.__wrapped__(torch.device("cpu"))
