@@ -20,7 +20,7 @@ FACEBOOK = ["status", "gender", "major", "minor", "dorm", "year", "school"]
 
 def amherst(data):
     """From its raw table, and with each code one-hot."""
-    stored = loadmat(data / "Facebook100" / "Amherst41.mat")
+    stored = loadmat(data / "Facebook100" / "Amherst41.mat", spmatrix=False)
     table = pd.DataFrame(stored["local_info"].astype(int), columns=FACEBOOK)
     table["gender"] = table.gender.where(table.gender > 0).astype("Int64")
     sources, targets = stored["A"].nonzero()

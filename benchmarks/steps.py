@@ -22,7 +22,7 @@ warnings.filterwarnings("ignore", module="torch")
 # on small graphs and about doubles its speed there.
 torch.empty(2**25 - 2**16, dtype=torch.uint8)
 
-# Steps on a card are timed in runs, so that Python can get ahead of the card as it does in training.
+# Steps on a card are timed in runs, so that Python can get ahead of the card as in training.
 _RUN = 5
 
 

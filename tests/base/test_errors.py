@@ -32,6 +32,11 @@ def test_a_pyg_that_cannot_make_layers_stops_only_the_models_that_need_them(run,
     assert status.endswith(REMEDY)
 
 
+def test_the_library_says_so_too(later_python):
+    with pytest.raises(pb.PassbandError, match="GCNConv needs PyG, which cannot make a layer"):
+        pb.nn.GCNConv(2, 2)
+
+
 def test_a_pyg_that_cannot_be_imported_stops_the_command_in_one_line(tmp_path):
     program = "import torch; del torch.jit.script; import passband.__main__"
     command = [sys.executable, "-c", program, "reproduce", "communities", "--quick"]

@@ -25,13 +25,18 @@ def backend(request, monkeypatch):
     pb.nn.clear_cache()
 
 
+@pytest.fixture(autouse=True)
+def small_graphs_take_the_kernels(monkeypatch):
+    monkeypatch.setitem(payoff.SMALLEST_WORK, "cpu", 0)
+
+
 @pytest.fixture
 def on_card(monkeypatch):
     """New tensors are on the card, where even the smallest graph takes the kernels."""
     if not torch.cuda.is_available():
         pytest.skip("there is no CUDA card")
     pytest.importorskip("triton")
-    monkeypatch.setattr(payoff, "SMALLEST_WORK", 0)
+    monkeypatch.setitem(payoff.SMALLEST_WORK, "cuda", 0)
     with torch.device("cuda"):
         yield
     pb.nn.clear_cache()
@@ -46,7 +51,7 @@ def interpreted(monkeypatch):
     pb.nn.clear_cache()
     monkeypatch.setattr(launch, "has_kernels", lambda tensor: False)
     monkeypatch.setattr(card, "has_kernels", lambda tensor: True)
-    monkeypatch.setattr(payoff, "SMALLEST_WORK", 0)
+    monkeypatch.setitem(payoff.SMALLEST_WORK, "cuda", 0)
     # The interpreter computes with NumPy, even in the places that a mask leaves out.
     with np.errstate(all="ignore"):
         yield

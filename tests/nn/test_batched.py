@@ -6,8 +6,7 @@ from torch.testing import assert_close
 from passband.nn.ops import buffers
 from passband.nn.ops.batched import slicewise
 
-HAS_RULES = hasattr(torch.library, "register_vmap")
-pytestmark = pytest.mark.filterwarnings("error" if HAS_RULES else "default")
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 class Product(torch.autograd.Function):

@@ -32,7 +32,9 @@ def check_step(pattern, shape, dtype):
 
     def dense(x, values, diagonal, previous, bias):
         matrix = diagonal.diag().index_put((pattern.targets, pattern.sources), values, True)
-        return (a * matrix @ x + b * x + c * previous + bias.repeat(width // shape[-1])).view(nodes, -1)
+        return (a * matrix @ x + b * x + c * previous + bias.repeat(width // shape[-1])).view(
+            nodes, -1
+        )
 
     def fused(x, values, diagonal, previous, bias):
         x, previous = x.view(nodes, *shape), previous.view(nodes, *shape)

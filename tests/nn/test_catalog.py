@@ -38,6 +38,14 @@ def results(layer, arguments, leaves):
     return outputs, torch.autograd.grad(loss, learned, allow_unused=True) if learned else ()
 
 
+@pytest.mark.parametrize("name", ["GCN2Conv", "GINEConv", "RGCNConv", "TransformerConv"])
+def test_the_general_path_runs_on_a_cards_kernels(name, interpreted):
+    example = CASES[name](6, torch.randint(6, (2, 20)), 8)
+    slow, fast = example.layer, pb.nn.accelerate(copy.deepcopy(example.layer))
+    assert_close(*(results(layer, example.arguments, example.leaves) for layer in (fast, slow)))
+    assert "PyG" not in pb.nn.describe(fast)[""]
+
+
 def test_the_catalog_has_every_layer():
     layers = {getattr(conv, name).__name__ for name in conv.__all__} - {"MessagePassing"}
     assert layers <= {name.split(",")[0] for name in CASES} | set(UNAVAILABLE)

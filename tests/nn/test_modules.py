@@ -179,9 +179,7 @@ def test_drop_ins_compile_as_one_graph(name):
     torch.compiler.reset()
     layer, x = randomized(MAKERS[name](8)), features(NODES, 8)
     compiled = torch.compile(layer, backend="eager", fullgraph=True)
-    # PyG's own code needs this setting on the oldest supported torch.
-    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
-        assert_same(compiled(x, edges()), layer(x, edges()), [x, *layer.parameters()])
+    assert_same(compiled(x, edges()), layer(x, edges()), [x, *layer.parameters()])
 
 
 def test_a_compiled_model_runs_the_kernels(monkeypatch):

@@ -51,7 +51,7 @@ def test_a_change_in_place_is_seen(case, view):
 
 def test_small_work_runs_pygs_code(case, monkeypatch):
     slow, fast, x, edge_index = case
-    monkeypatch.setattr(payoff, "SMALLEST_WORK", EDGES * CHANNELS + 1)
+    monkeypatch.setitem(payoff.SMALLEST_WORK, "cuda", EDGES * CHANNELS + 1)
     assert_close(fast(x, edge_index), slow(x, edge_index), atol=1e-4, rtol=1e-4)
     assert not cache._graphs
 

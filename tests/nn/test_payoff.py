@@ -1,13 +1,17 @@
-"""When a call on a card takes the kernels. Meta tensors stand in, since no entry may be read."""
+"""When a call takes the kernels. Meta tensors stand in for a card's, and have no entries."""
+
+import copy
 
 import pytest
 import torch
 import torch_geometric.nn as pyg
 
+import passband as pb
 from passband.nn.inputs import payoff
 from passband.nn.ops import card
 
-EDGES = payoff.SMALLEST_WORK // 64
+SMALLEST = dict(payoff.SMALLEST_WORK)
+EDGES = SMALLEST["cuda"] // 64
 
 
 @pytest.fixture
@@ -17,7 +21,7 @@ def pays(monkeypatch):
     def call(layer, edges, channels=64, dtype=torch.float32):
         x = torch.empty(1000, channels, dtype=dtype, device="meta")
         edge_index = torch.empty(2, edges, dtype=torch.long, device="meta")
-        return payoff.pays_on_card(layer, [x, edge_index, None])
+        return payoff.pays(layer, [x, edge_index, None])
 
     return call
 
@@ -38,11 +42,22 @@ def test_16_bits_are_left_to_pyg(pays):
     assert not pays(pyg.GCNConv(64, 64), EDGES, dtype=torch.bfloat16)
 
 
-def test_a_sparse_matrix_counts_its_entries(pays, monkeypatch):
-    monkeypatch.setattr(payoff, "SMALLEST_WORK", 5 * 64)
+def test_a_small_graph_on_the_cpu_runs_pygs_code(monkeypatch):
+    monkeypatch.setitem(payoff.SMALLEST_WORK, "cpu", SMALLEST["cpu"])
+    slow, x = pyg.GraphSAGE(8, 8, 2), torch.randn(100, 8)
+    fast = pb.nn.accelerate(copy.deepcopy(slow))
+    small, large = torch.randint(100, (2, 300)), torch.randint(100, (2, 5000))
+    assert torch.equal(fast(x, small), slow(x, small))
+    assert "the graph is small" in pb.nn.describe(fast)["convs.0"]
+    torch.testing.assert_close(fast(x, large), slow(x, large))
+    assert "sparse product" in pb.nn.describe(fast)["convs.0"]
+
+
+def test_a_sparse_matrix_counts_its_entries(monkeypatch):
+    monkeypatch.setitem(payoff.SMALLEST_WORK, "cpu", 10 * 64)
     for nodes in (4, 5):
         arguments = torch.empty(nodes, 64), torch.eye(nodes).to_sparse()
-        assert payoff.pays_on_card(pyg.LGConv(), arguments) == (nodes == 5)
+        assert payoff.pays(pyg.LGConv(), arguments) == (nodes == 5)
 
 
 def test_a_triton_that_cannot_run_is_reported(monkeypatch):

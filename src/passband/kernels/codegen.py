@@ -6,7 +6,7 @@ unrolled; those of the kernel are written as ``with code.loop(...)`` and ``with 
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -16,7 +16,7 @@ from passband.kernels.simd import call_masked, first_lanes, prefetch_line, shuff
 
 INTEGER = ir.IntType(64)
 
-Operand: TypeAlias = "Value | float"
+type Operand = "Value | float"
 
 
 class Value:

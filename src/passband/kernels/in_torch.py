@@ -10,7 +10,6 @@ from torch import Tensor
 
 from passband.base.arrays import Array
 from passband.kernels.sparse import SparseMatrix
-from passband.kernels.threads import Item, Result
 
 # Rows whose inner products are summed in working precision before they are widened.
 _TILE = 1024
@@ -30,7 +29,7 @@ class TorchMatrix(SparseMatrix):
         self._device, self._edges = device, csr_tensor(*arrays, matrix.shape, device)
         self._diagonal = self._tensor(matrix.diagonal[:, None])
 
-    def map_panels(
+    def map_panels[Item, Result](
         self, run: Callable[[Item], Result], items: Sequence[Item], lanes: int
     ) -> list[Result]:
         return [run(item) for item in items]

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from passband.base.arrays import Array
 from passband.kernels import panels
 from passband.kernels.strips import Strips, strip_shift
-from passband.kernels.threads import Item, Result, parallel_map, thread_count
+from passband.kernels.threads import parallel_map, thread_count
 
 # While nodes and entries, each times the bytes in a panel's row, stay below these, SciPy finishes
 # before numba would have loaded.
@@ -81,7 +81,7 @@ class SparseMatrix:
             lanes *= 2
         return lanes
 
-    def map_panels(
+    def map_panels[Item, Result](
         self, run: Callable[[Item], Result], items: Sequence[Item], lanes: int
     ) -> list[Result]:
         """``run`` for each item, where each does recurrences on its own panel of this width."""
@@ -90,7 +90,9 @@ class SparseMatrix:
             return parallel_map(run, items)
         return [run(item) for item in items]
 
-    def map_columns(self, run: Callable[[Array, slice], Result], columns: Array) -> list[Result]:
+    def map_columns[Result](
+        self, run: Callable[[Array, slice], Result], columns: Array
+    ) -> list[Result]:
         """``run(panel, block)`` for each block of columns, copied to a panel padded with zeros."""
         count = columns.shape[1]
         # Powers of two only, since each width is compiled anew.

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from passband.base.arrays import Array
-from passband.kernels.threads import Result, parallel_map
+from passband.kernels.threads import parallel_map
 
 _STRIP_BYTES = 2**23
 _FEWEST_STRIPS, _MOST_STRIPS = 3, 8
@@ -52,7 +52,7 @@ class Strips:
 
         self._blocks = parallel_map(split, range(0, nodes, height))
 
-    def add_product(
+    def add_product[Result](
         self, factor: float, panel: Array, out: Array, finish: Callable[[slice], Result]
     ) -> list[Result]:
         """``out += factor · M panel``, then ``finish`` on each block while it is in the cache."""

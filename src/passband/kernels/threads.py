@@ -6,12 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import TypeVar
 
 from passband.base.cgroups import cpu_quota
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _state = threading.local()
 
@@ -26,7 +22,9 @@ def thread_count() -> int:
     return min(cores, cpu_quota() or cores)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def parallel_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     """``function`` of each item, in order. The pool's threads and the caller share the items.
 
     Each thread takes the next item when it is free, and so is woken only once. A future for each
@@ -58,7 +56,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     return [results[index] for index in range(len(results))]
 
 
-def _next_job(waiting: deque[tuple[int, Item]]) -> tuple[int, Item] | None:
+def _next_job[Item](waiting: deque[tuple[int, Item]]) -> tuple[int, Item] | None:
     try:
         return waiting.popleft()
     except IndexError:

@@ -3,7 +3,7 @@
 import warnings
 from functools import cache, update_wrapper
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch.nn.utils.parametrize import is_parametrized
@@ -14,10 +14,10 @@ from passband.nn import compat
 from passband.nn.dropin.base import DropIn
 from passband.nn.dropin.compiling import breaks_graph
 from passband.nn.dropin.routing import drop_in_for
+from passband.nn.inputs.payoff import pays
 from passband.nn.lazy.between import BetweenLayers
-from passband.nn.lazy.calls import STAGES, call_layer, is_pygs, records
-
-AnyModule = TypeVar("AnyModule", bound=torch.nn.Module)
+from passband.nn.lazy.calls import STAGES, call_layer, is_pygs, record_of, records, tensors_among
+from passband.nn.lazy.tensor import current
 
 
 class Accelerated:
@@ -28,7 +28,7 @@ class Accelerated:
         return _rebuilt, (plain_class(type(self)),), self.__getstate__()
 
 
-def accelerate(model: AnyModule, verbose: bool = False) -> AnyModule:
+def accelerate[AnyModule: torch.nn.Module](model: AnyModule, verbose: bool = False) -> AnyModule:
     """Make the model's PyG layers fast, in place, without changing its output. Returns the model.
 
     It works on any ``MessagePassing`` layer, your own included. Each stays the same object, so its
@@ -50,7 +50,7 @@ def accelerate(model: AnyModule, verbose: bool = False) -> AnyModule:
     return model
 
 
-def restore(model: AnyModule) -> AnyModule:
+def restore[AnyModule: torch.nn.Module](model: AnyModule) -> AnyModule:
     """Undo ``accelerate``, in place, so that the model runs without passband. Returns the model."""
     for _, layer in _submodules(model):
         kind = type(layer)
@@ -145,6 +145,27 @@ def _listed(lines: dict[str, str]) -> str:
     return "\n".join(f"  {name or 'the model'}: {line}" for name, line in lines.items())
 
 
+def _is_for_pyg(layer: Any, kind: type, arguments: Any, options: Any) -> bool:
+    """Whether PyG's code is the faster. Asked first, so that a small call loses next to nothing."""
+    tensors = tensors_among(arguments, options)
+    if current.trace is not None or pays(layer, tensors):
+        return False
+    if not tensors[0].is_cpu:
+        reason = "the graph is too small for this device, or the device or precision has no kernels"
+    elif drop_in_for(layer, kind):
+        # These start as soon as PyG's layers do.
+        return False
+    else:
+        reason = "the graph is small"
+    record_of(layer).steps = {f"PyG's code ran, because {reason}"}
+    return True
+
+
+def _gains_between(model: Any, arguments: Any, options: Any) -> bool:
+    tensors = tensors_among(arguments, options)
+    return all(tensor.is_cpu for tensor in tensors[:1]) and pays(model, tensors)
+
+
 def plain_class(kind: type) -> Any:
     return next(base for base in kind.__mro__ if not issubclass(base, Accelerated))
 
@@ -160,13 +181,22 @@ def _fast_class(kind: Any) -> Any:
             return kind.forward(self, *arguments, **options)
         return call_layer(self, kind, arguments, options, drop_in_for(self, kind))
 
+    outside_graph = breaks_graph(forward)
+
+    def as_layer(self: Any, *arguments: Any, **options: Any) -> Any:
+        if torch.compiler.is_compiling() or not _is_for_pyg(self, kind, arguments, options):
+            return outside_graph(self, *arguments, **options)
+        return kind.forward(self, *arguments, **options)
+
     def around_layers(self: Any, *arguments: Any, **options: Any) -> Any:
-        if torch.compiler.is_compiling():
+        if torch.compiler.is_compiling() or not _gains_between(self, arguments, options):
             return kind.forward(self, *arguments, **options)
         with BetweenLayers():
             return kind.forward(self, *arguments, **options)
 
-    run = breaks_graph(forward) if issubclass(kind, MessagePassing) else around_layers
+    run = as_layer if issubclass(kind, MessagePassing) else around_layers
+    # The compiler counts recompilations for each code object, which classes must not share.
+    run.__code__ = run.__code__.replace(co_name=f"{kind.__name__}.{run.__name__}")
 
     def entry(self: Any, *arguments: Any, **options: Any) -> Any:
         return run(self, *arguments, **options)

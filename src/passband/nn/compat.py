@@ -165,12 +165,9 @@ def compiles_one_graph() -> bool:
 def without_compiling() -> AbstractContextManager[Any]:
     """A context in which compiled modules and functions run their original code."""
     # Nothing has been compiled unless the compiler is loaded, and loading it takes a second.
-    if (dynamo := sys.modules.get("torch._dynamo")) is None:
+    if "torch._dynamo" not in sys.modules:
         return nullcontext()
-    if hasattr(torch.compiler, "set_stance"):
-        return torch.compiler.set_stance("force_eager")
-    # Before torch 2.6.
-    return dynamo.config.patch(disable=True)
+    return torch.compiler.set_stance("force_eager")
 
 
 def uncompiled(module: Any) -> Any:
@@ -197,12 +194,11 @@ except AttributeError:
     no_torch_function, without_modes, HAS_LAZY_TENSORS = None, nullcontext, False  # type: ignore[assignment]
 
 
-_CPU = torch.device("cpu")
-
-
-def placeholder(kind: type, shape: Any, dtype: torch.dtype, requires_grad: bool) -> Any:
-    """A CPU tensor of this subclass that has a shape but no memory."""
-    return _wrapper(kind, shape, dtype=dtype, device=_CPU, requires_grad=requires_grad)
+def placeholder(
+    kind: type, shape: Any, dtype: torch.dtype, device: torch.device, requires_grad: bool
+) -> Any:
+    """A tensor of this subclass that has a shape but no memory."""
+    return _wrapper(kind, shape, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
 def is_held_by_torch(tensor: Tensor) -> bool:

@@ -12,10 +12,10 @@ from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.aggr import SumAggregation
 from torch_geometric.typing import SparseTensor
 
-from passband.base.errors import PassbandError
+from passband.base.errors import PassbandError, naming_the_extra
 from passband.nn import compat
 from passband.nn.inputs.edges import list_edges
-from passband.nn.inputs.payoff import pays_on_card
+from passband.nn.inputs.payoff import pays
 from passband.nn.lazy.calls import STAGES, is_watched
 from passband.nn.lazy.tensor import current
 from passband.nn.ops import launch
@@ -32,7 +32,8 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
         cls._has_own_messages |= any(name in vars(cls) for name in (*STAGES, "propagate"))
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+        with naming_the_extra(type(self).__name__):
+            super().__init__(*arguments, **options)
         if reason := unsupported(self):
             raise PassbandError(reason)
 
@@ -61,9 +62,7 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
         if current.trace is not None:
             # The general path is following this call, and finds the products in PyG's code.
             return True
-        if launch.has_kernels(x):
-            return False
-        if pays_on_card(self, (x, edge_index)):
+        if launch.has_kernels(x) or pays(self, (x, edge_index)):
             return False
         # PyG's code fails without nodes, and applies edge weights along the last axis but one.
         if not x.numel() or self.node_dim % x.ndim != x.ndim - 2:

@@ -17,9 +17,6 @@ from passband.nn.inputs.features import is_sparse, project, restored, widened
 from passband.nn.ops.attention import AttentionInputs, attend, head_scores
 from passband.nn.ops.masks import dropout_mask
 
-# Before 2.8, PyG returns the attention weights for ``False`` as it does for ``True``.
-_FALSE_RETURNS_WEIGHTS = torch_geometric.__version__.startswith(("2.6.", "2.7."))
-
 
 class GATConv(torch_geometric.nn.GATConv, DropIn):
     """PyG's ``GATConv``: a softmax of ``LeakyReLU(aᵀ[W h_v ‖ W h_u])`` over v's edges, by head.
@@ -38,8 +35,6 @@ class GATConv(torch_geometric.nn.GATConv, DropIn):
         return_attention_weights: bool | None = None,
     ) -> Any:
         pair, heads, reverse = as_pair(x), self.heads, self.is_reversed
-        if return_attention_weights is False and _FALSE_RETURNS_WEIGHTS:
-            return_attention_weights = True
         is_matrix = isinstance(edge_index, Tensor) and is_sparse(edge_index)
         if (
             self.is_for_pyg(edge_index)

@@ -7,7 +7,6 @@ from torch import Tensor
 from passband.base.errors import PassbandError
 from passband.nn.inputs.features import is_sparse
 
-# Not a union, which the compiler of torch 2.4 cannot trace.
 PAIR_TYPES = (tuple, list)
 
 

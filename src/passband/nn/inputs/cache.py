@@ -9,7 +9,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +20,6 @@ from passband.kernels import lists
 from passband.nn.ops import buffers, launch
 from passband.nn.ops.pattern import Pattern, lasting
 
-Value = TypeVar("Value")
 # A key, copies of the inputs, and what was built from them.
 Derived = tuple[Hashable, list[Tensor | None], Any]
 
@@ -50,7 +49,9 @@ class Prepared:
         self._bytes_each = _BYTES_PER_ENTRY * (pattern.size + max(pattern.shape))
         self.nbytes = 2 * self._bytes_each
 
-    def derive(self, key: Hashable, build: Callable[..., Value], *inputs: Tensor | None) -> Value:
+    def derive[Value](
+        self, key: Hashable, build: Callable[..., Value], *inputs: Tensor | None
+    ) -> Value:
         """``build(*inputs)``, cached by the inputs' values unless they need a gradient."""
         if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in inputs):
             return build(*inputs)

@@ -8,14 +8,15 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
+from torch_geometric.data import Data, HeteroData
 
 from passband.base.errors import PassbandError
 from passband.nn import compat
 from passband.nn.lazy.rules import RULES
-from passband.nn.lazy.tensor import Lazy, current
+from passband.nn.lazy.tensor import CPU, Lazy, current
 from passband.nn.lazy.trace import Trace
 from passband.nn.lazy.twins import forward_as, twin_class
-from passband.nn.ops import launch
+from passband.nn.ops.edge_kernels import has_edge_kernels
 
 STAGES = frozenset(("message", "aggregate", "message_and_aggregate", "update", "edge_update"))
 _USUAL = (Tensor, torch.nn.Parameter, EdgeIndex, Lazy)
@@ -27,6 +28,8 @@ class Record:
 
     steps: set[str] = field(default_factory=set)
     """Those of its latest call."""
+    is_new: bool = True
+    """Whether it has yet to run on lazy tensors."""
     defers_sums: bool = True
     obstacle: str = ""
     """Why it runs PyG's code from now on."""
@@ -46,17 +49,17 @@ def is_watched(layer: Any) -> bool:
     )
 
 
+def record_of(layer: Any) -> Record:
+    return records.get(layer) or records.setdefault(layer, Record())
+
+
 def call_layer(layer: Any, kind: Any, arguments: Any, options: Any, drop_in: Any = None) -> Any:
     """``kind.forward(layer, ...)``, on the fast path if this call can take it.
 
     Args:
         drop_in: A class with a faster ``forward`` and the same result, if there is one.
     """
-    record = records.get(layer)
-    is_first = record is None
-    if record is None:
-        record = records[layer] = Record()
-    tensors = _tensors((*arguments, *options.values()))
+    record, tensors = record_of(layer), tensors_among(arguments, options)
     if reason := record.obstacle or _hindrance(layer, tensors):
         record.steps = {f"PyG's code ran, because {reason}"}
         return kind.forward(layer, *arguments, **options)
@@ -73,13 +76,14 @@ def call_layer(layer: Any, kind: Any, arguments: Any, options: Any, drop_in: Any
         finally:
             outer.steps = steps | record.steps
 
-    undo = _undoing(layer, tensors, is_first)
+    device = CPU if tensors[0].is_cpu else tensors[0].device
+    undo, record.is_new = _undoing(layer, tensors, record.is_new), False
     # A hook may keep what it sees, and must not run twice.
     defers = record.defers_sums and not compat.has_hooks_below(layer)
     trace = Trace(RULES, most_rows(tensors), defers)
     record.steps = trace.steps
     try:
-        return traced(trace, forward, arguments, options)
+        return traced(trace, forward, arguments, options, device)
     except Exception:
         if not trace.bypass:
             raise
@@ -89,14 +93,16 @@ def call_layer(layer: Any, kind: Any, arguments: Any, options: Any, drop_in: Any
     return call_layer(layer, kind, arguments, options)
 
 
-def traced(trace: Trace, forward: Callable[..., Any], arguments: Any, options: Any) -> Any:
-    current.trace = trace
+def traced(
+    trace: Trace, forward: Callable[..., Any], arguments: Any, options: Any, device: Any = CPU
+) -> Any:
+    current.trace, current.device = trace, device
     try:
         with trace:
             output = forward(*arguments, **options)
         trace.finish()
     finally:
-        current.trace = None
+        current.trace, current.device = None, CPU
     return _unshared(output, trace.shared) if trace.shared else output
 
 
@@ -111,8 +117,8 @@ def _hindrance(layer: Any, tensors: list[Any]) -> str:
     if "propagate" in vars(layer) and not is_pygs(layer.propagate):
         return "its propagate has been replaced"
     for tensor in tensors:
-        if type(tensor) not in _USUAL or not launch.has_kernels(tensor):
-            return "an argument was not an ordinary tensor on the CPU"
+        if type(tensor) not in _USUAL or not has_edge_kernels(tensor):
+            return "an argument was not an ordinary tensor on the CPU or on a CUDA card"
     return "" if tensors else "no argument was a tensor"
 
 
@@ -124,13 +130,16 @@ def is_pygs(method: Any) -> bool:
     )
 
 
-def _tensors(values: Any) -> list[Tensor]:
+def tensors_among(values: Any, named: Any = None) -> list[Tensor]:
+    """The tensors in a call's arguments, and in the containers among those."""
     found = []
-    for value in values:
+    for value in (*values, *named.values()) if named else values:
         if isinstance(value, Tensor):
             found.append(value)
         elif isinstance(value, (tuple, list, dict)):
-            found += _tensors(value.values() if isinstance(value, dict) else value)
+            found += tensors_among(value.values() if isinstance(value, dict) else value)
+        elif isinstance(value, (Data, HeteroData)):
+            found += tensors_among([list(store.values()) for store in value.stores])
     return found
 
 
@@ -141,7 +150,13 @@ def most_rows(tensors: list[Tensor]) -> int:
 
 def _undoing(layer: Any, tensors: list[Tensor], is_first: bool) -> Callable[[], None]:
     """A function that takes back what a call has changed, so that it can be made again."""
-    attributes, random = dict(vars(layer)), torch.get_rng_state()
+    first = tensors[0]
+    generator = (
+        torch.cuda.default_generators[first.get_device()]
+        if first.is_cuda
+        else torch.default_generator
+    )
+    attributes, random = dict(vars(layer)), generator.get_state()
     versions = [*map(compat.version_of, tensors)]
     # Copying buffers in every call would cost too much, and a layer's code is the same each time.
     buffers = [(b, b.clone()) for b in layer.buffers() if type(b) is Tensor] if is_first else []
@@ -154,7 +169,7 @@ def _undoing(layer: Any, tensors: list[Tensor], is_first: bool) -> Callable[[], 
             )
         vars(layer).clear()
         vars(layer).update(attributes)
-        torch.set_rng_state(random)
+        generator.set_state(random)
         for buffer, copy in buffers:
             buffer.data.copy_(copy)
 

@@ -32,7 +32,7 @@ def _remembered(function: Callable[..., Any], trace: Trace, *arguments: Any, **o
     values = *arguments[1:], *options.values()
     make_real(values)
     edges = arguments[0] if arguments else None
-    if type(edges) is not Tensor or not edges.is_cpu or edges.requires_grad:
+    if type(edges) is not Tensor or edges.device != current.device or edges.requires_grad:
         return None
     tensors = [value for value in values if type(value) not in _SETTINGS]
     # Comparing wide features with a copy would take as long as the function.
@@ -64,7 +64,9 @@ _LAYOUTS = (torch.strided, torch.sparse_csr)
 
 def _content(tensor: Tensor) -> Tensor:
     """What is compared. A mask is packed, since a layer may have hundreds of them."""
-    return torch.from_numpy(np.packbits(tensor.numpy())) if tensor.dtype is torch.bool else tensor
+    if tensor.dtype is torch.bool and tensor.is_cpu:
+        return torch.from_numpy(np.packbits(tensor.numpy()))
+    return tensor
 
 
 class _Result:
@@ -132,6 +134,8 @@ def _spmm(trace: Trace, src: Any, other: Any, reduce: str = "sum") -> Tensor | N
 
 def _sparse_product(trace: Trace, src: Any, other: Any, reduce: str) -> Tensor | None:
     if type(src) is not Tensor or src.layout is not torch.sparse_csr or src.requires_grad:
+        return None
+    if src.device != current.device:
         return None
     if reduce not in ("sum", "add", "mean") or not (suits_kernels(other) and other.ndim == 2):
         return None

@@ -7,14 +7,13 @@ from torch import Tensor
 
 from passband.base.errors import PassbandError
 from passband.nn.inputs.cache import Prepared
-from passband.nn.inputs.edges import read_edges
+from passband.nn.inputs.edges import read_graph
+from passband.nn.ops.card import degrees
 from passband.nn.ops.pattern import Matrix, Pattern
 from passband.nn.ops.sparse import step
 
 # Below this many numbers, torch gathers and scatters them before a kernel would have started.
 WORTH_A_KERNEL = 2**16
-
-_ON_CPU = torch.empty(0, device="cpu")
 
 
 class Known:
@@ -42,7 +41,7 @@ class Known:
         found = self.about(edges)
         if (shape, reverse) not in found:
             try:
-                found[shape, reverse] = read_edges(edges, None, _ON_CPU, shape, reverse).graph
+                found[shape, reverse] = read_graph(edges, shape, reverse)
             except PassbandError:
                 return None
         return found[shape, reverse]
@@ -100,9 +99,9 @@ class Links:
         def build() -> Matrix:
             if not is_mean:
                 return Matrix(
-                    pattern, torch.ones(1, dtype=dtype, device="cpu").expand(pattern.size)
+                    pattern, pattern.targets.new_ones(1, dtype=dtype).expand(pattern.size)
                 )
-            counts = torch.from_numpy(pattern.rows.indptr).diff()
+            counts = degrees(pattern)
             return Matrix(pattern, counts.to(dtype).reciprocal_().index_select(0, pattern.targets))
 
         return self.graph.derive((pattern, is_mean, dtype), build)
@@ -117,7 +116,7 @@ def incidence(pattern: Pattern) -> Pattern:
     """The pattern that carries each edge to its target."""
 
     def build() -> Pattern:
-        edges = torch.arange(pattern.size, dtype=torch.int32, device="cpu")
+        edges = torch.arange(pattern.size, dtype=torch.int32, device=pattern.targets.device)
         return Pattern(edges, pattern.targets, (pattern.shape[0], pattern.size))
 
     return pattern.remember("incidence", build)

@@ -11,7 +11,8 @@ from torch import Tensor
 from passband.nn.lazy import steps
 from passband.nn.lazy.graphs import Links, incidence
 from passband.nn.lazy.sums import as_sum, propagated, reading
-from passband.nn.lazy.tensor import Formula, Lazy, Outcome, as_factor, is_plain, real
+from passband.nn.lazy.tensor import Formula, Lazy, Outcome, as_factor, current, is_plain, real
+from passband.nn.ops import card
 from passband.nn.ops.extremum import extremum
 from passband.nn.ops.pattern import Matrix
 from passband.nn.ops.rectified import EdgeSum, rectified_scores, rectified_sum
@@ -151,7 +152,7 @@ class Affine(Message):
 
     def _addend(self, other: Any) -> "Affine | None":
         if type(other) is float or type(other) is int:
-            other = torch.tensor(other, dtype=self.dtype, device="cpu")
+            other = torch.full((), other, dtype=self.dtype, device=current.device)
         if not isinstance(other, Tensor) or other.dtype is not self.dtype:
             return None
         if type(other) is Lazy and type(other.formula) is Affine:
@@ -328,7 +329,7 @@ class Rectified(Message):
         pattern = self.links.pattern
         total = rectified_sum(pattern, self._sum(), self.slope)
         if reduce == "mean":
-            total = total / torch.from_numpy(pattern.rows.indptr).diff().clamp_(min=1)[:, None]
+            total = total / card.degrees(pattern).clamp_(min=1)[:, None]
         return self.for_targets(total)
 
     def _sum(self) -> EdgeSum:

@@ -15,19 +15,15 @@ from passband.nn.lazy import between
 from passband.nn.lazy.joined import Joined
 from passband.nn.lazy.messages import Affine, Message
 from passband.nn.lazy.sums import Sum, as_sum
-from passband.nn.lazy.tensor import Formula, Lazy, Outcome, is_plain, real, suits_kernels
+from passband.nn.lazy.tensor import Formula, Lazy, Outcome, current, is_plain, real, suits_kernels
 from passband.nn.lazy.trace import Rule, Trace, make_real
-from passband.nn.ops import buffers
+from passband.nn.ops.buffers import is_pooled
 
 _SCALAR = torch.empty((), device="cpu")
 
 
 def _formula(tensor: Any) -> Formula | None:
     return tensor.formula if type(tensor) is Lazy else None
-
-
-def _is_large(tensor: Tensor) -> bool:
-    return tensor.numel() * tensor.element_size() >= buffers.SMALLEST_BYTES
 
 
 def _mul(trace: Trace, first: Any = None, second: Any = None, **unknown: Any) -> Outcome:
@@ -39,7 +35,7 @@ def _mul(trace: Trace, first: Any = None, second: Any = None, **unknown: Any) ->
     ):
         first, second = second, first
     formula = _formula(first)
-    if formula is None and (whole := as_sum(first)) and (not trace.links or _is_large(first)):
+    if formula is None and (whole := as_sum(first)) and (not trace.links or is_pooled(first)):
         formula = whole
     if type(formula) is not Affine and type(second) is Lazy and second.numel() == 1:
         real(second)
@@ -64,7 +60,7 @@ def _add(
     if alpha == 1 and (swaps and not isinstance(_formula(first), Message)):
         first, second = second, first
     formula = _formula(first)
-    if formula is None and (whole := as_sum(first)) and (type(second) is Lazy or _is_large(first)):
+    if formula is None and (whole := as_sum(first)) and (type(second) is Lazy or is_pooled(first)):
         formula = whole
     return formula and formula.plus(second, float(alpha))
 
@@ -121,7 +117,7 @@ def _addmm(trace: Trace, *tensors: Any, beta: Any = 1, alpha: Any = 1, **unknown
         return None
     if addend is x and weight.shape[0] == weight.shape[1] and isinstance(beta, (int, float)):
         # As in GCNII. The identity joins the weight, which saves a pass over the features.
-        identity = torch.eye(len(weight), dtype=weight.dtype, device="cpu")
+        identity = torch.eye(len(weight), dtype=weight.dtype, device=weight.device)
         return _matmul(trace, x, torch.add(identity * beta, weight, alpha=alpha))
     scaled = product.times(alpha)
     return scaled and scaled.plus(addend, beta) if isinstance(beta, (int, float)) else None
@@ -205,7 +201,9 @@ def _zeros(_: Trace, *sizes: Any, dtype: Any = None, device: Any = None, **unkno
     """RGCN starts its sum with a tensor of zeros."""
     dtype = dtype or torch.get_default_dtype()
     is_matrix = len(sizes) == 2 and all(type(size) is int and size > 0 for size in sizes)
-    if unknown or not is_matrix or str(device) != "cpu" or dtype not in (torch.float, torch.double):
+    if unknown or not is_matrix or str(device) != str(current.device):
+        return None
+    if dtype not in (torch.float32, torch.float64):
         return None
     return Sum((), None, sizes, dtype)
 

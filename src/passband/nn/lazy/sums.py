@@ -15,6 +15,7 @@ from passband.nn.lazy.tensor import (
     Lazy,
     Outcome,
     as_factor,
+    current,
     is_plain,
     real,
     suits_kernels,
@@ -55,7 +56,7 @@ class Sum(Formula):
     def compute(self) -> Tensor:
         terms, bias = self.terms, self.bias
         if not terms:
-            out = torch.zeros(self.shape, dtype=self.dtype, device="cpu")
+            out = torch.zeros(self.shape, dtype=self.dtype, device=current.device)
             return out if bias is None else out + bias
         if reading.reader is not None:
             return reading.reader.evaluate(terms, bias)

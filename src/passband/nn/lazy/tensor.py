@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -11,7 +10,9 @@ from torch import Tensor
 from passband.nn import compat
 
 Factor = float | Tensor
-"""A number. It is a tensor without axes only if it is learned."""
+"""A number. It is a tensor without axes only if it is learned, or on a card."""
+
+CPU = torch.device("cpu")
 
 _PLAIN = (Tensor, torch.nn.Parameter)
 _PRECISE = (torch.float32, torch.float64)
@@ -20,6 +21,8 @@ _PRECISE = (torch.float32, torch.float64)
 class _Current(threading.local):
     trace: Any = None
     """The ``Trace`` of the layer that this thread is running."""
+    device = CPU
+    """Where that layer's arguments are."""
 
 
 current = _Current()
@@ -108,11 +111,10 @@ def real(tensor: Any) -> Any:
     if compat.is_transforming():
         raise BypassError("it applies a transform of torch.func to a message or a sum")
     tracks = tensor.tracks_gradients
-    is_autocast = torch.is_autocast_enabled("cpu")
-    if tracks == torch.is_grad_enabled() and not is_autocast:
+    if tracks == torch.is_grad_enabled() and not is_autocast():
         result = _computed(tensor)
     else:
-        precise = torch.autocast("cpu", enabled=False) if is_autocast else nullcontext()
+        precise = torch.autocast(current.device.type, enabled=False)
         with torch.set_grad_enabled(tracks), precise:
             result = _computed(tensor)
     vars(tensor).clear()
@@ -135,8 +137,14 @@ def absorb(values: Iterable[Any]) -> None:
 
 
 def is_plain(value: Any) -> bool:
-    """Whether this is a dense CPU tensor of no special kind."""
-    return type(value) in _PLAIN and value.is_cpu and value.layout is torch.strided
+    """Whether this is a dense tensor of no special kind, on the current device."""
+    if type(value) not in _PLAIN or value.layout is not torch.strided:
+        return False
+    return value.is_cpu if current.device is CPU else value.device == current.device
+
+
+def is_autocast() -> bool:
+    return torch.is_autocast_enabled("cpu" if current.device is CPU else "cuda")
 
 
 def suits_kernels(value: Any) -> bool:
@@ -153,7 +161,8 @@ def as_factor(value: Any, dtype: torch.dtype, axes: int) -> Factor | None:
         return None
     if value.is_complex() or (value.ndim and value.dtype is not dtype):
         return None
-    if not value.requires_grad:
+    # Reading a number on a card would wait for the card.
+    if value.is_cpu and not value.requires_grad:
         return float(value)
     value = value.reshape(()) if value.ndim else value
     return value if value.dtype is dtype else value.to(dtype)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from passband.nn.lazy.tensor import Factor
-from passband.nn.ops import buffers
+from passband.nn.ops.buffers import is_pooled
 from passband.nn.ops.pattern import Matrix
 from passband.nn.ops.polynomial import Summand, total_of
 from passband.nn.ops.sparse import PRODUCT
@@ -43,9 +43,8 @@ def is_absent(factor: Factor) -> bool:
 
 def evaluate(terms: Sequence[Term], bias: Tensor | None) -> Tensor:
     x = terms[0].x
-    is_small = x.numel() * x.element_size() < buffers.SMALLEST_BYTES
-    if is_small and all(term.matrix is None and term.weight is None for term in terms):
-        # torch's own operations start sooner, and small results gain nothing from the pool.
+    if all(term.matrix is None and term.weight is None for term in terms) and not is_pooled(x):
+        # torch's own operations start sooner, and only recycled memory would make up for that.
         total = x * terms[0].factors[0]
         for term in terms[1:]:
             total = total + _scaled(term.x, term.factors[0])
@@ -73,10 +72,10 @@ def _with_one_weight(term: Term) -> Summand:
     x, matrix, factors, weight = term
     steps = (PRODUCT,) * (len(factors) - 1)
     if weight is None:
-        return Summand(matrix, steps, x, _column(factors, x.dtype))
+        return Summand(matrix, steps, x, _column(factors, x))
     if len(factors) == 2 and type(factors[0]) is float and type(factors[1]) is float:
         return Summand(matrix, ((factors[1], factors[0], 0.0),), x, weight[None])
-    column = _column(factors, x.dtype)
+    column = _column(factors, x)
     # The sparse products run on the narrower side of the weight.
     if weight.shape[1] < weight.shape[0]:
         return Summand(matrix, steps, total_of([Summand(None, (), x, weight[None])]), column)
@@ -103,18 +102,19 @@ def _scaled(tensor: Tensor, factor: Factor) -> Tensor:
     return tensor if type(factor) is float and factor == 1 else tensor * factor
 
 
-def _column(factors: tuple[Factor, ...], dtype: torch.dtype) -> Tensor:
+def _column(factors: tuple[Factor, ...], like: Tensor) -> Tensor:
     """The factors from the first that is not zero, as ``polynomial`` takes them."""
     while len(factors) > 1 and is_absent(factors[0]):
         factors = factors[1:]
+    kind = like.dtype, like.device
     if all(type(factor) is float for factor in factors):
-        return _constants(factors, dtype)
-    each = [f if isinstance(f, Tensor) else _constants((f,), dtype)[0, 0] for f in factors]
+        return _constants(factors, *kind)
+    each = [f if isinstance(f, Tensor) else _constants((f,), *kind)[0, 0] for f in factors]
     return torch.stack(each)[:, None]
 
 
 @lru_cache(256)
-def _constants(factors: tuple[float, ...], dtype: torch.dtype) -> Tensor:
+def _constants(factors: tuple[float, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
     # A tensor made in inference mode could not be used in later training.
     with torch.inference_mode(False):
-        return torch.tensor([[factor] for factor in factors], dtype=dtype, device="cpu")
+        return torch.tensor([[factor] for factor in factors], dtype=dtype, device=device)

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from passband.nn import compat
 from passband.nn.lazy.graphs import Known, Links
 from passband.nn.lazy.sums import Sum
-from passband.nn.lazy.tensor import BypassError, Formula, Lazy, absorb, real
+from passband.nn.lazy.tensor import BypassError, Formula, Lazy, absorb, current, real
 
 Rule = Callable[..., Any]
 """Takes the trace and an operation's arguments. Gives a formula, a tensor, or None to decline."""
@@ -83,8 +83,9 @@ class Trace(TorchFunctionMode):
         if type(outcome) is Sum and not self.defers_sums:
             return outcome.compute()
         # With ``requires_grad``, autograd holds on to any placeholder that slips past the trace.
-        lazy = compat.placeholder(Lazy, outcome.shape, outcome.dtype, self.tracks_gradients)
-        lazy.formula, lazy.tracks_gradients, lazy.viewed = outcome, self.tracks_gradients, viewed
+        tracks = self.tracks_gradients
+        lazy = compat.placeholder(Lazy, outcome.shape, outcome.dtype, current.device, tracks)
+        lazy.formula, lazy.tracks_gradients, lazy.viewed = outcome, tracks, viewed
         self._pending.append(weakref.ref(lazy))
         return lazy
 

@@ -71,9 +71,8 @@ def _operator(inputs: int, outputs: int) -> Any:
     # Autograd records what this kind of operator does inside, which second derivatives need.
     _library.impl(name, lambda key, *slices: _running[key](*slices), "CompositeImplicitAutograd")
     operator = getattr(torch.ops.passband_batched, name).default
-    # Under ``torch.func.vmap``, torch's own loop warns. Before torch 2.5 there is no other.
-    if hasattr(torch.library, "register_vmap"):
-        torch.library.register_vmap(operator, partial(_loop, operator), lib=_library)
+    # Under ``torch.func.vmap``, torch's own loop warns.
+    torch.library.register_vmap(operator, partial(_loop, operator), lib=_library)
     return operator
 
 

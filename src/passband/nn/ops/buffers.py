@@ -59,6 +59,11 @@ def empty(shape: Sequence[int], like: Tensor) -> Tensor:
     return like.new_empty(0).set_(storage, 0, shape).data  # type: ignore[call-overload]
 
 
+def is_pooled(like: Tensor) -> bool:
+    """Whether a tensor of this size and device would be on recycled memory."""
+    return like.is_cpu and like.numel() * like.element_size() >= SMALLEST_BYTES
+
+
 def contiguous(tensor: Tensor) -> Tensor:
     return tensor if tensor.is_contiguous() else empty(tensor.shape, tensor).copy_(tensor)
 

@@ -21,15 +21,17 @@ def mix(x: Tensor, weight: Tensor, total: Tensor | None = None) -> Tensor:
             return total.addcmul_(x, weight)
         out = None if torch.is_grad_enabled() else buffers.empty(x.shape, x)
         return torch.mul(x, weight, out=out)
-    if total is None and is_small(x, weight):
+    if total is None and is_for_torch(x, weight):
         return x @ weight
     if total is None and torch.is_grad_enabled():
         return LinearFunction.apply(x, weight)
     return _multiply(x, weight, total)[0]
 
 
-def is_small(x: Tensor, weight: Tensor) -> bool:
+def is_for_torch(x: Tensor, weight: Tensor) -> bool:
     """Whether to leave the product of these to torch."""
+    if x.is_cuda:
+        return not is_autocast(x)
     rows = x.shape[:-1].numel()
     size = rows * weight.shape[-1]
     is_quick = size * x.shape[-1] < _SMALLEST_PRODUCT or rows < _FEWEST_ROWS

@@ -1,7 +1,7 @@
 """Sparse matrices as lists of edges, and the sorted forms that products need."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,12 +13,10 @@ from passband.kernels.lists import sort_by_row, without_zeros
 from passband.kernels.spmm import Csr
 from passband.nn.ops.buffers import array
 
-Value = TypeVar("Value")
-
 IN_PLACE = np.empty(0, np.int32)
 
 
-def lasting(compute: Callable[[], Value]) -> Value:
+def lasting[Value](compute: Callable[[], Value]) -> Value:
     """``compute()``, for a cache. Tensors from inference mode could not be trained on later."""
     if not torch.is_inference_mode_enabled():
         return compute()
@@ -26,7 +24,7 @@ def lasting(compute: Callable[[], Value]) -> Value:
         return compute()
 
 
-def _remembered(known: dict[str, Any], key: str, compute: Callable[[], Value]) -> Value:
+def _remembered[Value](known: dict[str, Any], key: str, compute: Callable[[], Value]) -> Value:
     if key not in known:
         known[key] = lasting(compute)
     return known[key]
@@ -77,7 +75,7 @@ class Pattern:
         """The positions of the edges that are loops."""
         return self.remember("own loops", lambda: (self.sources == self.targets).nonzero()[:, 0])
 
-    def remember(self, key: str, compute: Callable[[], Value]) -> Value:
+    def remember[Value](self, key: str, compute: Callable[[], Value]) -> Value:
         return _remembered(self._known[0], key, compute)
 
     def _sort(self) -> Rows:
@@ -108,7 +106,7 @@ class Matrix:
         other._known = self._known
         return other
 
-    def remember(self, key: str, compute: Callable[[], Value]) -> Value:
+    def remember[Value](self, key: str, compute: Callable[[], Value]) -> Value:
         """For what depends on the values, but not on the diagonal."""
         return _remembered(self._known[0], key, compute)
 

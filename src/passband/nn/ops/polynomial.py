@@ -13,7 +13,7 @@ from torch import Tensor
 
 from passband.nn.ops import buffers, fused, plans
 from passband.nn.ops.batched import slicewise
-from passband.nn.ops.dense import is_small, linear, mix, weight_gradient
+from passband.nn.ops.dense import is_for_torch, linear, mix, weight_gradient
 from passband.nn.ops.fused import Recurrence
 from passband.nn.ops.pattern import Matrix
 from passband.nn.ops.sparse import Steps, step, sum_rows
@@ -35,7 +35,7 @@ def total_of(summands: Sequence[Summand], bias: Tensor | None = None) -> Tensor:
     """
     if len(summands) == 1 and not summands[0].steps and summands[0].weights.ndim == 3:
         _, _, x, weights = summands[0]
-        if is_small(x, weights):
+        if is_for_torch(x, weights):
             return linear(x, weights.squeeze(0), bias)
     features: list[Tensor] = []
     places: dict[int, int] = {}
