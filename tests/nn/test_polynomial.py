@@ -20,8 +20,9 @@ WIDTHS = [1, 2, 3, 7, 8, 15, 16, 17, 31, 33, 64, 65, 100, 129, 150]
 
 @pytest.fixture(autouse=True)
 def small_products_too(monkeypatch):
-    monkeypatch.setattr(dense, "_SMALLEST_PRODUCT", 0)
-    monkeypatch.setattr(dense, "_FEWEST_ROWS", 0)
+    for module in ("dense", "polynomial"):
+        monkeypatch.setattr(f"passband.nn.ops.{module}.is_for_torch", lambda *_: False)
+    monkeypatch.setattr(fused, "_MOST_PLAIN_BYTES", fused._MOST_WEIGHT_BYTES)
     monkeypatch.setattr(fused, "_BEATS_BLAS", True)
 
 

@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from passband.nn import compat
 from passband.nn.lazy.tensor import is_autocast, is_plain, suits_kernels
+from passband.nn.ops.dense import is_for_torch
 from passband.nn.ops.masks import dropout_mask
 from passband.nn.ops.polynomial import Summand, total_of
 
@@ -39,8 +40,10 @@ def fits_linear(x: Any, weight: Any, bias: Any) -> bool:
 
 
 def _linear(x: Any = None, weight: Any = None, bias: Any = None, **unknown: Any) -> Tensor | None:
+    if unknown or not (is_plain(x) and is_plain(weight) and x.ndim == weight.ndim == 2):
+        return None
     # A checkpoint repeats the product later, outside this mode, and expects the same saved tensors.
-    if unknown or not is_plain(weight) or weight.ndim != 2 or compat.has_saved_tensor_hooks():
+    if is_for_torch(x, weight.shape[0]) or compat.has_saved_tensor_hooks():
         return None
     weight = weight.t()
     if not fits_linear(x, weight, bias):

@@ -46,11 +46,15 @@ class CompressedRows(NamedTuple):
         return CompressedRows(fields, size, (indptr, indices, values, diagonal))
 
 
+def may_compress(x: Tensor, outputs: int) -> bool:
+    """Whether skipping the zeros of x could pay, in a product with so many outputs."""
+    width = x.shape[-1]
+    return 0 < outputs < width and width >= _NARROWEST and x.numel() >= _FEWEST_ENTRIES
+
+
 def compress(x: Tensor) -> CompressedRows | None:
     """The entries of x that are not zero, if they are few. NaN is not zero."""
-    (rows, width), total = x.shape, x.numel()
-    if width < _NARROWEST or total < _FEWEST_ENTRIES:
-        return None
+    rows, total = len(x), x.numel()
     found = int(x.detach().take(_sample(total)).count_nonzero())
     if found > _MOST_NONZERO:
         return None

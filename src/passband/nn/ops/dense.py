@@ -7,9 +7,7 @@ from torch import Tensor
 
 from passband.nn.ops import buffers, fused
 from passband.nn.ops.batched import slicewise
-
-# With fewer multiplications or rows than these, torch's own product and its node cost less.
-_SMALLEST_PRODUCT, _FEWEST_ROWS = 2**23, 256
+from passband.nn.ops.compressed import may_compress
 
 _PLAIN_PRODUCT = ((None, (), 0),)
 
@@ -21,21 +19,18 @@ def mix(x: Tensor, weight: Tensor, total: Tensor | None = None) -> Tensor:
             return total.addcmul_(x, weight)
         out = None if torch.is_grad_enabled() else buffers.empty(x.shape, x)
         return torch.mul(x, weight, out=out)
-    if total is None and is_for_torch(x, weight):
+    if total is None and is_for_torch(x, weight.shape[-1]):
         return x @ weight
     if total is None and torch.is_grad_enabled():
         return LinearFunction.apply(x, weight)
     return _multiply(x, weight, total)[0]
 
 
-def is_for_torch(x: Tensor, weight: Tensor) -> bool:
-    """Whether to leave the product of these to torch."""
-    if x.is_cuda:
-        return not is_autocast(x)
-    rows = x.shape[:-1].numel()
-    size = rows * weight.shape[-1]
-    is_quick = size * x.shape[-1] < _SMALLEST_PRODUCT or rows < _FEWEST_ROWS
-    return is_quick and size * x.element_size() < buffers.SMALLEST_BYTES and not is_autocast(x)
+def is_for_torch(x: Tensor, outputs: int) -> bool:
+    """Whether to leave a product to torch. Ours gains by recycling memory or skipping zeros."""
+    size = x.shape[:-1].numel() * max(outputs, x.shape[-1] if x.requires_grad else 0)
+    gains = size * x.element_size() >= buffers.SMALLEST_BYTES or may_compress(x, outputs)
+    return not ((gains and x.is_cpu) or is_autocast(x))
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

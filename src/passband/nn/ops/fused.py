@@ -13,12 +13,14 @@ from torch import Tensor
 from passband.kernels import sweep
 from passband.kernels.program import Program, system_entries, workspace_bytes
 from passband.nn.ops import buffers, launch, plans
-from passband.nn.ops.compressed import CompressedRows, compress
+from passband.nn.ops.compressed import CompressedRows, compress, may_compress
 from passband.nn.ops.pattern import Matrix
 from passband.nn.ops.plans import Factors, Steps
 
 # Larger weights leave the second-level cache, and BLAS overtakes the kernel.
 _MOST_WEIGHT_BYTES = 2**20
+# Without a sparse product to share each tile with, BLAS overtakes it sooner.
+_MOST_PLAIN_BYTES = 2**16
 # Plain dense products were measured against MKL only, and need OpenMP to use several threads.
 _BEATS_BLAS = torch.backends.mkl.is_available() and launch.has_openmp()
 _ZEROS = {torch.float32: np.float32(0), torch.float64: np.float64(0)}
@@ -101,13 +103,15 @@ def prepare(
         return None
     features, compressed = [], []
     for x, (length, width), outputs in zip(tensors, shapes, largest, strict=False):
-        sparse = compress(x) if 0 < outputs < width else None
+        sparse = compress(x) if may_compress(x, outputs) else None
         if sparse is None and width * outputs * itemsize > _MOST_WEIGHT_BYTES:
             return None
         features.append((width, length == rows, sparse is not None))
         compressed.append(sparse)
-    if not (_BEATS_BLAS or any(compressed) or any(steps for _, steps, _ in recurrences)):
-        return None
+    if not (any(compressed) or any(steps for _, steps, _ in recurrences)):
+        entries = max(shape[1] * outputs for shape, outputs in zip(shapes, largest, strict=True))
+        if not _BEATS_BLAS or entries * itemsize > _MOST_PLAIN_BYTES:
+            return None
     layout = itemsize, tuple(features), tuple(summands)
     return FusedSum(layout, recurrences, [rows, *(shape[0] for shape in shapes)], compressed)
 

@@ -35,7 +35,7 @@ def total_of(summands: Sequence[Summand], bias: Tensor | None = None) -> Tensor:
     """
     if len(summands) == 1 and not summands[0].steps and summands[0].weights.ndim == 3:
         _, _, x, weights = summands[0]
-        if is_for_torch(x, weights):
+        if is_for_torch(x, weights.shape[-1]):
             return linear(x, weights.squeeze(0), bias)
     features: list[Tensor] = []
     places: dict[int, int] = {}
