@@ -46,7 +46,7 @@ def test_a_small_graph_on_the_cpu_runs_pygs_code(monkeypatch):
     monkeypatch.setitem(payoff.SMALLEST_WORK, "cpu", SMALLEST["cpu"])
     slow, x = pyg.GraphSAGE(8, 8, 2), torch.randn(100, 8)
     fast = pb.nn.accelerate(copy.deepcopy(slow))
-    small, large = torch.randint(100, (2, 300)), torch.randint(100, (2, 5000))
+    small, large = torch.randint(100, (2, 300)), torch.randint(100, (2, 13_000))
     assert torch.equal(fast(x, small), slow(x, small))
     assert "the graph is small" in pb.nn.describe(fast)["convs.0"]
     torch.testing.assert_close(fast(x, large), slow(x, large))

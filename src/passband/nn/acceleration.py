@@ -152,8 +152,7 @@ def _is_for_pyg(layer: Any, kind: type, arguments: Any, options: Any) -> bool:
         return False
     if not tensors[0].is_cpu:
         reason = "the graph is too small for this device, or the device or precision has no kernels"
-    elif drop_in_for(layer, kind):
-        # These start as soon as PyG's layers do.
+    elif (drop_in := drop_in_for(layer, kind)) and drop_in.gains_on_small_graphs:
         return False
     else:
         reason = "the graph is small"

@@ -25,6 +25,9 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
     was_swapped = False
     """Set by ``accelerate``, whose layers give PyG's result even where that is inconsistent."""
 
+    gains_on_small_graphs = True
+    """Whether PyG's layer does enough in each call, such as normalizing, to be slower on any."""
+
     _has_own_messages = False
 
     def __init_subclass__(cls) -> None:

@@ -27,6 +27,8 @@ class GINConv(torch_geometric.nn.GINConv, DropIn):
     If ``nn`` starts with a linear module, that is applied in the same pass as the sum.
     """
 
+    gains_on_small_graphs = False
+
     def forward(self, x: Any, edge_index: Tensor, size: Any = None) -> Tensor:
         # ``nn`` runs outside ``_sum``, so that ``torch.compile`` can still compile it.
         out, rest = self._sum(x, edge_index, size)

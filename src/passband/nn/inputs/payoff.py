@@ -9,7 +9,7 @@ from torch import Tensor
 from passband.nn import compat
 from passband.nn.ops import card, launch
 
-SMALLEST_WORK = {"cpu": 2**17, "cuda": 2**25}
+SMALLEST_WORK = {"cpu": 3 * 2**17, "cuda": 2**25}
 """The least edges × channels at which the kernels beat PyG's code."""
 
 # On the CPU, PyG takes about as long over an edge with fewer channels as over one with this many.

@@ -351,12 +351,33 @@ class Product(Message):
         return self.query.rows() * self.key.rows()
 
     def summed(self, axis: int) -> Outcome:
-        source, _, edge, projection, _ = self.key.operands()
-        if source is None or axis != len(self.shape) - 1:
+        if self.key.source is None or axis != len(self.shape) - 1:
             return None
+        return Dots(self.links, self.shape[:-1], self.dtype, self.query, self.key)
+
+
+@dataclass(eq=False)
+class Dots(Message):
+    """Each head's dot product of the target's query with the edge's key, times a number."""
+
+    query: Affine
+    key: Affine
+    factor: float = 1.0
+
+    def operands(self) -> Iterable[Any]:
+        return *self.query.operands(), *self.key.operands()
+
+    def times(self, other: Any) -> Outcome:
+        return replace(self, factor=self.factor * other) if type(other) in (int, float) else None
+
+    def compute(self) -> Tensor:
         self.links.steps.add(steps.DOTS)
-        pattern, heads = self.links.pattern, math.prod(self.shape[1:-1])
-        query = real(self.query.target)
+        source, _, edge, projection, _ = self.key.operands()
+        pattern, heads, query = self.links.pattern, self.width, real(self.query.target)
+        if self.factor != 1:
+            # There are fewer queries than edges to scale.
+            scaled: Any = as_sum(query)
+            query = scaled.times(self.factor).compute()
         dots = edge_dots(pattern, query, real(source), heads)
         if projection is not None:
             # The queries are projected back, so that the edges' features stay narrow.
@@ -365,7 +386,7 @@ class Product(Message):
             dots = dots + torch.cat([edge_dots(incidence(pattern), q, edge, 1) for q in queries], 1)
         elif edge is not None:
             dots = dots + edge_dots(incidence(pattern), query, edge, heads)
-        return _shaped(dots, self.shape[:-1])
+        return _shaped(dots, self.shape)
 
 
 def multiply(matrix: Matrix, x: Tensor) -> Tensor:
