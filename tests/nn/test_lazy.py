@@ -240,6 +240,17 @@ def test_an_input_that_was_changed_before_such_code_is_an_error_and_not_a_wrong_
         layer(torch.zeros(NODES, WIDTH), edges())
 
 
+def test_the_default_device_holds_within_a_layer():
+    devices = []
+    layer = Custom(lambda m, x, hop: devices.append(torch.ones(1).device.type) or m.lin(hop(x)))
+    slow, arguments = randomized(layer), (features(NODES, WIDTH), edges())
+    fast = pb.nn.accelerate(copy.deepcopy(slow))
+    with torch.device("meta"):
+        found = fast(*arguments)
+    assert devices == ["meta"]
+    assert_close(found, slow(*arguments))
+
+
 def test_a_kept_intermediate_has_its_gradient():
     def body(layer, x, hop):
         layer.kept = x @ layer.lin.weight

@@ -194,6 +194,11 @@ except AttributeError:
     no_torch_function, without_modes, HAS_LAZY_TENSORS = None, nullcontext, False  # type: ignore[assignment]
 
 
+def innermost_mode() -> Any:
+    """The ``TorchFunctionMode`` that sees operations first. None if that cannot be told."""
+    return getattr(torch.overrides, "_get_current_function_mode", lambda: None)()
+
+
 def placeholder(
     kind: type, shape: Any, dtype: torch.dtype, device: torch.device, requires_grad: bool
 ) -> Any:

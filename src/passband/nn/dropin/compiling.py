@@ -5,9 +5,10 @@ from functools import wraps
 from typing import Any
 
 import torch
-from torch.overrides import handle_torch_function, has_torch_function
+from torch.overrides import handle_torch_function
 
 from passband.nn import compat
+from passband.nn.lazy.between import BetweenLayers
 from passband.nn.lazy.tensor import current
 
 _ANY_TENSOR = (torch.empty(0),)
@@ -21,8 +22,8 @@ def breaks_graph(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @torch.compiler.disable
     def eager(*arguments: Any, **options: Any) -> Any:
-        if current.trace is None and has_torch_function(_ANY_TENSOR):
-            # torch sets each mode aside while that mode runs the call, so none slows the method.
+        if isinstance(compat.innermost_mode(), BetweenLayers) and current.trace is None:
+            # torch sets a mode aside while that mode runs a call, so it does not slow the method.
             return handle_torch_function(method, _ANY_TENSOR, *arguments, **options)
         return method(*arguments, **options)
 
