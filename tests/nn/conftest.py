@@ -36,6 +36,7 @@ def on_card(monkeypatch):
     if not torch.cuda.is_available():
         pytest.skip("there is no CUDA card")
     pytest.importorskip("triton")
+    monkeypatch.setenv("PASSBAND_TRITON", "1")
     monkeypatch.setitem(payoff.SMALLEST_WORK, "cuda", 0)
     with torch.device("cuda"):
         yield

@@ -1,6 +1,7 @@
 """When a call takes the kernels. Meta tensors stand in for a card's, and have no entries."""
 
 import copy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -58,6 +59,15 @@ def test_a_sparse_matrix_counts_its_entries(monkeypatch):
     for nodes in (4, 5):
         arguments = torch.empty(nodes, 64), torch.eye(nodes).to_sparse()
         assert payoff.pays(pyg.LGConv(), arguments) == (nodes == 5)
+
+
+def test_a_cards_kernels_run_only_on_request(monkeypatch):
+    on_card = SimpleNamespace(is_cuda=True, device="cuda")
+    monkeypatch.setattr(card, "_works", lambda device: True)
+    monkeypatch.delenv("PASSBAND_TRITON", raising=False)
+    assert not card.has_kernels(on_card)
+    monkeypatch.setenv("PASSBAND_TRITON", "1")
+    assert card.has_kernels(on_card)
 
 
 def test_a_triton_that_cannot_run_is_reported(monkeypatch):

@@ -151,7 +151,7 @@ def _is_for_pyg(layer: Any, kind: type, arguments: Any, options: Any) -> bool:
     if current.trace is not None or pays(layer, tensors):
         return False
     if not tensors[0].is_cpu:
-        reason = "the graph is too small for this device, or the device or precision has no kernels"
+        reason = "the kernels are off on this device, or for this size or precision"
     elif (drop_in := drop_in_for(layer, kind)) and drop_in.gains_on_small_graphs:
         return False
     else:

@@ -10,7 +10,7 @@ from passband.nn import compat
 from passband.nn.ops import card, launch
 
 SMALLEST_WORK = {"cpu": 3 * 2**17, "cuda": 2**25}
-"""The least edges × channels at which the kernels beat PyG's code."""
+"""The least edges × channels for which the kernels are used. A card's is an estimate."""
 
 # On the CPU, PyG takes about as long over an edge with fewer channels as over one with this many.
 _FEWEST_CHANNELS = 32

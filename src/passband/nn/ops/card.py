@@ -4,6 +4,7 @@ Triton is imported only when a CUDA tensor arrives. Nothing here is differentiab
 """
 
 import math
+import os
 import warnings
 from functools import cache
 from importlib import import_module
@@ -21,8 +22,11 @@ _OLDEST_TRITON = 3, 6
 
 
 def has_kernels(tensor: Tensor) -> bool:
-    """Whether this tensor is on a card that the kernels run on."""
-    return tensor.is_cuda and _works(tensor.device)
+    """Whether this tensor is on a card that the kernels run on, and the user has asked for them.
+
+    They are off by default, since there is no measurement of where they beat PyG's code.
+    """
+    return tensor.is_cuda and os.environ.get("PASSBAND_TRITON") == "1" and _works(tensor.device)
 
 
 def rows_of(pattern: Pattern) -> RankedRows:
