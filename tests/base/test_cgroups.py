@@ -30,7 +30,7 @@ def container(tmp_path, monkeypatch):
     """Writes the process's groups, the mounts and the groups' files, on a large machine."""
     monkeypatch.setattr(cgroups, "_ROOT", tmp_path)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=MACHINE_MEMORY))
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(MACHINE_CORES), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: MACHINE_CORES)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
     def write(groups, mounts, files):

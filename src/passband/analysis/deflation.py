@@ -77,7 +77,7 @@ class Deflation:
         """A panel's traces of one support, plus the shares of the draw that each lane used."""
         for shares in filter(None, (self._null, self._dominant)):
             by_part = zip(*(shares[which, draw] for draw in draws.tolist()), strict=True)
-            traces = Traces(*map(np.add, traces, map(np.concatenate, by_part)))
+            traces = Traces(*map(np.add, traces, map(np.concatenate, by_part), strict=True))
         return traces
 
     def _matrix(self, which: int, draw: int) -> Operator:

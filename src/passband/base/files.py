@@ -84,7 +84,7 @@ def write_table(path: Path, columns: dict[str, Any], file_format: str | None = N
     def converted(values: Any) -> Any:
         try:
             return pa.array(values, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             # Names of several types, or huge numbers, are written as CSV would show them.
             return pa.array([None if v is None or v != v else str(v) for v in values.tolist()])
 
@@ -104,7 +104,7 @@ def has_header(path: Path, columns: list[str]) -> bool:
 
     try:
         schema = parquet.read_schema(path)
-    except (ArrowException, OSError):
+    except ArrowException, OSError:
         return False
     return schema.names == columns and schema.metadata == _OUR_PARQUET
 

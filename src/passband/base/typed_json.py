@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 
@@ -17,7 +16,7 @@ def check_fields(declaration: Any, stored: Mapping[str, Any]) -> None:
 
 def _is_of_type(value: Any, hint: Any) -> bool:
     origin, arguments = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):
+    if origin is Union:
         return any(_is_of_type(value, each) for each in arguments)
     if origin is Literal:
         return value in arguments

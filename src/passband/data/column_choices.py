@@ -65,7 +65,7 @@ def as_names(option: str, given: ColumnNames | Mapping[str, ColumnName]) -> tupl
     return tuple(name if isinstance(name, str) else int(name) for name in names)
 
 
-def locate(table: "Table", kind: str | None, names: Iterable[ColumnName]) -> list[int]:
+def locate(table: Table, kind: str | None, names: Iterable[ColumnName]) -> list[int]:
     """Those of the columns that this table has."""
     found = []
     for name in map(str, names):
@@ -78,7 +78,7 @@ def locate(table: "Table", kind: str | None, names: Iterable[ColumnName]) -> lis
     return list(dict.fromkeys(found))
 
 
-def require_columns(tables: Mapping[str | None, "Table"], names: Iterable[ColumnName]) -> None:
+def require_columns(tables: Mapping[str | None, Table], names: Iterable[ColumnName]) -> None:
     for name in names:
         if any(locate(table, kind, [name]) for kind, table in tables.items()):
             continue

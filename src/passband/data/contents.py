@@ -21,7 +21,7 @@ def parsing(what: str) -> Iterator[None]:
     """Turn whatever another library's parser raises on a damaged file into a PassbandError."""
     try:
         yield
-    except (PassbandError, PermissionError, MemoryError):
+    except PassbandError, PermissionError, MemoryError:
         raise
     except Exception as error:
         cause = " ".join(str(error).split()) or type(error).__name__

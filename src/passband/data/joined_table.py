@@ -49,7 +49,7 @@ class JoinedTable:
     @classmethod
     def read(
         cls, table: Table, kind: str | None, choices: ColumnChoices, known: Any, is_indexed: bool
-    ) -> "JoinedTable":
+    ) -> JoinedTable:
         """The arguments are those of ``assign_roles``."""
         if len(table.columns[0]) == 0:
             raise PassbandError("there is a header, but no nodes")

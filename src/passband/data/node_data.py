@@ -48,7 +48,7 @@ class NodeData(Attributes):
         }
         object.__setattr__(self, "_columns", lazy)
 
-    def reordered(self, order: Array) -> "NodeData":
+    def reordered(self, order: Array) -> NodeData:
         """For the graph whose node i is this one's node ``order[i]``."""
         place = np.argsort(order)
         own = {name: getattr(self, name) for name in ("features", "labels", "times", "graph_ids")}

@@ -41,7 +41,7 @@ class NodeSource:
         except PassbandError as error:
             raise type(error)(f"{self.title}: {error}") from None
 
-    def with_header(self, known: Any) -> "NodeSource":
+    def with_header(self, known: Any) -> NodeSource:
         """A first row that names no node, and whose words never come up again, is a header."""
         table = self.table
         if table.header is not None or len(table.columns[0]) < 2:

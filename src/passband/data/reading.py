@@ -64,7 +64,7 @@ _NAMED_ARRAYS = {".npz": arrays.read_numpy, ".npy": arrays.read_numpy, ".mat": a
 
 def read_graph(
     path: Source,
-    nodes: "Source | Mapping[str, Source | None] | None" = None,
+    nodes: Source | Mapping[str, Source | None] | None = None,
     *,
     source: str | int | None = None,
     target: str | int | None = None,

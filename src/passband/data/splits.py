@@ -34,7 +34,7 @@ class Problem(NamedTuple):
     periods: tuple[Period, ...] = ()
     """With times: the data as it was for training, and for validation."""
 
-    def before_test(self) -> "Problem":
+    def before_test(self) -> Problem:
         """With times, the problem as it stood at the end of the validation period."""
         if not self.periods:
             return self
@@ -43,7 +43,7 @@ class Problem(NamedTuple):
         labels = Labels(self.labels.kind, self.labels.y[nodes], self.labels.known[nodes])
         return Problem(task, labels, self.metric, Split(train, validation, train[:0]))
 
-    def in_periods(self) -> "Problem":
+    def in_periods(self) -> Problem:
         """So that no edge reaches the training or the validation of an earlier time."""
         ends = self.split.train, np.r_[self.split.train, self.split.validation]
         return self._replace(periods=tuple(period_of(self.task, items) for items in ends))

@@ -64,12 +64,12 @@ class Table:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def from_frame(cls, frame: Any) -> "Table":
+    def from_frame(cls, frame: Any) -> Table:
         """A pandas ``DataFrame``. An index with a name, or other than 0, 1, 2, ..., comes first."""
         return cls.from_columns(frame_columns(frame))
 
     @classmethod
-    def from_records(cls, records: list[Any]) -> "Table":
+    def from_records(cls, records: list[Any]) -> Table:
         """From a dict for each row."""
         if not all(isinstance(record, dict) for record in records):
             raise PassbandError("expected an object with named fields for each row")
@@ -77,12 +77,12 @@ class Table:
         return cls.from_columns([(n, from_objects([r.get(n) for r in records])) for n in names])
 
     @classmethod
-    def from_columns(cls, named: Named) -> "Table":
+    def from_columns(cls, named: Named) -> Table:
         if not named:
             raise PassbandError("the table has no columns")
         return cls([cells for _, cells in named], [name for name, _ in named], lambda row: row + 1)
 
-    def under_first_row(self) -> "Table":
+    def under_first_row(self) -> Table:
         """The table with its first record as the header."""
         return replace(
             self,

@@ -45,7 +45,7 @@ def from_objects(values: list[Any]) -> Any:
     """Python values as a column. If they differ in type, they become text."""
     try:
         cells = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
+    except pa.ArrowException, OverflowError, TypeError:
         cells = _as_text(values)
     return simplified(pa.chunked_array([cells]))
 

@@ -40,7 +40,7 @@ class Attributes(Mapping[str, Array]):
     def __len__(self) -> int:
         return len(self._columns)
 
-    def select(self, rows: Array) -> "Attributes":
+    def select(self, rows: Array) -> Attributes:
         """With only these rows."""
         return Attributes({name: partial(self._rows, name, rows) for name in self})
 

@@ -16,7 +16,7 @@ class Categories:
     names: tuple[str, ...]
 
     @classmethod
-    def of(cls, values: Any) -> "Categories":
+    def of(cls, values: Any) -> Categories:
         """From a value for each item. The names are those values as text, in their order."""
         if isinstance(values, Categories):
             return values
@@ -26,7 +26,7 @@ class Categories:
         )
         return cls(codes.astype(np.int32), tuple(map(str, names.tolist())))
 
-    def take(self, items: Array) -> "Categories":
+    def take(self, items: Array) -> Categories:
         return Categories(self.codes[items], self.names)
 
 

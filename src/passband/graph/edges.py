@@ -60,7 +60,7 @@ class EdgeList:
     masks: dict[str, Array] | None = None
     """The nodes in "train", "validation" and "test", if the source has a split."""
 
-    def select(self, records: Array) -> "EdgeList":
+    def select(self, records: Array) -> EdgeList:
         """With only these records, given as a mask or as positions."""
         return replace(
             self,

@@ -97,7 +97,7 @@ class Graph:
         types: Any = None,
         times: Any = None,
         directed: bool | None = None,
-    ) -> "Graph":
+    ) -> Graph:
         """A graph from a ``(2, edges)`` array of node positions: the sources, then the targets.
 
         Args:

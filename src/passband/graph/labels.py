@@ -294,7 +294,7 @@ def _numbers(labels: Array, regression: bool | None, seen: Array) -> tuple[Array
     """The known labels, as rows of values or as one class each, and which items have them."""
     try:
         labels = labels.astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise PassbandError("regression needs labels that are numbers") from None
     known = np.asarray(np.isfinite(labels).all(axis=1))
     values, shown = labels[known], labels[known & seen]

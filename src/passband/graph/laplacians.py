@@ -48,7 +48,7 @@ class Laplacian(ABC):
     def mass(self, degrees: Any) -> Any:
         """M's diagonal, for degrees in an array or a tensor."""
 
-    def with_self_loops(self) -> "Laplacian":
+    def with_self_loops(self) -> Laplacian:
         """The same Laplacian of ``A + I``. Loops cancel in ``D - A``."""
         return self
 
@@ -114,7 +114,7 @@ class SymmetricNormalized(Laplacian):
     def mass(self, degrees: Any) -> Any:
         return degrees + self.self_loops
 
-    def with_self_loops(self) -> "SymmetricNormalized":
+    def with_self_loops(self) -> SymmetricNormalized:
         return NormalizedWithLoops()
 
 

@@ -23,7 +23,7 @@ class Polynomial(LinearOperator):
         self.matrix, self.steps, self.coefficients = matrix, steps, coefficients[:terms]
 
     @classmethod
-    def family(cls, matrix: Any, steps: Any, mixing: Array | None = None) -> list["Polynomial"]:
+    def family(cls, matrix: Any, steps: Any, mixing: Array | None = None) -> list[Polynomial]:
         """One for each row of the mixing, or else for each term."""
         steps = np.reshape(steps, (-1, 3))
         return [
@@ -40,7 +40,7 @@ class Polynomial(LinearOperator):
         steps = self.steps[: len(self.coefficients) - 1]
         return apply_series(matrix, self.coefficients[None], columns, steps)[0]
 
-    def _adjoint(self) -> "Polynomial":
+    def _adjoint(self) -> Polynomial:
         return Polynomial(self.matrix.T.tocsr(), self.steps, self.coefficients)
 
     _transpose = _adjoint
@@ -82,7 +82,7 @@ class _Blocks(LinearOperator):
         pairs = zip(self.blocks, np.split(columns, self.ends[:-1]), strict=True)
         return np.vstack([block @ rows for block, rows in pairs])
 
-    def _adjoint(self) -> "_Blocks":
+    def _adjoint(self) -> _Blocks:
         return _Blocks([block.T for block in self.blocks])
 
     _transpose = _adjoint

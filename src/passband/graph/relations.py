@@ -62,7 +62,7 @@ class Relations:
     types: tuple[str, ...] = ()
 
     @classmethod
-    def choose(cls, graph: Graph, directed: Any, types: Any) -> "Relations":
+    def choose(cls, graph: Graph, directed: Any, types: Any) -> Relations:
         """Those that a user's options come to on this graph."""
         directed, types = as_direction("directed", directed), as_names("edge_types", types)
         return cls(
@@ -70,7 +70,7 @@ class Relations:
         )
 
     @classmethod
-    def from_settings(cls, settings: Mapping[str, Any]) -> "Relations":
+    def from_settings(cls, settings: Mapping[str, Any]) -> Relations:
         """From a network's complete settings, in which the types are named."""
         if (types := settings["edge_types"]) is True:
             raise PassbandError("a network needs the names of its edge_types")

@@ -121,7 +121,7 @@ class SeriesOperator:
     coefficients: Array
 
     @property
-    def T(self) -> "SeriesOperator":
+    def T(self) -> SeriesOperator:
         return self
 
     def __matmul__(self, panel: Array) -> Array:

@@ -19,7 +19,7 @@ def as_times(given: Any, count: int, item: str) -> Array:
 
     try:
         dates = pd.to_datetime(values, utc=True, format="ISO8601")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise PassbandError(
             f"the {item}s' times must be numbers, or dates such as 2024-01-31"
         ) from None

@@ -33,27 +33,27 @@ class Value:
     def raw(self) -> Any:
         return self.parts[0]
 
-    def __add__(self, other: Operand) -> "Value":
+    def __add__(self, other: Operand) -> Value:
         if isinstance(self.raw.type, ir.PointerType):
             return Value(self.builder, self.builder.gep(self.raw, [_raw(other)]))
         return self._apply("add", other)
 
-    def __sub__(self, other: Operand) -> "Value":
+    def __sub__(self, other: Operand) -> Value:
         return self._apply("sub", other)
 
-    def __mul__(self, other: Operand) -> "Value":
+    def __mul__(self, other: Operand) -> Value:
         return self._apply("mul", other)
 
-    def __floordiv__(self, other: Operand) -> "Value":
+    def __floordiv__(self, other: Operand) -> Value:
         return self._apply("udiv", other)
 
-    def __and__(self, other: Operand) -> "Value":
+    def __and__(self, other: Operand) -> Value:
         return self._apply("and_", other)
 
-    def __lt__(self, other: Operand) -> "Value":
+    def __lt__(self, other: Operand) -> Value:
         return Value(self.builder, self.builder.icmp_signed("<", self.raw, _raw(other)))
 
-    def __getitem__(self, index: Operand) -> "Value":
+    def __getitem__(self, index: Operand) -> Value:
         entry = self.builder.load((self + index).raw)
         is_integer = isinstance(entry.type, ir.IntType)
         return Value(self.builder, self.builder.sext(entry, INTEGER) if is_integer else entry)
@@ -64,13 +64,13 @@ class Value:
             entry = self.builder.trunc(entry, place.type.pointee)
         self.builder.store(entry, place)
 
-    def at_most(self, limit: Operand) -> "Value":
+    def at_most(self, limit: Operand) -> Value:
         return Value(self.builder, self.builder.select((self < limit).raw, self.raw, _raw(limit)))
 
-    def as_pointer(self, element: Any) -> "Value":
+    def as_pointer(self, element: Any) -> Value:
         return Value(self.builder, self.builder.inttoptr(self.raw, element.as_pointer()))
 
-    def _apply(self, operation: str, other: Operand) -> "Value":
+    def _apply(self, operation: str, other: Operand) -> Value:
         """The operation on each part. A single float on the right applies to every lane."""
         builder, left = self.builder, self.parts
         kind = left[0].type
@@ -151,7 +151,7 @@ class Code:
             builder.branch(end)
         builder.position_at_end(end)
 
-    def blocks(self, width: Value, registers: int) -> Iterator["ColumnBlock"]:
+    def blocks(self, width: Value, registers: int) -> Iterator[ColumnBlock]:
         """Cover a row with blocks of up to so many registers. Each size gets its own code."""
         lanes = self.lanes
         with self.loop(0, width, registers * lanes) as start:

@@ -61,7 +61,7 @@ class Strided(NamedTuple):
     strides: tuple[int, int]
 
     @property
-    def T(self) -> "Strided":
+    def T(self) -> Strided:
         return Strided(self.address, self.shape[::-1], self.strides[::-1])
 
 

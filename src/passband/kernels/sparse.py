@@ -55,7 +55,7 @@ class SparseMatrix:
         self._strips: dict[int, Strips] = {}
 
     @classmethod
-    def from_scipy(cls, matrix: Any, dtype: DTypeLike) -> "SparseMatrix":
+    def from_scipy(cls, matrix: Any, dtype: DTypeLike) -> SparseMatrix:
         csr = sp.csr_array(matrix, dtype=dtype)
         csr.check_format()
         indptr, indices = (np.ascontiguousarray(a, np.int32) for a in (csr.indptr, csr.indices))
@@ -63,7 +63,7 @@ class SparseMatrix:
         return cls(indptr, indices, np.ascontiguousarray(csr.data), diagonal, symmetric=False)
 
     @property
-    def T(self) -> "SparseMatrix | _Transposed":
+    def T(self) -> SparseMatrix | _Transposed:
         return self if self._symmetric else _Transposed(self)
 
     @cached_property

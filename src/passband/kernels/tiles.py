@@ -84,7 +84,7 @@ class Span:
         return self._code.builder.bitcast((row + self._start).raw, self._kind.as_pointer())
 
 
-def each_tile(loops: EdgeLoops) -> Iterator["Tile"]:
+def each_tile(loops: EdgeLoops) -> Iterator[Tile]:
     """A loop over the rows of a ``tiling``, whose body is written once for each layout."""
     tiles = loops.tiles
     with loops.code.loop(0, tiles.rows) as index:

@@ -158,7 +158,7 @@ def compiles_one_graph() -> bool:
         from torch._dynamo.symbolic_convert import InstructionTranslator
 
         return bool(InstructionTranslator.current_tx().one_graph)
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         return True
 
 
@@ -239,7 +239,7 @@ def has_saved_tensor_hooks() -> bool:
     """Whether saved tensors have hooks, as in a checkpoint. True if that cannot be told."""
     try:
         return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         return True
 
 

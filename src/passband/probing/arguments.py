@@ -28,7 +28,7 @@ class Arguments(NamedTuple):
         names += map(str, range(len(names), len(self.positional)))
         return dict(zip(names, self.positional, strict=False)) | self.keywords
 
-    def replacing(self, position: int, value: Any) -> "Arguments":
+    def replacing(self, position: int, value: Any) -> Arguments:
         """A copy in which the argument at this position of ``named`` has another value."""
         values = [*self.positional, *self.keywords.values()]
         values[position], count = value, len(self.positional)

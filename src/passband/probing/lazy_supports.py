@@ -94,7 +94,7 @@ class _Collector(sums.Reader):
         each = self._matrices(matrix, x)
         self._heads = max(self._heads, len(each))
         self._uses += [_Use(x, head, (0.0, 1.0)) for head in each]
-        return torch.cat([*map(_applied, each, x.chunk(len(each), 1))], 1)
+        return torch.cat([*map(_applied, each, x.chunk(len(each), 1), strict=True)], 1)
 
     def _matrices(self, matrix: Matrix, x: Tensor) -> list[Any]:
         self.is_attention |= matrix.values.requires_grad

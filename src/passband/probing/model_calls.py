@@ -104,7 +104,7 @@ def joined(calls: list[ModelCall]) -> EdgeList:
         return calls[0].edges
     starts = np.cumsum([0, *(call.edges.num_nodes for call in calls)])
     within = [[0] if p.edges.offsets is None else p.edges.offsets for p in calls]
-    offsets = np.unique(np.concatenate([starts, *map(np.add, starts, within)]))
+    offsets = np.unique(np.concatenate([starts, *map(np.add, starts, within, strict=False)]))
     return replace(union([call.edges for call in calls]), offsets=offsets)
 
 

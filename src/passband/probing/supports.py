@@ -79,5 +79,5 @@ def _read_spectral(visit: Visit, x: Tensor) -> Readout:
     elif layer.mode == "channel":
         weights = weights * layer.coefficients[:, None]
 
-    parts = map(product, matrices.values(), (x @ weight for weight in weights))
+    parts = map(product, matrices.values(), (x @ weight for weight in weights), strict=True)
     return Readout(matrices, sum(parts, x.new_zeros(()) if layer.bias is None else layer.bias))

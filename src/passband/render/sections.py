@@ -38,7 +38,7 @@ class Section:
     caption: str = ""
     notes: Sequence[str] = ()
     code: Sequence[str] = ()
-    details: list["Section"] = field(default_factory=list)
+    details: list[Section] = field(default_factory=list)
 
 
 def sections(results: Sequence[tuple[str, Any]], with_supports: bool) -> list[Section]:

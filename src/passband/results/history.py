@@ -23,7 +23,7 @@ class History(SampledResult):
     stderr: Array = field(metadata={"axes": "tsm"})
 
     @classmethod
-    def of(cls, records: list[tuple[float, Probe]]) -> "History":
+    def of(cls, records: list[tuple[float, Probe]]) -> History:
         """From each epoch and its probe. A curve is NaN in the epochs that did not measure it."""
         last = records[-1][1]
         records = [(epoch, p) for epoch, p in records if p.method == last.method]

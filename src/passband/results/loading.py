@@ -56,7 +56,7 @@ def _result(stored: Any, path: object) -> Any:
             continue  # A file from an earlier release may lack an optional field.
         try:
             values[entry.name] = _restore(entry, stored[entry.name], sizes)
-        except (KeyError, TypeError, ValueError, OverflowError):
+        except KeyError, TypeError, ValueError, OverflowError:
             raise PassbandError(f"{path}: {entry.name!r} is missing or malformed") from None
     try:
         return kind(**values)

@@ -19,7 +19,7 @@ _IMPLEMENTATION = "passband.render.backend:RENDERER"
 class Renderer(Protocol):
     """Draws any ``Result``."""
 
-    def plot(self, result: Any, ax: "Axes | None", title: str | None) -> "Axes | Figure":
+    def plot(self, result: Any, ax: Axes | None, title: str | None) -> Axes | Figure:
         """Draw on ``ax`` and return it, or draw a new pyplot figure and return that."""
 
     def write(self, result: Any, path: Path, file_format: str, title: str | None) -> None:

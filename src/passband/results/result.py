@@ -73,7 +73,7 @@ class Result(ABC):
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), allow_nan=False)
 
-    def plot(self, ax: "Axes | None" = None, title: str | None = None) -> "Axes | Figure":
+    def plot(self, ax: Axes | None = None, title: str | None = None) -> Axes | Figure:
         """Draw on ``ax`` and return it, or draw a new pyplot figure and return that."""
         return renderer().plot(self, ax, title)
 

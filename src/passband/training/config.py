@@ -53,7 +53,7 @@ class TrainConfig:
         stated = {name: value for name, value in self.settings.items() if name not in unstated}
         return {"model": self.model.stored, **stated}
 
-    def member(self, stored: Mapping[str, Any]) -> "TrainConfig":
+    def member(self, stored: Mapping[str, Any]) -> TrainConfig:
         """The config that ``to_dict`` gave these values for."""
         return _train_config(stored, getattr(self.model, "make", None))
 

@@ -79,7 +79,7 @@ class Folder:
         return Slot(self.path / MODELS / name / f"seed-{seed}")
 
     @contextmanager
-    def claimed(self, spec: RunSpec, overwrite: bool) -> Iterator["Folder"]:
+    def claimed(self, spec: RunSpec, overwrite: bool) -> Iterator[Folder]:
         """Where to write this run: here, or aside until the result can move in."""
         if self.path.exists() and not self.path.is_dir():
             raise PassbandError(f"{self.path} is a file, and a run needs a folder")
@@ -96,7 +96,7 @@ class Folder:
             yield self._place_for(spec, overwrite)
             self._take_next()
 
-    def _place_for(self, spec: RunSpec, overwrite: bool) -> "Folder":
+    def _place_for(self, spec: RunSpec, overwrite: bool) -> Folder:
         differences = self._differences(spec)
         if not (differences or (overwrite and self.is_finished)):
             return self

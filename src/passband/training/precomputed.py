@@ -84,7 +84,7 @@ class FeatureStore:
 
 
 class FilteredBatch(NamedTuple):
-    source: "FilteredBatches"
+    source: FilteredBatches
     items: Tensor
 
     def output(self, network: Any) -> Tensor:

@@ -161,7 +161,7 @@ class Run(Scores):
         seed: int | None = None,
         *,
         overwrite: bool = False,
-    ) -> "Run":
+    ) -> Run:
         """Write one model to a folder that predicts on new data and holds no training data.
 
         ``load_run`` and ``passband predict`` take that folder. Returns it as a run.

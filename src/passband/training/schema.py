@@ -43,7 +43,7 @@ class Schema:
             check_encoding(self.encoding, self.width)
 
     @classmethod
-    def of(cls, task: Task) -> "Schema":
+    def of(cls, task: Task) -> Schema:
         x, is_weighted = task.inputs, task.graph.weights is not None
         has_features = task.features is not None
         return cls(

@@ -113,7 +113,7 @@ class RunSpec:
         return [key for key in _IDENTITY if ours.get(key) != theirs.get(key)]
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any], functions: Mapping[str, Make]) -> "RunSpec":
+    def from_dict(cls, stored: Mapping[str, Any], functions: Mapping[str, Make]) -> RunSpec:
         """``functions`` are the user's own, by the label of the model that each made."""
         check_fields(_StoredDescription, stored)
         check_fields(Schema, stored["inputs"])

@@ -22,7 +22,7 @@ def readable(file: Path) -> Iterator[None]:
     """Whatever goes wrong with a stored file, the error names it."""
     try:
         yield
-    except (OSError, MemoryError):
+    except OSError, MemoryError:
         raise
     except Exception as error:
         if isinstance(error, PassbandError) and str(file) in str(error):

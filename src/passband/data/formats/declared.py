@@ -71,7 +71,7 @@ class Declared:
         for number, weight in enumerate(self.weights, 1):
             try:
                 weights.append(1.0 if weight is None else float(weight))
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 problem = f"the weight {weight!r} is not a number"
                 raise PassbandError(f"edge {number}: {problem}") from None
         sources, targets = np.array(ends, np.int64).reshape(-1, 2).T

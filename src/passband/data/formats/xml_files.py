@@ -32,7 +32,7 @@ class _Key(NamedTuple):
         """The value in the declared type, or else the text as it stands."""
         try:
             return None if text is None else _TYPES[self.type](text)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             return text
 
 

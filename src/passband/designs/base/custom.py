@@ -46,7 +46,7 @@ class Curve(Basis):
         with np.errstate(all="ignore"):
             try:
                 values = self.function(x.copy())
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 values = [self.function(frequency) for frequency in x]
         values = to_real(values, f"the values of {self.label}")
         if values.shape not in ((), x.shape):
@@ -105,7 +105,7 @@ class _Foreign:
     flipped: bool = False
 
     @property
-    def T(self) -> "_Foreign":
+    def T(self) -> _Foreign:
         return _Foreign(self.matrix.T, not self.flipped)
 
     def __matmul__(self, panel: Array) -> Array:

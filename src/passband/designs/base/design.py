@@ -23,7 +23,7 @@ class Operator(Protocol):
     """A square matrix that multiplies ``(nodes, lanes)`` panels."""
 
     @property
-    def T(self) -> "Operator": ...
+    def T(self) -> Operator: ...
 
     def __matmul__(self, panel: Array) -> Array: ...
 
@@ -36,7 +36,7 @@ class Draws:
     count: int = 1
 
     @classmethod
-    def fixed(cls, matrix: Operator) -> "Draws":
+    def fixed(cls, matrix: Operator) -> Draws:
         return cls(lambda _: matrix)
 
 
@@ -262,7 +262,7 @@ class Design:
     def layer(self, layers: LayerFactory) -> Any:
         return layers.convolution(self)
 
-    def trainable(self) -> tuple["Design", tuple[float, ...] | None]:
+    def trainable(self) -> tuple[Design, tuple[float, ...] | None]:
         """The design whose supports a layer weighs, and the coefficients to start from, if any."""
         return self, None
 

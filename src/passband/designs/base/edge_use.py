@@ -29,7 +29,7 @@ class EdgeUse:
     features: tuple[str, ...] = ()
 
     @classmethod
-    def choose(cls, graph: Graph, design: Design, given: Mapping[str, Any]) -> "EdgeUse":
+    def choose(cls, graph: Graph, design: Design, given: Mapping[str, Any]) -> EdgeUse:
         """What the given settings come to. Only direction must be asked for."""
         has_columns = design.uses_graph and bool(graph.listed.features)
         features = chosen_features(graph, given.get("edge_features", has_columns))
@@ -39,7 +39,7 @@ class EdgeUse:
         return cls(Relations.choose(graph, given.get("directed", False), types), features)
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "EdgeUse":
+    def of(cls, settings: Mapping[str, Any]) -> EdgeUse:
         """The reverse of ``settings``."""
         return cls(Relations.from_settings(settings), tuple(settings["edge_features"] or ()))
 

@@ -35,7 +35,7 @@ class EdgeFormula(NamedTuple):
     scales: Tensor | None = None
 
     @property
-    def T(self) -> "EdgeFormula":
+    def T(self) -> EdgeFormula:
         """The same messages on the transposed pattern. A ``row_mean`` has no such form."""
         return self._replace(
             at_column=self.at_row,

@@ -57,7 +57,7 @@ class Prepared:
             return build(*inputs)
         variants = [entry for entry in self._derived.copy() if entry[0] == key]
         for _, copies, value in reversed(variants):
-            if all(map(_is_equal, copies, inputs)):
+            if all(map(_is_equal, copies, inputs, strict=True)):
                 return value
         copies = lasting(lambda: [None if t is None else t.detach().clone() for t in inputs])
         value = lasting(lambda: build(*copies))
@@ -96,7 +96,7 @@ def prepare(
         own = [graph for graph in alike if graph.owner() is owner][:1]
         candidates = own + [graph for graph in alike if graph not in own][:_MOST_TRIED]
     for graph in candidates:
-        if graph.key == key and all(map(_has_indices, graph.copies, given)):
+        if graph.key == key and all(map(_has_indices, graph.copies, given, strict=True)):
             break
     else:
         graph = Prepared(key, *lasting(build))

@@ -78,7 +78,7 @@ def read_lambda_max(lambda_max: Any, x: Tensor) -> Tensor | None:
         return None
     try:
         return torch.as_tensor(lambda_max, dtype=x.dtype, device=x.device)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise PassbandError(
             f"lambda_max must be a number or a tensor, not {lambda_max!r}"
         ) from None

@@ -47,7 +47,7 @@ class Message(Formula):
         """The messages, in any shape."""
         raise NotImplementedError
 
-    def reshaped(self, shape: tuple[int, ...]) -> "Message | None":
+    def reshaped(self, shape: tuple[int, ...]) -> Message | None:
         return replace(self, shape=shape) if shape[:1] == self.shape[:1] else None
 
     def for_targets(self, rows: Tensor) -> Tensor:
@@ -108,7 +108,7 @@ class Affine(Message):
                 total = self.links.gather(real(nodes), at_target, total)
         return total
 
-    def folded(self) -> "Affine":
+    def folded(self) -> Affine:
         """The same messages, with the bias added to the nodes' rows where there are any."""
         side = "source" if self.source is not None else "target"
         nodes = getattr(self, side)
@@ -150,7 +150,7 @@ class Affine(Message):
         sums = (b if a is None else a if b is None else real(a) + real(b) for a, b in parts)
         return Affine(self.links, self.shape, self.dtype, *sums)
 
-    def _addend(self, other: Any) -> "Affine | None":
+    def _addend(self, other: Any) -> Affine | None:
         if type(other) is float or type(other) is int:
             other = torch.full((), other, dtype=self.dtype, device=current.device)
         if not isinstance(other, Tensor) or other.dtype is not self.dtype:
@@ -163,7 +163,7 @@ class Affine(Message):
         row = self.as_row(other)
         return None if row is None else Affine(self.links, self.shape, self.dtype, bias=row)
 
-    def linear(self, weight: Tensor, bias: Tensor | None) -> "Affine | None":
+    def linear(self, weight: Tensor, bias: Tensor | None) -> Affine | None:
         if len(self.shape) != 2 or not self._has_more_edges():
             return None
         out = self._each(
@@ -191,7 +191,7 @@ class Affine(Message):
             return pushed
         return Rectified(self.links, self.shape, self.dtype, self.folded(), slope)
 
-    def mapped(self, function: Callable[[Tensor], Tensor]) -> "Affine | None":
+    def mapped(self, function: Callable[[Tensor], Tensor]) -> Affine | None:
         side = self.side
         if side is None or not self._has_more_edges():
             return None
@@ -204,7 +204,7 @@ class Affine(Message):
 
     def _each(
         self, function: Callable[[Tensor], Tensor], shape: tuple[int, ...], edge: Tensor | None
-    ) -> "Affine":
+    ) -> Affine:
         """A linear function of the rows, applied to each part but the edges' own."""
         parts = self.source, self.target, self.projection, self.bias
         source, target, *rest = (None if part is None else function(real(part)) for part in parts)

@@ -131,7 +131,7 @@ class _Call:
         self.index = edges[self.target]
 
     @staticmethod
-    def of(layer: Any, trace: Any, methods: Any, edges: Any, given: Any) -> "_Call | None":
+    def of(layer: Any, trace: Any, methods: Any, edges: Any, given: Any) -> _Call | None:
         """None if the call is unusual or wrong. PyG then runs it, or says what is wrong."""
         if trace is None or not trace.can_defer():
             return None

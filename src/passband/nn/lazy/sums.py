@@ -43,9 +43,9 @@ reading = _Reading()
 
 
 class Sum(Formula):
-    previous: "tuple[Sum, Matrix] | None" = None
+    previous: tuple[Sum, Matrix] | None = None
     """The sum that this one was propagated from, if that was propagated too, and the matrix."""
-    holder: "weakref.ref[Tensor] | None" = None
+    holder: weakref.ref[Tensor] | None = None
     """The tensor that stands for this sum, if it has been propagated and not changed since."""
 
     def __init__(
@@ -76,7 +76,7 @@ class Sum(Formula):
             if term.matrix is not None:
                 yield term.matrix.values
 
-    def times(self, other: Any) -> "Sum | None":
+    def times(self, other: Any) -> Sum | None:
         factor = as_factor(other, self.dtype, 2)
         if factor is None:
             return None
@@ -101,7 +101,7 @@ class Sum(Formula):
             addend = addend.times(factor)
         return addend and self.plus_sum(addend)
 
-    def plus_sum(self, other: "Sum") -> "Sum | Tensor":
+    def plus_sum(self, other: Sum) -> Sum | Tensor:
         terms = list(self.terms)
         for new in other.terms:
             for place, old in enumerate(terms):
@@ -117,7 +117,7 @@ class Sum(Formula):
         cancels = reading.reader is None and any(term.cancels for term in terms)
         return total.compute() if cancels else total
 
-    def linear(self, weight: Tensor, bias: Tensor | None) -> "Sum | None":
+    def linear(self, weight: Tensor, bias: Tensor | None) -> Sum | None:
         # Adding several terms first leaves one dense product in place of several.
         if len(self.terms) != 1 or self.bias is not None or self.terms[0].weight is not None:
             return None

@@ -56,28 +56,28 @@ class Formula:
         """The tensors that ``compute`` will read. Anything else among them is ignored."""
         raise NotImplementedError
 
-    def times(self, other: Any) -> "Outcome":
+    def times(self, other: Any) -> Outcome:
         return None
 
-    def plus(self, other: Any, factor: float) -> "Outcome":
+    def plus(self, other: Any, factor: float) -> Outcome:
         """``self + factor · other``."""
         return None
 
-    def linear(self, weight: Tensor, bias: Tensor | None) -> "Outcome":
+    def linear(self, weight: Tensor, bias: Tensor | None) -> Outcome:
         """``self @ weight + bias``."""
         return None
 
-    def rectified(self, slope: float) -> "Outcome":
+    def rectified(self, slope: float) -> Outcome:
         return None
 
-    def mapped(self, function: Callable[[Tensor], Tensor]) -> "Outcome":
+    def mapped(self, function: Callable[[Tensor], Tensor]) -> Outcome:
         """A function of each number alone."""
         return None
 
-    def summed(self, axis: int) -> "Outcome":
+    def summed(self, axis: int) -> Outcome:
         return None
 
-    def reshaped(self, shape: tuple[int, ...]) -> "Formula | None":
+    def reshaped(self, shape: tuple[int, ...]) -> Formula | None:
         return None
 
 

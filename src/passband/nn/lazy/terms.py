@@ -33,7 +33,7 @@ class Term(NamedTuple):
             return False
         return any(type(factor) is float and factor < 0 for factor in self.factors)
 
-    def shares_matrix(self, other: "Term") -> bool:
+    def shares_matrix(self, other: Term) -> bool:
         return self.matrix is other.matrix or self.matrix is None or other.matrix is None
 
 

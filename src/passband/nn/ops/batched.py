@@ -82,7 +82,7 @@ def _loop(operator: Any, info: Any, axes: tuple[int | None, ...], *arguments: An
         [argument] * info.batch_size if axis is None else argument.unbind(axis)
         for argument, axis in zip(arguments, axes, strict=True)
     )
-    results = list(map(operator, *slices))
+    results = list(map(operator, *slices, strict=True))
     if isinstance(results[0], Tensor):
         return torch.stack(results), 0
     return tuple(map(torch.stack, zip(*results, strict=True))), 0

@@ -36,7 +36,7 @@ class CompressedRows(NamedTuple):
     """The owners of the memory that the fields point to."""
 
     @staticmethod
-    def of(matrix: Matrix) -> "CompressedRows":
+    def of(matrix: Matrix) -> CompressedRows:
         indptr, indices, order, values, diagonal = matrix.csr
         if len(order):
             values = values.take(order)

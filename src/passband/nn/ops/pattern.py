@@ -51,7 +51,7 @@ class Pattern:
         self._known: tuple[dict[str, Any], dict[str, Any]] = {}, {}
 
     @property
-    def T(self) -> "Pattern":
+    def T(self) -> Pattern:
         reverse = Pattern(self.targets, self.sources, self.shape[::-1])
         reverse._known = self._known[::-1]
         return reverse
@@ -61,7 +61,7 @@ class Pattern:
         return self.remember("rows", self._sort)
 
     @property
-    def identity(self) -> "Pattern":
+    def identity(self) -> Pattern:
         """One edge from each target to itself."""
 
         def build() -> Pattern:
@@ -96,12 +96,12 @@ class Matrix:
         self._known: tuple[dict[str, Any], dict[str, Any]] = {}, {}
 
     @property
-    def T(self) -> "Matrix":
+    def T(self) -> Matrix:
         reverse = type(self)(self.pattern.T, self.values, self.diagonal)
         reverse._known = self._known[::-1]
         return reverse
 
-    def with_diagonal(self, diagonal: Tensor) -> "Matrix":
+    def with_diagonal(self, diagonal: Tensor) -> Matrix:
         other = Matrix(self.pattern, self.values, diagonal)
         other._known = self._known
         return other
