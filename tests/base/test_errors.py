@@ -51,6 +51,8 @@ def test_a_pyg_that_cannot_be_imported_stops_the_command_in_one_line(tmp_path):
 def test_a_pyg_that_works_is_not_blamed_for_its_callers_mistake():
     with pytest.raises(TypeError), naming_the_extra("this"):
         pyg.GCNConv(2, 2, no_such_option=True)
+    # Making a layer rewrites its class, so the check must not make one of the base class.
+    assert pyg.MessagePassing.propagate.__module__ == pyg.MessagePassing.__module__
 
 
 def test_pyg_is_not_blamed_for_an_error_from_elsewhere(later_python):

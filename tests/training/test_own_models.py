@@ -66,6 +66,19 @@ def test_they_share_splits_table_and_folder(tmp_path, run):
         pb.load_run("run", models={"mine": Pooling}).model("mine")
 
 
+def test_annotations_may_name_what_only_type_checkers_import():
+    class Annotated(AsInPygsExamples):
+        def forward(self, x: Features, edge_index: Edges):  # noqa: F821
+            return super().forward(x, edge_index)
+
+    def make(inputs: Count, outputs: Count):  # noqa: F821
+        return pb.nn.accelerate(Annotated(inputs, outputs))
+
+    run = pb.train(tasks.communities(), make, **QUICK)
+    assert run.test_score["make"] > 0.8
+    assert "first" in " ".join(run.probe("make").layers)
+
+
 def test_a_module_trains_as_in_a_plain_loop():
     task = tasks.communities()
     run = pb.train(task, gcn, seeds=[3], epochs=5, scaling="none", select="loss")

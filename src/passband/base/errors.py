@@ -100,10 +100,10 @@ def _pyg_fault() -> str | None:
     """What PyG cannot do here. None if it works, and so an error from it is its caller's."""
     fault = f"cannot be imported with torch {sys.modules['torch'].__version__}"
     try:
-        from torch_geometric.nn import MessagePassing
+        from torch_geometric.nn import LGConv
 
         fault = f"cannot make a layer on Python {sys.version_info.major}.{sys.version_info.minor}"
-        MessagePassing()
+        LGConv()
     except Exception:
         return fault
     return None

@@ -8,6 +8,7 @@ imports this module for its help, so nothing here may import NumPy.
 import inspect
 import math
 import textwrap
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -111,6 +112,11 @@ def takes[Function: Callable[..., Any]](declaration: Any) -> Callable[[Function]
         return function
 
     return decorate
+
+
+def signature_of(function: Any) -> inspect.Signature:
+    """It also works where an annotation names something that only type checkers import."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 
 def extend_signature(function: Any, keywords: Iterable[tuple[str, Any, Any]]) -> None:

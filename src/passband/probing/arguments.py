@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.typing import SparseTensor
 
+from passband.base.settings import signature_of
 from passband.nn.inputs.features import is_sparse
 
 _MATRIX_NAMES = ("adj", "edge", "graph", "support", "laplacian")
@@ -39,7 +40,7 @@ class Arguments(NamedTuple):
 
 def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     with suppress(TypeError, ValueError):
-        return dict(inspect.signature(function).parameters)
+        return dict(signature_of(function).parameters)
     return {}
 
 

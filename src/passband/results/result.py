@@ -73,7 +73,8 @@ class Result(ABC):
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), allow_nan=False)
 
-    def plot(self, ax: Axes | None = None, title: str | None = None) -> Axes | Figure:
+    # The quotes let ``inspect.signature`` work without importing matplotlib.
+    def plot(self, ax: "Axes | None" = None, title: str | None = None) -> "Axes | Figure":  # noqa: UP037
         """Draw on ``ax`` and return it, or draw a new pyplot figure and return that."""
         return renderer().plot(self, ax, title)
 

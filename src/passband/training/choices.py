@@ -12,7 +12,7 @@ import torch
 
 from passband.base.errors import PassbandError
 from passband.base.seeding import own_randomness
-from passband.base.settings import declared, defaults
+from passband.base.settings import declared, defaults, signature_of
 from passband.base.typed_json import check_fields
 from passband.designs.base.design import Design
 from passband.designs.base.edge_use import EDGE_SETTINGS, EdgeUse
@@ -160,7 +160,7 @@ def function_name(make: Any) -> str:
 def _from_function(make: Make, schema: Schema, kind: LabelKind) -> ModelChoice:
     name = function_name(make)
     try:
-        inspect.signature(make).bind(1, 1)
+        signature_of(make).bind(1, 1)
     except TypeError:
         raise PassbandError(
             f"a model's function takes (inputs, outputs) and returns a torch module, and {name} "

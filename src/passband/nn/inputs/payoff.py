@@ -20,6 +20,9 @@ _INDICES = torch.int64, torch.int32
 
 def pays(layer: Any, arguments: Sequence[Any]) -> bool:
     """Whether a call with these arguments is faster on the kernels. It reads no entries."""
+    if torch.jit.is_tracing():  # type: ignore[attr-defined]
+        # The tracer warns when sizes are compared. The caller will find that it is being traced.
+        return True
     x, edges = _features_and_edges(arguments)
     if x is None:
         # The layer holds its features, as a table of embeddings does.

@@ -1,6 +1,5 @@
 """A user's own torch module, behind the call and the output of a ``Network``."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 
 from passband.base.errors import PassbandError
+from passband.base.settings import signature_of
 from passband.graph.relations import Relations
 from passband.nn.inputs.edges import read_edges
 from passband.nn.inputs.features import dense
@@ -50,7 +50,7 @@ class UserNetwork(torch.nn.Module):
             raise PassbandError(
                 f"a model's function must return a torch module, not {type(self.module).__name__}"
             )
-        self.takes = set(inspect.signature(self.module.forward).parameters)
+        self.takes = set(signature_of(self.module.forward).parameters)
 
     def forward(
         self,
