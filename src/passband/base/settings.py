@@ -115,7 +115,7 @@ def takes[Function: Callable[..., Any]](declaration: Any) -> Callable[[Function]
 
 
 def signature_of(function: Any) -> inspect.Signature:
-    """It also works where an annotation names something that only type checkers import."""
+    """A signature, even where an annotation names something that only type checkers import."""
     return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 

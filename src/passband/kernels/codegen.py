@@ -16,7 +16,7 @@ from passband.kernels.simd import call_masked, first_lanes, prefetch_line, shuff
 
 INTEGER = ir.IntType(64)
 
-type Operand = "Value | float"
+type Operand = Value | float
 
 
 class Value:

@@ -145,8 +145,11 @@ def _listed(lines: dict[str, str]) -> str:
     return "\n".join(f"  {name or 'the model'}: {line}" for name, line in lines.items())
 
 
-def _is_for_pyg(layer: Any, kind: type, arguments: Any, options: Any) -> bool:
-    """Whether PyG's code is the faster. Asked first, so that a small call loses next to nothing."""
+def _pyg_is_faster(layer: Any, kind: type, arguments: Any, options: Any) -> bool:
+    """Whether to run PyG's code for this call. If so, the reason is kept for ``describe``.
+
+    This is asked before any other work, so that a small call stays almost as fast as in PyG.
+    """
     tensors = tensors_among(arguments, options)
     if current.trace is not None or pays(layer, tensors):
         return False
@@ -161,6 +164,7 @@ def _is_for_pyg(layer: Any, kind: type, arguments: Any, options: Any) -> bool:
 
 
 def _gains_between(model: Any, arguments: Any, options: Any) -> bool:
+    """Whether to replace the dropout and linear modules between the layers in this call."""
     tensors = tensors_among(arguments, options)
     return all(tensor.is_cpu for tensor in tensors[:1]) and pays(model, tensors)
 
@@ -183,7 +187,7 @@ def _fast_class(kind: Any) -> Any:
     outside_graph = breaks_graph(forward)
 
     def as_layer(self: Any, *arguments: Any, **options: Any) -> Any:
-        if torch.compiler.is_compiling() or not _is_for_pyg(self, kind, arguments, options):
+        if torch.compiler.is_compiling() or not _pyg_is_faster(self, kind, arguments, options):
             return outside_graph(self, *arguments, **options)
         return kind.forward(self, *arguments, **options)
 

@@ -26,7 +26,7 @@ class DropIn(compat.NamedLikeParent, MessagePassing):
     """Set by ``accelerate``, whose layers give PyG's result even where that is inconsistent."""
 
     gains_on_small_graphs = True
-    """Whether PyG's layer does enough in each call, such as normalizing, to be slower on any."""
+    """Whether this beats PyG's layer even on a small graph, as where PyG normalizes each time."""
 
     _has_own_messages = False
 

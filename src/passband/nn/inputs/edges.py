@@ -45,14 +45,6 @@ def read_edges(
     return Edges(_read_list(edge_index, ends, shape, reverse), edge_weight, like.dtype)
 
 
-def read_graph(edge_index: Tensor, shape: tuple[int, int], reverse: bool) -> Prepared:
-    """The graph alone, on its own device."""
-    _check_form(edge_index, None, edge_index, shape, reverse)
-    if edge_index.layout is not torch.strided:
-        return _read_matrix(edge_index, shape)[0]
-    return _read_list(edge_index, edge_index, shape, reverse)
-
-
 def list_edges(
     edge_index: Any, edge_weight: Any, like: Tensor, shape: tuple[int, int], reverse: bool
 ) -> tuple[Tensor, Tensor | None]:

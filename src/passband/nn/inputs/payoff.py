@@ -1,4 +1,7 @@
-"""When a call is large enough for the kernels. A smaller one takes as long as its Python code."""
+"""When a call is large enough for the kernels to pay.
+
+A small call spends most of its time in Python, and PyG's layers run less Python than ours.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +24,7 @@ _INDICES = torch.int64, torch.int32
 def pays(layer: Any, arguments: Sequence[Any]) -> bool:
     """Whether a call with these arguments is faster on the kernels. It reads no entries."""
     if torch.jit.is_tracing():  # type: ignore[attr-defined]
-        # The tracer warns when sizes are compared. The caller will find that it is being traced.
+        # The tracer warns when sizes are compared. A later check sends traced calls to PyG's code.
         return True
     x, edges = _features_and_edges(arguments)
     if x is None:

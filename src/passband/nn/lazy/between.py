@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from passband.nn import compat
-from passband.nn.lazy.tensor import is_autocast, is_plain, suits_kernels
-from passband.nn.ops.dense import is_for_torch
+from passband.nn.lazy.tensor import is_plain, suits_kernels
+from passband.nn.ops.dense import is_autocast, is_for_torch
 from passband.nn.ops.masks import dropout_mask
 from passband.nn.ops.polynomial import Summand, total_of
 
@@ -33,7 +33,7 @@ def fits_linear(x: Any, weight: Any, bias: Any) -> bool:
         return False
     if weight.dtype is not x.dtype or weight.shape[0] != x.shape[1]:
         return False
-    if is_autocast():
+    if is_autocast(x):
         return False
     is_row = is_plain(bias) and bias.dtype is x.dtype and bias.shape == weight.shape[1:]
     return bias is None or is_row

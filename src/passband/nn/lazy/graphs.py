@@ -7,7 +7,7 @@ from torch import Tensor
 
 from passband.base.errors import PassbandError
 from passband.nn.inputs.cache import Prepared
-from passband.nn.inputs.edges import read_graph
+from passband.nn.inputs.edges import read_edges
 from passband.nn.ops.card import degrees
 from passband.nn.ops.pattern import Matrix, Pattern
 from passband.nn.ops.sparse import step
@@ -41,7 +41,7 @@ class Known:
         found = self.about(edges)
         if (shape, reverse) not in found:
             try:
-                found[shape, reverse] = read_graph(edges, shape, reverse)
+                found[shape, reverse] = read_edges(edges, None, edges, shape, reverse).graph
             except PassbandError:
                 return None
         return found[shape, reverse]

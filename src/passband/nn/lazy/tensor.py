@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from passband.nn import compat
+from passband.nn.ops.dense import is_autocast
 
 Factor = float | Tensor
 """A number. It is a tensor without axes only if it is learned, or on a card."""
@@ -111,7 +112,7 @@ def real(tensor: Any) -> Any:
     if compat.is_transforming():
         raise BypassError("it applies a transform of torch.func to a message or a sum")
     tracks = tensor.tracks_gradients
-    if tracks == torch.is_grad_enabled() and not is_autocast():
+    if tracks == torch.is_grad_enabled() and not is_autocast(tensor):
         result = _computed(tensor)
     else:
         precise = torch.autocast(current.device.type, enabled=False)
@@ -141,10 +142,6 @@ def is_plain(value: Any) -> bool:
     if type(value) not in _PLAIN or value.layout is not torch.strided:
         return False
     return value.is_cpu if current.device is CPU else value.device == current.device
-
-
-def is_autocast() -> bool:
-    return torch.is_autocast_enabled("cpu" if current.device is CPU else "cuda")
 
 
 def suits_kernels(value: Any) -> bool:
