@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.linalg import aslinearoperator
 
 import passband as pb
-from passband.analysis.windows import Windows
+from passband.graph.windows import Windows
 
 EVERY_KIND = ["mlp", "gcn", "gin", "mean", "gat:draws=6", "chebnet", "cayleynet", "bspline", np.cos]
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import passband as pb
-from passband.analysis.windows import Windows
+from passband.graph.windows import Windows
 
 P3, K3 = nx.path_graph(3), nx.complete_graph(3)
 K2_P3 = nx.disjoint_union(nx.complete_graph(2), P3)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from passband.advisor.filtered import Filtered
-from passband.advisor.ridge import Ridge
+from passband.analysis.ridge import Ridge
 from passband.base.arrays import Array
 from passband.graph import series
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from passband.analysis.windows import Windows
 from passband.base.arrays import Array
 from passband.base.memory import require_memory
 from passband.designs.base.design import Design
@@ -10,6 +9,7 @@ from passband.graph import series
 from passband.graph.graph import Graph
 from passband.graph.laplacians import NORMALIZED
 from passband.graph.matrices import NormalizedAdjacency
+from passband.graph.windows import Windows
 from passband.kernels.devices import on_device
 from passband.kernels.sparse import SparseMatrix
 

@@ -1,19 +1,18 @@
 """What the regressions see: a few columns for each node, and a sample of the labelled items."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
-from passband.base.memory import require_memory
-from passband.data.features import column_scales
+from passband.data.components import components
 from passband.data.splits import Problem
 
 # By the kind of item. With the constant column, these fill whole panels.
 _MOST_COLUMNS = {"node": 255, "graph": 31}
-_NODES_FOR_AXES = 20_000
+_NODES_FOR_SIZE = 20_000
 # The most items, the most numbers in one filtered copy of them, and the most nodes in them.
 _MOST_ITEMS, _MOST_NUMBERS, _MOST_NODES = 10_000, 2**21, 2**19
 _FEWEST_FITTED, _ENOUGH_FITTED = 3, 500
@@ -48,7 +47,7 @@ def make_sample(problem: Problem, random: np.random.Generator) -> Sample:
             f"there are too few labels for advice: {len(split.train)} {task.item}s train and "
             f"{len(split.validation)} validate"
         )
-    columns = _reduced(x, _MOST_COLUMNS[task.item], random)
+    columns = _with_constant(components(x, _MOST_COLUMNS[task.item], random).columns)
     most = min(_MOST_ITEMS, max(_MOST_NUMBERS // max(columns.shape[1], labels.kind.outputs), 1024))
     most = min(most, max(_MOST_NODES * len(task.names) // task.graph.num_nodes, 256))
     # Training items get at least two thirds of the sample, and validation items the rest.
@@ -60,28 +59,6 @@ def make_sample(problem: Problem, random: np.random.Generator) -> Sample:
     return Sample(columns, np.r_[train, validation], len(train), sp.issparse(x))
 
 
-def _reduced(x: Any, most: int, random: np.random.Generator) -> Array:
-    """A constant, then the features as training scales them, or else their principal components."""
-    nodes, width = x.shape
-    require_memory(8.0 * (nodes + 2 * width) * min(width, most), "the advice")
-    seen = x if nodes <= _NODES_FOR_AXES else x[np.sort(random.choice(nodes, _NODES_FOR_AXES))]
-    shift, scale = (each.astype(np.float32) for each in column_scales(x))
-    axes = np.diag(1 / scale) if width <= most else _axes(seen, shift, scale, most, random)
-    columns = np.empty((nodes, axes.shape[1] + 1), np.float32)
-    for rows in (slice(row, row + 2**16) for row in range(0, nodes, 2**16)):
-        columns[rows, 1:] = (x[rows] - shift if shift.any() else x[rows]) @ axes
-    columns[:, 0] = np.sqrt(np.square(columns[:_NODES_FOR_AXES, 1:]).mean()) or 1
-    return columns
-
-
-def _axes(x: Any, shift: Array, scale: Array, count: int, random: np.random.Generator) -> Array:
-    """Two rounds of subspace iteration. They apply to features that are shifted and unscaled."""
-    x = x * (1 / scale) if sp.issparse(x) else (x - shift) / scale
-    x = sp.csr_array(x) if sp.issparse(x) else x
-    axes = x.T @ random.standard_normal((x.shape[0], min(count, x.shape[0])), np.float32)
-    for is_last in (False, True):
-        powers, turn = np.linalg.eigh((axes.T @ axes).astype(np.float64))
-        axes = axes @ (turn / np.sqrt(np.maximum(powers, 1e-6 * powers[-1] + 1e-30))).astype("f")
-        found = x @ axes
-        axes = axes @ np.linalg.eigh(found.T @ found)[1][:, ::-1] if is_last else x.T @ found
-    return axes / scale[:, None]
+def _with_constant(columns: Array) -> Array:
+    size = np.sqrt(np.square(columns[:_NODES_FOR_SIZE]).mean()) or 1
+    return np.insert(columns, 0, size, axis=1)

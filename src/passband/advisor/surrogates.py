@@ -8,8 +8,8 @@ import numpy as np
 from passband.advisor.curves import TERMS, LearnedCurve
 from passband.advisor.filtered import BANDS, Filtered
 from passband.advisor.hops import Hops
-from passband.advisor.ridge import Ridge
 from passband.advisor.sample import Sample
+from passband.analysis.ridge import Ridge
 from passband.base.arrays import Array
 from passband.data.metrics import explained_by_item
 from passband.data.splits import Problem

@@ -7,7 +7,6 @@ import numpy as np
 from passband.analysis.exact import Exact
 from passband.analysis.request import Request, make_request
 from passband.analysis.sampling import own_moments
-from passband.analysis.windows import Windows
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.base.names import LaplacianName, MethodName
@@ -17,6 +16,7 @@ from passband.graph.graph import as_graph
 from passband.graph.labels import read_labels
 from passband.graph.lambda_max import upper_bound
 from passband.graph.series import chebyshev_steps
+from passband.graph.windows import Windows
 from passband.kernels.devices import on_device
 from passband.results.energy import EnergySpectrum
 

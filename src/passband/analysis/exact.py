@@ -9,13 +9,13 @@ import scipy.sparse as sp
 from passband.analysis.measures import Axis, Row
 from passband.analysis.request import Request
 from passband.analysis.slabs import Slabs
-from passband.analysis.windows import Windows, is_occupied
 from passband.base.arrays import Array
 from passband.base.memory import require_memory
 from passband.base.progress import Progress
 from passband.designs.base.design import Draws, Operator
 from passband.filters.filtering import eigenvalue_curves
 from passband.graph.spectrum import eigenbasis
+from passband.graph.windows import Windows, is_occupied
 from passband.kernels.threads import parallel_map
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from passband.analysis.measures import Axis
 from passband.analysis.request import Request
-from passband.analysis.windows import Windows, is_occupied
 from passband.base.arrays import Array
 from passband.designs.base.design import Design, Draws
 from passband.graph import series
 from passband.graph.lambda_max import axis_tolerance, lambda_max, upper_bound
+from passband.graph.windows import Windows, is_occupied
 from passband.kernels.devices import on_device
 
 # A curve is replaced by a series this close to it, relative to its peak, or by the longest allowed.

@@ -13,7 +13,6 @@ from passband.analysis.exact import Exact
 from passband.analysis.measures import Axis, Row
 from passband.analysis.request import Request, make_request
 from passband.analysis.sampling import FEWEST_VECTORS
-from passband.analysis.windows import DEFAULT_BANDS
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, check_between, check_count, naming_device_memory
 from passband.base.names import DirectionName, LaplacianName, MethodName
@@ -27,6 +26,7 @@ from passband.graph.fourier import eigenvectors
 from passband.graph.graph import Graph, as_graph
 from passband.graph.relations import Relations, direction_remark
 from passband.graph.spectrum import eigenbasis
+from passband.graph.windows import DEFAULT_BANDS
 from passband.results.profiles import FullProfile, Profile
 
 # Beyond this, a matrix over the distinct eigenvalues is too large to be a default.

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from passband.analysis.sampling import affordable_vectors, seconds_per_vector
-from passband.analysis.windows import DEFAULT_BANDS, MOST_BANDS
 from passband.base.errors import check_count
 from passband.base.memory import fits
 from passband.base.ranks import Ranks
@@ -16,6 +15,7 @@ from passband.filters.filtering import check_method
 from passband.graph.graph import Graph
 from passband.graph.laplacians import Laplacian, as_laplacian
 from passband.graph.spectrum import component_sizes, eigenbasis_bytes
+from passband.graph.windows import DEFAULT_BANDS, MOST_BANDS
 from passband.kernels.devices import check_device
 
 # Rough costs on two cores. Only their ratios to the estimator's matter.

@@ -40,16 +40,19 @@ def next_count(used: int, shortfall: float, most: int, multiple: int) -> int:
     return int(-(-wanted // multiple) * multiple)
 
 
+def sign_array(size: int, stream: list[int]) -> Array:
+    octets = np.frombuffer(np.random.default_rng(stream).bytes(-(-size // 8)), np.uint8)
+    signs = panels.zeros((len(octets), 8), np.float32)
+    _SIGNS_OF_BYTE.take(octets, axis=0, out=signs, mode="wrap")
+    return signs.ravel()[:size]
+
+
 def sign_panel(known: Array, lanes: int, stream: list[int]) -> Array:
     """A panel of random signs, less its part along the orthonormal columns of ``known``.
 
     Their share of a trace is added exactly, and so brings no noise.
     """
-    size = len(known) * lanes
-    octets = np.frombuffer(np.random.default_rng(stream).bytes(-(-size // 8)), np.uint8)
-    signs = panels.zeros((len(octets), 8), np.float32)
-    _SIGNS_OF_BYTE.take(octets, axis=0, out=signs, mode="wrap")
-    panel = signs.ravel()[:size].reshape(-1, lanes)
+    panel = sign_array(len(known) * lanes, stream).reshape(-1, lanes)
     directions = known.astype(np.float32)
     # Products this small stay on one BLAS thread; the others would go on spinning afterwards.
     stride = max(_SMALL_PRODUCT // (lanes * known.shape[1]), 1)

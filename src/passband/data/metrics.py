@@ -10,7 +10,11 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from passband.base.arrays import Array
+from passband.base.errors import unknown_name
 from passband.graph.labels import LabelKind
+
+# From this share of the largest class on, always naming it would look like skill.
+_UNBALANCED = 0.7
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class Metric:
     Attributes:
         score: NaN where it is not defined.
         variance: That of the score over samples of as many items.
+        influence: Each item's first-order effect on the score, times the number of items. The
+            spread of its difference between two models gives the error of their scores' difference.
         balances_classes: Whether each class counts equally, however small it is.
         ranks_items: Whether it compares different items' outputs with each other.
     """
@@ -27,11 +33,20 @@ class Metric:
     problem: str
     score: Callable[[Array, Array], float]
     variance: Callable[[Array, Array], float]
+    influence: Callable[[Array, Array], Array]
     balances_classes: bool = False
     ranks_items: bool = False
 
     def suits(self, kind: LabelKind) -> bool:
         return kind.problem == self.problem and (kind.outputs == 1 or not self.ranks_items)
+
+    def gain(self, after: Array, before: Array, y: Array) -> tuple[float, float]:
+        """How much higher some outputs score than others, and the standard error of that."""
+        gain = self.score(after, y) - self.score(before, y)
+        variance = np.var(self.influence(after, y) - self.influence(before, y), ddof=1) / len(y)
+        # A small sample in which two classifiers agree does not show that they always would.
+        unseen = len(y) ** -2.0 if self.problem == "classification" else 0.0
+        return gain, float(np.sqrt(variance + unseen))
 
 
 def accuracy(logits: Array, y: Array) -> float:
@@ -98,8 +113,45 @@ def _precision_variance(logits: Array, y: Array) -> float:
 
 
 def _r2_variance(predicted: Array, y: Array) -> float:
+    return float(_r2_influence(predicted, y).var(ddof=1) / len(y))
+
+
+def _accuracy_influence(logits: Array, y: Array) -> Array:
+    return (logits.argmax(axis=1) == y).astype(float)
+
+
+def _balanced_influence(logits: Array, y: Array) -> Array:
+    return _within_classes(_accuracy_influence(logits, y), y) / len(np.unique(y))
+
+
+def _auc_influence(logits: Array, y: Array) -> Array:
+    (first, second), placed = _by_class(logits, y), np.empty(len(y))
+    placed[y == 0], placed[y == 1] = 1 - _placements(first, second), _placements(second, first)
+    return _within_classes(placed, y)
+
+
+def _precision_influence(logits: Array, y: Array) -> Array:
+    """An item counts by its own precision, and in the precision of each one that it outranks."""
+    first, second = map(np.sort, _by_class(logits, y))
+    wrong, right = (len(own) - own.searchsorted(second) for own in (first, second))
+    precision = right / (right + wrong)
+    outranked = second.searchsorted(logits[:, 1] - logits[:, 0], "right")
+    raised, lowered = (
+        np.r_[0, np.cumsum(each / (right + wrong))][outranked] for each in (1, precision)
+    )
+    own = precision[outranked - 1] - precision.mean()
+    return (np.where(y == 1, own + raised, 0) - lowered) * len(y) / len(second)
+
+
+def _r2_influence(predicted: Array, y: Array) -> Array:
     errors, totals = (np.square(y - guess, dtype=float) for guess in (predicted, y.mean(axis=0)))
-    return float(explained_by_item(errors, totals).mean(axis=1).var(ddof=1) / len(y))
+    return explained_by_item(errors, totals).mean(axis=1)
+
+
+def _within_classes(values: Array, y: Array) -> Array:
+    """The influences on a sum of the classes' means."""
+    _, member, counts = np.unique(y, return_inverse=True, return_counts=True)
+    return (values - (np.bincount(member, values) / counts)[member]) * len(y) / counts[member]
 
 
 def _variance_of_mean(shares: Array, extra: float) -> float:
@@ -128,19 +180,46 @@ def _placements(scores: Array, others: Array) -> Array:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("accuracy", "classification", accuracy, _accuracy_variance),
-        Metric("balanced_accuracy", "classification", balanced_accuracy, _balanced_variance, True),
+        Metric("accuracy", "classification", accuracy, _accuracy_variance, _accuracy_influence),
+        Metric(
+            "balanced_accuracy",
+            "classification",
+            balanced_accuracy,
+            _balanced_variance,
+            _balanced_influence,
+            True,
+        ),
         Metric(
             "average_precision",
             "classification",
             average_precision,
             _precision_variance,
+            _precision_influence,
             ranks_items=True,
         ),
-        Metric("roc_auc", "classification", roc_auc, _auc_variance, True, ranks_items=True),
-        Metric("r2", "regression", r2, _r2_variance),
+        Metric(
+            "roc_auc",
+            "classification",
+            roc_auc,
+            _auc_variance,
+            _auc_influence,
+            True,
+            ranks_items=True,
+        ),
+        Metric("r2", "regression", r2, _r2_variance, _r2_influence),
     )
 }
+
+
+def choose_metric(name: str, kind: LabelKind, y: Array) -> Metric:
+    """The one of this name, or what "auto" comes to for these labels."""
+    suited = [each.name for each in METRICS.values() if each.suits(kind)]
+    if name == "auto":
+        is_unbalanced = np.bincount(kind.groups(y)).max() >= _UNBALANCED * len(y)
+        name = suited[-1 if is_unbalanced else 0]
+    if name not in suited:
+        raise unknown_name("metric for these labels", name, suited)
+    return METRICS[name]
 
 
 def mean_and_interval(

@@ -8,14 +8,12 @@ import numpy as np
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, unknown_name
 from passband.base.names import SplitName
-from passband.data.metrics import METRICS, Metric
+from passband.data.metrics import Metric, choose_metric
 from passband.data.periods import Period, follows_time, period_of, split_by_time
 from passband.data.task import Task
 from passband.graph.labels import Labels, read_labels
 
 MOST_SEED = 2**63 - 1
-# From this share of the largest class on, always naming it would look like skill.
-_UNBALANCED = 0.7
 
 
 class Split(NamedTuple):
@@ -89,15 +87,8 @@ def pose(task: Task, rule: str, metric: str, seeds: Collection[int]) -> dict[int
     if not len(visible):
         raise PassbandError(f"no training {task.item} has a label")
     labels.kind.check_learnable(visible, task.item, task.regression is not None)
-    suited = [name for name, each in METRICS.items() if each.suits(labels.kind)]
-    if metric == "auto":
-        is_unbalanced = np.bincount(labels.kind.groups(visible)).max() >= _UNBALANCED * len(visible)
-        metric = suited[-1 if is_unbalanced else 0]
-    if metric not in suited:
-        raise unknown_name("metric for these labels", metric, suited)
-    found = {
-        s: Problem(task, labels, METRICS[metric], _split(task, labels, rule, s)) for s in seeds
-    }
+    chosen = choose_metric(metric, labels.kind, visible)
+    found = {s: Problem(task, labels, chosen, _split(task, labels, rule, s)) for s in seeds}
     if rule == "time" or (rule == "given" and task.is_timed):
         return {seed: problem.in_periods() for seed, problem in found.items()}
     return found

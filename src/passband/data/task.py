@@ -16,11 +16,11 @@ from passband.data.levels import GRAPHS, NODES, Level
 from passband.data.origin import Origin
 from passband.graph.columns import Columns
 from passband.graph.graph import Graph, as_graph
+from passband.graph.hetero import MASKS
 from passband.graph.labels import from_objects, read_labels
 from passband.graph.times import as_times
 
 PARTS = ("train", "validation", "test")
-_PYG_MASKS = ("train_mask", "val_mask", "test_mask")
 
 
 class Task:
@@ -114,7 +114,7 @@ class Task:
             if stored and self.level is NODES:
                 given = [stored.get(part) for part in PARTS]
             elif hasattr(data, "to_dict"):
-                given = [getattr(data, key, None) for key in _PYG_MASKS]
+                given = [getattr(data, key, None) for key in MASKS.values()]
         self.masks = self._masks(given)
         """None, or ``(splits, 3, items)``: who is in training, validation and test."""
 
@@ -165,7 +165,8 @@ class Task:
     def _masks(self, given: list[Any]) -> Array | None:
         if all(mask is None for mask in given):
             return None
-        each = [self._mask(part, mask) for part, mask in zip(PARTS, given, strict=True)]
+        pairs = zip(PARTS, given, strict=True)
+        each = [read_mask(mask, part, len(self.names), self.item) for part, mask in pairs]
         if len({len(mask) for mask in each} - {1}) > 1:
             raise PassbandError("the masks hold different numbers of splits")
         masks = np.stack(np.broadcast_arrays(*each), 1)
@@ -177,20 +178,21 @@ class Task:
             raise PassbandError(f"the splits overlap: {self.name_of(item)} is in {both}{where}")
         return masks
 
-    def _mask(self, part: str, given: Any) -> Array:
-        count = len(self.names)
-        mask = np.zeros(count, bool) if given is None else to_real(given, f"the {part} mask")
-        if count in mask.shape and mask.ndim <= 2 and np.isin(mask, (0, 1)).all():
-            return np.atleast_2d(mask.T if len(mask) == count else mask).astype(bool)
-        is_index = mask.ndim == 1 and (mask.dtype.kind in "iu" or not len(mask))
-        if not (is_index and ((mask >= 0) & (mask < count)).all()):
-            raise PassbandError(
-                f"the {part} split must be a mask of the {count} {self.item}s, or their positions"
-            )
-        return np.isin(np.arange(count), mask)[None]
-
     def __repr__(self) -> str:
         return f"<Task: {': '.join(filter(None, [self.name, self.graph.describe()]))}>"
+
+
+def read_mask(given: Any, part: str, count: int, item: str) -> Array:
+    """Flags or positions as a mask with a row for each split."""
+    mask = np.zeros(count, bool) if given is None else to_real(given, f"the {part} mask")
+    if count in mask.shape and mask.ndim <= 2 and np.isin(mask, (0, 1)).all():
+        return np.atleast_2d(mask.T if len(mask) == count else mask).astype(bool)
+    is_index = mask.ndim == 1 and (mask.dtype.kind in "iu" or not len(mask))
+    if not (is_index and ((mask >= 0) & (mask < count)).all()):
+        raise PassbandError(
+            f"the {part} split must be a mask of the {count} {item}s, or their positions"
+        )
+    return np.isin(np.arange(count), mask)[None]
 
 
 def _table_and_labels(

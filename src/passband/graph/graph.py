@@ -144,6 +144,13 @@ class Graph:
         return bool(listing.unequal or (listing.one_way and not is_mere_order))
 
     @property
+    def has_one_way_edges(self) -> bool:
+        """Whether a model that follows the listed edges would treat their two ends differently."""
+        return self._declared_directed is not False and bool(
+            self._listing.one_way or self._listing.unequal
+        )
+
+    @property
     def has_repeats(self) -> bool:
         """Whether some edge is listed more than once in one direction."""
         return self._listing.repeats > 0

@@ -13,7 +13,7 @@ from passband.graph.attributes import concatenated, copied_attributes
 from passband.graph.categories import Categories, NodeKinds
 from passband.graph.edges import EdgeList
 
-_MASKS = {"train": "train_mask", "validation": "val_mask", "test": "test_mask"}
+MASKS = {"train": "train_mask", "validation": "val_mask", "test": "test_mask"}
 
 
 def from_hetero_data(data: Any) -> EdgeList:
@@ -44,7 +44,7 @@ def from_hetero_data(data: Any) -> EdgeList:
     y = to_array(own.y)
     masks = {
         part: _placed(to_array(own[key]), rows, len(codes), False)
-        for part, key in _MASKS.items()
+        for part, key in MASKS.items()
         if key in own
     }
     y = y.astype(np.int64) if y.dtype.kind in "ub" else y

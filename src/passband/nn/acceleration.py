@@ -1,6 +1,8 @@
 """Making the PyG layers of an existing model fast, and making them plain again."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, update_wrapper
 from types import FunctionType
 from typing import Any
@@ -69,6 +71,24 @@ def restore[AnyModule: torch.nn.Module](model: AnyModule) -> AnyModule:
             f"these were built from passband.nn, and still need it:\n{lines}", stacklevel=2
         )
     return model
+
+
+@contextmanager
+def accelerated_layers(model: torch.nn.Module) -> Iterator[None]:
+    """The model's plain PyG layers are accelerated within the block, and plain again after it."""
+    plain = {
+        layer: type(layer)
+        for _, layer in _layers(model)
+        if not (isinstance(layer, Accelerated | DropIn) or _obstacle(layer))
+    }
+    try:
+        for layer, kind in plain.items():
+            layer.__class__ = _fast_class(kind)
+        yield
+    finally:
+        for layer, kind in plain.items():
+            layer.__class__ = kind
+            records.pop(layer, None)
 
 
 def left_alone(model: torch.nn.Module) -> dict[str, str]:

@@ -49,7 +49,7 @@ def apply_series(series: Series, x: Tensor, weights: Tensor, bias: Tensor | None
         if is_sparse(x) or supports * outputs <= inputs:
             # All the weights in one pass over x, which is the widest thing here.
             sources = project(x, weights.transpose(0, 1).flatten(1)).unflatten(-1, (supports, -1))
-            return clenshaw(matrix, steps, _source_adder(sources, mixing), bias)
+            return sum_of_supports(series, sources, bias)
         is_narrow = supports * inputs <= outputs and x.numel() * len(steps) <= _MOST_HELD
         if is_narrow and mixing is not None and len(steps) > 2 * supports:
             # Many terms become a few supports before anything is as wide as the output.
@@ -59,6 +59,11 @@ def apply_series(series: Series, x: Tensor, weights: Tensor, bias: Tensor | None
     if mixing is not None:
         weights = mix(mixing.T, weights.flatten(1)).view(-1, *weights.shape[1:])
     return polynomial(matrix, steps, x, weights, bias)
+
+
+def sum_of_supports(series: Series, sources: Tensor, bias: Tensor | None) -> Tensor:
+    """``Σ_s C_s sources[:, s] + bias``."""
+    return clenshaw(series.matrix, series.steps, _source_adder(sources, series.mixing), bias)
 
 
 def _source_adder(sources: Tensor, mixing: Tensor | None) -> Callable[[int, Tensor | None], Tensor]:

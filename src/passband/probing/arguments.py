@@ -13,6 +13,7 @@ from passband.base.settings import signature_of
 from passband.nn.inputs.features import is_sparse
 
 _MATRIX_NAMES = ("adj", "edge", "graph", "support", "laplacian")
+_NOT_FEATURES = ("edge", "batch", "mask", "pos", "normal", "y", "label", "target")
 
 
 class Arguments(NamedTuple):
@@ -81,6 +82,20 @@ def features_key(named: dict[str, Any], graph: str | None) -> str | None:
         if key != graph and tensors_in([value]) and not key.startswith(("edge_", "batch", "mask"))
     ]
     return "x" if "x" in keys else next(iter(keys), None)
+
+
+def node_inputs(named: dict[str, Any], key: str, graph: str | None) -> list[Tensor]:
+    """The features under this key, and any further ones on the same nodes, such as ``x_0``."""
+    x, *others = found = tensors_in([named[key]])
+    if x.ndim != 2 or not is_float(x):
+        return found
+    for name, value in named.items():
+        if name in (key, graph) or name.startswith(_NOT_FEATURES) or not is_float(value):
+            continue
+        is_named = name.startswith("x") and value.ndim == 2 and len(value) == len(x)
+        if is_named or (value.shape == x.shape and not is_square(value)):
+            others.append(value)
+    return [x, *others]
 
 
 def tensors_in(values: Iterable[Any]) -> list[Tensor]:

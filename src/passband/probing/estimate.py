@@ -2,9 +2,15 @@
 
 For random signs z on the output, the energy of ``Jᵀz`` in a band has the mean ``tr(k JᵀJ)``. Rounds
 of such backward passes are added, route by route, until the errors are small enough.
+
+Each gradient is split in two. Its part along the few lone eigenvectors is cheap to measure and
+needs many passes. The rest is sketched and filtered, which is costly and needs few.
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +19,7 @@ from torch import Tensor
 from passband.analysis import sampling
 from passband.analysis.density import Density
 from passband.analysis.energy import band_energies
+from passband.analysis.lone import lone_eigenvectors
 from passband.analysis.measures import Row
 from passband.analysis.ratios import THICKNESSES, shortfall
 from passband.analysis.request import Request
@@ -32,9 +39,28 @@ _DEFAULT_BUDGET = 128
 _FEW_ENTRIES = 16
 # Bounds on nodes times columns: for one pass's sketch, and for all sketches held at once.
 _SKETCH_SIZE = 2**17
-_WAITING_SIZE = 2**23
+_WAITING_SIZE = 2**24
+_WIDEST = 16
+# A narrow sketch is given up if its errors are this many times too large.
+_WORTH_WIDENING = 1.5
 # Rounding in float32 can put this share of a signal's total energy into any band.
 _ROUNDING = 3e-8
+
+
+@dataclass
+class _Samples:
+    """One route's band energies, from each pass."""
+
+    width: int
+    """Of its sketch."""
+    filtered: list[Array] = field(default_factory=list)
+    lone: list[Array] = field(default_factory=list)
+
+
+class _Counts(NamedTuple):
+    passes: int
+    filtered: int
+    """How many of those passes are also filtered."""
 
 
 class GainEstimate:
@@ -42,6 +68,7 @@ class GainEstimate:
 
     Attributes:
         gains, errors: For each route, the gain in each band and its standard error.
+        density: The one that was given, made more precise where that was cheap.
         passes: The most samples that any route took.
         misses: For each route that missed the tolerance, the error that it reached.
     """
@@ -58,76 +85,112 @@ class GainEstimate:
         progress: Progress,
     ) -> None:
         self._probed, self._surveyed, self._request = probed, surveyed, request
-        self._density, self._is_random, self._progress = density, is_random, progress
+        self._is_random, self._progress = is_random, progress
         self._random = torch.Generator().manual_seed(request.seed)
-        nodes = request.graph.num_nodes
-        self._width = 2 ** int(np.clip(math.log2(_SKETCH_SIZE / nodes), 1, 4))
-        self._samples: dict[Route, list[Array]] = {route: [] for route in routes}
+        self._goal = tolerance or DEFAULT_TOLERANCE
+        self._most = sampling.MOST_VECTORS if tolerance else _DEFAULT_BUDGET
+        width = 2 ** int(np.clip(math.log2(_SKETCH_SIZE / request.graph.num_nodes), 1, 4))
+        is_large = width < _WIDEST and len(surveyed) == 1
+        self._lone = lone_eigenvectors(request, density) if is_large else None
+        self.density = self._lone.refined(request, density) if self._lone else density
+        self._samples = {route: _Samples(width) for route in routes}
         self._runs = 0
         self.gains: dict[Route, Array] = {}
         self.errors: dict[Route, Array] = {}
         self.misses: dict[Route, float] = {}
 
-        goal = tolerance or DEFAULT_TOLERANCE
-        most = sampling.MOST_VECTORS if tolerance else _DEFAULT_BUDGET
-        wanted = dict.fromkeys(routes, _FIRST_ROUND)
-        while short := {r: n - len(self._samples[r]) for r, n in wanted.items()}:
-            # A random model needs a run for each sample, so that the errors include its draws.
-            fitting = (
-                1 if is_random else max(_WAITING_SIZE // (nodes * self._width * len(short)), 1)
-            )
-            self._add_samples({route: min(count, fitting) for route, count in short.items()})
-            for route in short:
-                if (used := len(self._samples[route])) == wanted[route]:
-                    excess = self._summarize(route, goal)
-                    wanted[route] = sampling.next_count(used, excess, most, 4)
-                    if wanted[route] == used:
+        wanted = dict.fromkeys(routes, _Counts(_FIRST_ROUND, _FIRST_ROUND))
+        while wanted:
+            self._add_samples({route: self._next_run(route, wanted) for route in wanted})
+            for route, counts in list(wanted.items()):
+                if self._counts(route) == counts:
+                    wanted[route] = self._judge(route)
+                    if wanted[route] == self._counts(route):
                         del wanted[route]
-                        self.misses |= {route: excess * goal} if excess > 1 else {}
-        self.passes = max(map(len, self._samples.values()))
+        self.passes = max(len(samples.lone) for samples in self._samples.values())
 
-    def _add_samples(self, counts: dict[Route, int]) -> None:
+    def _counts(self, route: Route) -> _Counts:
+        return _Counts(len(self._samples[route].lone), len(self._samples[route].filtered))
+
+    def _next_run(self, route: Route, wanted: dict[Route, _Counts]) -> _Counts:
+        """How many of the missing samples the next run of the model takes."""
+        passes, filtered = np.subtract(wanted[route], self._counts(route)).tolist()
+        size = self._request.graph.num_nodes * self._samples[route].width * len(wanted)
+        # A random model needs a run for each sample, so that the errors include its draws.
+        fitting = 1 if self._is_random else max(_WAITING_SIZE // size, 1)
+        passes = min(passes, fitting) if filtered or self._is_random else passes
+        return _Counts(max(passes, min(filtered, fitting)), min(filtered, fitting))
+
+    def _judge(self, route: Route) -> _Counts:
+        """Store the route's gain. Returns how many samples it should have after the next round."""
+        samples, used = self._samples[route], self._counts(route)
+        excess, of_filtered = self._summarize(route)
+        if of_filtered > _WORTH_WIDENING and samples.width < _WIDEST:
+            # Much of the noise may be the narrow sketch's, and a pass costs more than a wide one.
+            samples.width, samples.filtered = _WIDEST, []
+            return _Counts(used.passes + _FIRST_ROUND, _FIRST_ROUND)
+        passes = sampling.next_count(used.passes, excess, self._most, 4)
+        filtered = sampling.next_count(used.filtered, of_filtered, self._most, 4)
+        if passes == used.passes and excess > 1:
+            self.misses[route] = excess * self._goal
+        more = passes - used.passes
+        return _Counts(
+            passes, used.filtered + (min(filtered - used.filtered, more) if self._lone else more)
+        )
+
+    def _add_samples(self, counts: dict[Route, _Counts]) -> None:
         self._runs += 1
         self._progress.stage(f"Backward passes, round {self._runs}", len(self._surveyed))
         by_call = []
         for call, survey in self._surveyed:
             by_call.append(self._gradients(call, survey, counts))
             self._progress.advance()
-        for route, count in counts.items():
-            parts = [found.pop(route) for found in by_call]
-            columns = parts[0] if len(parts) == 1 else _stacked(parts)
-            self._samples[route] += list(
-                self._energies(columns.flatten(1))
-                .reshape(count, -1, len(self._density.axis.density))
-                .sum(1)
+        bands = len(self.density.axis.density)
+        for route, (passes, filtered) in counts.items():
+            parts, lone = zip(*(found.pop(route) for found in by_call), strict=True)
+            samples = self._samples[route]
+            samples.lone += list(
+                lone[0] @ self._lone.windows if self._lone else np.zeros((passes, bands))
             )
+            if filtered:
+                columns = parts[0] if len(parts) == 1 else _stacked(parts)
+                energies = self._energies(columns.flatten(1))
+                samples.filtered += list(energies.reshape(filtered, -1, bands).sum(1))
 
     def _gradients(
-        self, call: ModelCall, survey: Survey, counts: dict[Route, int]
-    ) -> dict[Route, Tensor]:
-        """Each route's sketched gradients, as ``(nodes, samples, columns)``."""
-        found: dict[Route, Tensor] = {}
+        self, call: ModelCall, survey: Survey, counts: dict[Route, _Counts]
+    ) -> dict[Route, tuple[Tensor, Array]]:
+        """Each route's sketches, ``(nodes, samples, columns)``, and its lone vectors' energies."""
+        found: dict[Route, tuple[Tensor, Array]] = {}
         with tapped(self._probed, call, survey, self._runs) as run:
             for passes in by_output(run, list(counts), call.nodes):
                 found |= self._sketched(passes, counts)
         return found
 
-    def _sketched(self, passes: Passes, counts: dict[Route, int]) -> dict[Route, Tensor]:
+    def _sketched(
+        self, passes: Passes, counts: dict[Route, _Counts]
+    ) -> dict[Route, tuple[Tensor, Array]]:
         # One tensor holds all of a route's results, since many small ones would fragment the heap.
         found: dict[Route, Tensor] = {}
         sketches: dict[Route, Sketch] = {}
-        for sample in range(max(counts[route] for route in passes.routes)):
+        vectors = self._lone.vectors if self._lone else np.empty((0, 0))
+        lone = {route: np.zeros((counts[route].passes, len(vectors))) for route in passes.routes}
+        for sample in range(max(counts[route].passes for route in passes.routes)):
             cotangents = self._cotangents(passes.output)
             for index, cotangent in enumerate(cotangents):
                 for route, gradient in zip(passes.routes, passes(cotangent), strict=True):
+                    count, width = counts[route], self._samples[route].width
                     if route not in found:
-                        sketches[route] = Sketch(gradient, self._width, self._random)
-                        each = len(cotangents), min(gradient.shape[1], self._width)
-                        shape = len(gradient), counts[route], *each
+                        sketches[route] = Sketch(gradient, width, self._random)
+                        each = len(cotangents), min(gradient.shape[1], width)
+                        shape = len(gradient), count.filtered, *each
                         found[route] = torch.empty(shape, dtype=gradient.dtype)
-                    if sample < counts[route]:
+                    if sample < count.filtered:
                         found[route][:, sample, index] = sketches[route](gradient)
-        return {route: columns.flatten(2) for route, columns in found.items()}
+                    if sample < count.passes and self._lone:
+                        along = torch.from_numpy(vectors).to(gradient) @ gradient
+                        lone[route][sample] += along.double().square().sum(1).cpu().numpy()
+        return {route: (columns.flatten(2), lone[route]) for route, columns in found.items()}
 
     def _cotangents(self, output: Tensor) -> list[Tensor]:
         """The vectors z of one sample. On average their outer products sum to the identity."""
@@ -136,32 +199,49 @@ class GainEstimate:
         return [signs(output.shape, self._random)]
 
     def _energies(self, columns: Tensor) -> Array:
+        """Of each column in each band, less what lies along the lone eigenvectors."""
         unit = float(max(columns.max(), -columns.min()))
         if not math.isfinite(unit):
-            return np.full((columns.shape[1], len(self._density.axis.density)), np.nan)
+            return np.full((columns.shape[1], len(self.density.axis.density)), np.nan)
         scaled = columns.div_(unit or 1).float().numpy()
+        if self._lone:
+            return self._lone.other_energies(self._request, scaled) * unit**2
         return band_energies(self._request, scaled)[1] * unit**2
 
-    def _summarize(self, route: Route, goal: float) -> float:
-        """Store the gain and its error. Returns how many times too large that error is."""
-        samples, axis = np.array(self._samples[route]), self._density.axis
+    def _summarize(self, route: Route) -> tuple[float, float]:
+        """Store the gain and its error.
+
+        Returns how many times too large that error is, and the filtered samples' part of it.
+        """
+        axis = self.density.axis
+        filtered, lone = (
+            np.array(self._samples[route].filtered),
+            np.array(self._samples[route].lone),
+        )
         density = np.where(axis.occupied, axis.density, 1)
-        power = samples.mean(axis=0) / density
-        error = sampling.standard_error(samples[None]) / density
-        error = np.hypot(error, power * self._density.stderr / density)
-        error += _ROUNDING * samples.mean(axis=0).sum() / density
-        gain, gain_error = sampling.root_with_error(power, error)
+        energy = filtered.mean(axis=0) + lone.mean(axis=0)
+        power = energy / density
+        own, of_lone = (sampling.standard_error(each[None]) for each in (filtered, lone))
+        own = np.hypot(own, power * self.density.stderr)
+        excesses = []
+        for error in (own, np.hypot(own, of_lone)):
+            error = (error + _ROUNDING * energy.sum()) / density
+            gain, gain_error = sampling.root_with_error(power, error)
+            excesses.append(0.0 if np.isnan(energy).any() else self._excess(gain, gain_error))
         self.gains[route], self.errors[route] = gain, gain_error
-        if np.isnan(samples).any():
-            return 0.0
+        return excesses[1], excesses[0]
+
+    def _excess(self, gain: Array, error: Array) -> float:
         # The peak leaves out bands with few eigenvalues, whose gain may be far above the rest. Such
         # a band's error is judged against its own gain.
-        peak = gain[axis.occupied & (density >= min(THICKNESSES[0], density.max()))].max(initial=0)
-        judged = gain_error * np.divide(peak, gain, out=np.ones_like(gain), where=gain > peak)
-        return shortfall(Row(gain, gain, judged, judged, gain), axis, goal)
+        axis = self.density.axis
+        is_thick = axis.occupied & (axis.density >= min(THICKNESSES[0], axis.density.max()))
+        peak = gain[is_thick].max(initial=0)
+        judged = error * np.divide(peak, gain, out=np.ones_like(gain), where=gain > peak)
+        return shortfall(Row(gain, gain, judged, judged, gain), axis, self._goal)
 
 
-def _stacked(parts: list[Tensor]) -> Tensor:
+def _stacked(parts: Sequence[Tensor]) -> Tensor:
     """The calls' rows, one below the other. A dense batch's padding can change its width."""
     width = max(part.shape[2] for part in parts)
     return torch.cat([torch.nn.functional.pad(p, (0, width - p.shape[2])) for p in parts])

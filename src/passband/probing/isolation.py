@@ -6,18 +6,19 @@ the original modules run, with their tensors and containers swapped for copies u
 
 import copy
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 from torch_geometric.nn import MessagePassing
 
 from passband.base.seeding import own_randomness
 from passband.nn import compat
+from passband.probing.arguments import tensors_in
 
 
 def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
@@ -34,10 +35,11 @@ def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
         new = value.detach().to(device, copy=True)
         if type(value) is torch.nn.Parameter:
             new = torch.nn.Parameter(new, requires_grad=False)
-    elif isinstance(value, Data):
+    elif isinstance(value, Data | HeteroData):
         new = copy.copy(value)
-        for key, item in value.items():
-            new[key] = copied(item, memo, device)
+        for store in new.stores:
+            for key, item in store.items():
+                store[key] = copied(item, memo, device)
     elif isinstance(value, dict | list | set):
         new = memo[id(value)] = copy.copy(value)
         if value and not isinstance(value, set):
@@ -55,15 +57,31 @@ def copied(value: Any, memo: dict[int, Any], device: str | None = None) -> Any:
     return new
 
 
+def with_tensors(value: Any, new: dict[int, Tensor]) -> Any:
+    """A tensor or a container of tensors, with new ones in place of those that have these ids."""
+    memo = {id(tensor): tensor for tensor in tensors_in([value])}
+    return copied(value, memo | new)
+
+
 @contextmanager
-def isolated(model: torch.nn.Module, seed: int, device: str | None = None) -> Iterator[None]:
-    """Within the block the model is in eval mode, frozen, uncompiled, uncached and seeded."""
+def isolated(
+    model: torch.nn.Module,
+    seed: int,
+    device: str | None = None,
+    substitutes: Callable[[], dict[int, Any]] = dict,
+) -> Iterator[dict[int, Any]]:
+    """Within the block the model is in eval mode, frozen, uncompiled, uncached and seeded.
+
+    ``substitutes`` gives tensors to use in place of some of the model's, by their ids. The block
+    gets those, to use for the model's arguments too.
+    """
     with ExitStack() as stack:
         stack.enter_context(own_randomness(seed))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
         stack.enter_context(compat.without_compiling())
-        memo: dict[int, Any] = {}
+        chosen = substitutes()
+        memo = dict(chosen)
         for module in model.modules():
             state = vars(module)
             stack.callback(_restore, module, dict(state), module.training)
@@ -74,7 +92,7 @@ def isolated(model: torch.nn.Module, seed: int, device: str | None = None) -> It
                 compat.forget_cached(module)
                 state["cached"] = False
         model.eval()
-        yield
+        yield chosen
 
 
 def _restore(module: torch.nn.Module, state: dict[str, Any], training: bool) -> None:

@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,17 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch_geometric.data import Data, HeteroData
+from torch_geometric.nn import MessagePassing
 
-from passband.base.arrays import Array, to_array
+from passband.base.arrays import to_array
 from passband.base.errors import PassbandError
 from passband.graph.convert import from_edge_index, from_matrix, to_edge_list, union
 from passband.graph.edges import EdgeList, WeightError, check_weights
+from passband.graph.hetero import MASKS
 from passband.nn import compat
+from passband.nn.bruna import FreeSpectralConv
 from passband.nn.inputs.features import widened
+from passband.nn.spectral import SpectralConv
 from passband.probing.arguments import (
     Arguments,
     features_key,
@@ -25,12 +30,23 @@ from passband.probing.arguments import (
     is_edge_index,
     is_float,
     is_square,
+    main_output,
+    node_inputs,
     parameters,
     tensors_in,
 )
+from passband.probing.hetero import Kinds, is_relations, read_hetero
 from passband.probing.isolation import copied
+from passband.probing.packing import Packing, side_by_side
+from passband.probing.tables import embedding_tables
 
 _ASK_FOR_GRAPH = "give the graph whose frequencies you want as graph="
+GRAPH_LAYERS = MessagePassing, SpectralConv, FreeSpectralConv
+_DATA = Data, HeteroData
+
+
+class NoGraphError(PassbandError):
+    """Neither the arguments nor the model hold a graph."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +74,40 @@ class Nodes:
 
 @dataclass(frozen=True)
 class ModelCall:
-    """One call of the model. ``x`` and ``graph`` are objects among its arguments, not copies."""
+    """One call of the model. Its ``inputs`` and ``graph`` are the user's objects, not copies.
+
+    Attributes:
+        edges: With the data's labels and masks, if it has any.
+        holds_inputs: Whether the inputs are the model's own embedding tables.
+    """
 
     arguments: Arguments
-    x: Tensor | None
+    inputs: Packing | None
     graph: Any
     edges: EdgeList
     nodes: Nodes
-    labels: Array | None
+    kinds: Kinds | None = None
+    holds_inputs: bool = False
+    device: str | None = None
+
+    @cached_property
+    def x(self) -> Any:
+        """The inputs as one tensor, or None if there are none."""
+        return self.inputs and self.inputs.packed().detach().to(self.device)
+
+    def result(self, output: Any, is_model: bool = True) -> Tensor | None:
+        """The tensor that stands for what the model, or one of its modules, returned."""
+        return self.kinds.result(output, is_model) if self.kinds else main_output(output)
+
+    def by_node(self, result: Tensor | None) -> Tensor | None:
+        """The model's result as ``(nodes, channels)``; None if it has no row for each node."""
+        if result is None or not result.ndim:
+            return None
+        if self.kinds and self.kinds.labelled and len(result) < self.edges.num_nodes:
+            rows = self.kinds.rows[self.kinds.labelled]
+            if len(result) == rows.stop - rows.start:
+                result = Packing(((result, rows.start),), self.edges.num_nodes).packed()
+        return self.nodes.rows(result)
 
 
 def read_calls(
@@ -85,7 +127,10 @@ def read_calls(
             arguments = _widened(arguments)
         if device is not None:
             arguments = Arguments(*copied(tuple(arguments), {}, device))
-        return _read_call(model, signature, arguments, graph)
+        call = read_call(model, signature, arguments, graph)
+        if call.inputs is None and call.kinds is None:
+            call = _with_tables(call, model, forward, is_least=graph is None, device=device)
+        return replace(call, device=device)
 
     if not _is_loader(first):
         return [read(given)]
@@ -119,7 +164,7 @@ def _widened(arguments: Arguments) -> Arguments:
 
 def _is_loader(value: Any) -> bool:
     if isinstance(value, tuple | list):
-        return all(isinstance(item, Data) for item in value)
+        return all(isinstance(item, Data | HeteroData) for item in value)
     is_collection = isinstance(value, Iterable | torch.utils.data.Dataset)
     return is_collection and not isinstance(value, Tensor | Data | HeteroData | dict | np.ndarray)
 
@@ -130,48 +175,101 @@ def signature_of(forward: Any) -> Any:
     return module.forward if isinstance(module, torch.nn.Module) else module
 
 
-def _read_call(model: torch.nn.Module, signature: Any, given: Arguments, graph: Any) -> ModelCall:
-    named = given.named(signature)
-    if any(isinstance(v, HeteroData) or key.endswith("_dict") for key, v in named.items()):
-        raise PassbandError("a heterogeneous graph has no single spectrum; use to_homogeneous()")
-    data = next((value for value in named.values() if isinstance(value, Data)), None)
+def read_call(model: torch.nn.Module, signature: Any, given: Arguments, graph: Any) -> ModelCall:
+    """``graph`` is the graph to use, or None for the one that the model is given or holds."""
+    data = next((v for v in given.named(signature).values() if isinstance(v, _DATA)), None)
     if data is not None:
-        given = _unpacked(given, data, signature)
-        stored = {k: v for k, v in data.items() if k not in ("y", "ptr") and "_mask" not in k}
-        named = stored | {key: value for key, value in named.items() if value is not data}
+        given = unpacked(given, data, signature, model)
+    explicit = {key: value for key, value in given.named(signature).items() if value is not data}
+    if isinstance(data, HeteroData) or any(map(is_relations, explicit.values())):
+        if graph is not None:
+            raise PassbandError("a heterogeneous graph has its own edges; leave graph= out")
+        kinds, inputs, edges = read_hetero(explicit, data)
+        return ModelCall(given, inputs, None, edges, Nodes((edges.num_nodes,)), kinds)
+    stored = {} if data is None else data.to_dict()
+    stored = {k: v for k, v in stored.items() if k not in ("y", "ptr") and "_mask" not in k}
+    named = stored | explicit
     key = graph_key(named)
-    x, own = named.get(features_key(named, key) or ""), named.get(key or "")
-    x = x[0] if isinstance(x, tuple | list) else x
+    # Where the data's parts are passed by name, the model does not see its other parts.
+    seen = named if len(explicit) < len(given.named(signature)) else explicit
+    inputs = _inputs(seen, explicit, key)
+    x, own = inputs and inputs.parts[0][0], named.get(key or "")
     # A finite sum shows quickly that every entry is finite.
     if is_float(x) and not x.sum().isfinite() and not x.to_dense().isfinite().all():
         raise PassbandError("there are NaN or infinite values in the features")
     if own is None:
         own = _held_graph(model, x)
     if own is None and graph is None:
-        raise PassbandError(
+        raise NoGraphError(
             "found no edge_index or adjacency matrix in the arguments or the model; "
             + _ASK_FOR_GRAPH
         )
-    edges = _edges(own, named, x, data) if graph is None else to_edge_list(graph)
+    if graph is None or is_edge_index(graph):
+        edges = (
+            _edges(own, named, x, data) if graph is None else _edges(graph, {"": graph}, x, data)
+        )
+    else:
+        edges = to_edge_list(graph)
     edges, nodes = _placed(edges, x, named.get("mask"))
-    labels = None if data is None or not isinstance(data.y, Tensor) else to_array(data.y)
-    return ModelCall(given, x, own, replace(edges, features=None, labels=None), nodes, labels)
+    edges = replace(edges, features=None, labels=None, masks=None)
+    if data is not None:
+        masks = {part: to_array(data[key]) for part, key in MASKS.items() if key in data}
+        is_by_node = isinstance(data.y, Tensor) and data.y.shape[:1] == (edges.num_nodes,)
+        edges = replace(edges, labels=to_array(data.y) if is_by_node else None, masks=masks)
+    return ModelCall(given, inputs, own, edges, nodes)
 
 
-def _unpacked(given: Arguments, data: Data, signature: Any) -> Arguments:
+def _inputs(seen: dict[str, Any], explicit: dict[str, Any], graph: str | None) -> Packing | None:
+    if (key := features_key(seen, graph)) is None:
+        return None
+    x, *others = node_inputs(explicit | {key: seen[key]}, key, graph)
+    return side_by_side([x, *(h for h in others if h.ndim == x.ndim == 2 and len(h) == len(x))])
+
+
+def _with_tables(
+    call: ModelCall,
+    model: torch.nn.Module,
+    forward: Callable[..., Any],
+    is_least: bool,
+    device: str | None,
+) -> ModelCall:
+    def run() -> Any:
+        return Arguments(*copied(tuple(call.arguments), {})).call(forward)
+
+    is_least = is_least and call.edges.offsets is None and call.edges.labels is None
+    tables = embedding_tables(model, run, call.edges.num_nodes, is_least, device)
+    if tables is None:
+        return call
+    edges = replace(call.edges, num_nodes=tables.nodes)
+    return replace(
+        call, inputs=tables, edges=edges, nodes=Nodes((tables.nodes,)), holds_inputs=True
+    )
+
+
+def unpacked(given: Arguments, data: Any, signature: Any, model: torch.nn.Module) -> Arguments:
     """A single ``Data``'s attributes as keywords, if the model takes ``x, edge_index, ...``."""
     wanted = parameters(signature)
-    required = [name for name, p in wanted.items() if p.default is inspect.Parameter.empty]
-    takes_parts = "edge_index" in wanted or len(set(required) & {"x", "adj", "adj_t"}) > 1
-    if len(given.positional) != 1 or not takes_parts or next(iter(wanted)) in ("data", "batch"):
+    variadic = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
+    required = [n for n, p in wanted.items() if p.default is p.empty and p.kind not in variadic]
+    if len(given.positional) != 1 or next(iter(wanted), "data") in ("data", "batch"):
         return given
-    values = data.to_dict()
+    if required in (["x"], ["input"]) and "edge_index" not in wanted:
+        # It may be an MLP, or a graph network that calls its Data x.
+        is_plain = not any(isinstance(module, GRAPH_LAYERS) for module in model.modules())
+        return Arguments((data.x,), given.keywords) if is_plain and "x" in data else given
+    takes_edges = {"edge_index", "edge_index_dict"} & wanted.keys()
+    if not takes_edges and len(set(required) & {"x", "adj", "adj_t"}) < 2:
+        return given
+    if isinstance(data, HeteroData):
+        each = {name: data.collect(name.removesuffix("_dict"), allow_empty=True) for name in wanted}
+        values = {name: by_kind for name, by_kind in each.items() if by_kind}
+    else:
+        values = data.to_dict()
     if "batch" in required:
         device = next((v.device for v in values.values() if isinstance(v, Tensor)), None)
         values.setdefault("batch", torch.zeros(data.num_nodes, dtype=torch.long, device=device))
     values = {name: values[name] for name in wanted if name in values} | given.keywords
-    variadic = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
-    if missing := [n for n in required if n not in values and wanted[n].kind not in variadic]:
+    if missing := [name for name in required if name not in values]:
         raise PassbandError(
             f"the model takes {missing[0]!r}, which the data lacks; "
             "say how to call it, as in forward=lambda data: model(data.x, data.edge_index)"
@@ -208,6 +306,8 @@ def _edges(own: Any, named: dict[str, Any], x: Tensor | None, data: Data | None)
         sparse = (m if isinstance(m, Tensor) else m.to_torch_sparse_coo_tensor() for m in matrices)
         members = [from_matrix(matrix) for matrix in sparse]
         edges = members[0] if len(members) == 1 else union(members)
+        # A matrix that multiplies the features has a row for each target.
+        edges = replace(edges, sources=edges.targets, targets=edges.sources)
     try:
         check_weights(edges)
     except WeightError as error:

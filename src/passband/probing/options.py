@@ -17,6 +17,15 @@ from passband.probing.model_calls import signature_of
 _MISSPELT_SIMILARITY = 0.75
 
 
+class LabelOptions(NamedTuple):
+    """What a model is judged on. Those that are None come from the data."""
+
+    labels: ArrayLike | Tensor | None
+    train_mask: ArrayLike | Tensor | None = None
+    val_mask: ArrayLike | Tensor | None = None
+    metric: str = "auto"
+
+
 class ProbeOptions(NamedTuple):
     """The arguments of ``probe`` that are not passed on to the model."""
 
@@ -25,11 +34,12 @@ class ProbeOptions(NamedTuple):
     seed: int
     laplacian: str
     tolerance: float | None
-    labels: ArrayLike | Tensor | None
+    labels: LabelOptions
     graph: Any
     layers: Collection[str] | None
     forward: Callable[..., Any] | None
     device: str | torch.device | None
+    layer_reliance: bool = False
 
 
 def check_keywords(keywords: Iterable[str], forward: Any, caller: Callable[..., Any]) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any
@@ -10,10 +10,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from passband.base.errors import PassbandError
+from passband.base.seeding import own_randomness
 from passband.nn import compat
+from passband.nn.acceleration import accelerated_layers
 from passband.probing.arguments import Arguments
 from passband.probing.isolation import copied, isolated
-from passband.probing.model_calls import ModelCall
+from passband.probing.model_calls import ModelCall, read_calls
+
+# From this size on, the kernels save more time than compiling them takes on their first use.
+_ACCELERATED_EDGES = 2**17
 
 
 @dataclass(frozen=True)
@@ -57,12 +63,13 @@ class ProbedModel:
         intercept: Callable[[Visit], Any],
         make_x: Callable[[Tensor], Tensor] = lambda x: x.detach().clone(),
         draw: int = 0,
-    ) -> Iterator[Any]:
-        """The model's output, with ``intercept`` in place of each named module's ``forward``.
+        weights: dict[int, Tensor] | None = None,
+    ) -> Iterator[Tensor | None]:
+        """The model's main output, with ``intercept`` in place of each named module's ``forward``.
 
         ``make_x`` makes the features that the model is given, and ``draw`` selects its random
-        numbers. The model stays isolated until the block ends, since with checkpointing a backward
-        pass runs parts of it again.
+        numbers. ``weights`` replace some of its own, by their ids. The model stays isolated until
+        the block ends, since with checkpointing a backward pass runs parts of it again.
         """
         counts: Counter[str] = Counter()
         is_forward_pass = True
@@ -82,10 +89,38 @@ class ProbedModel:
 
             vars(module)["forward"] = run
 
-        with isolated(self.model, self.seed * 2**20 + draw, self.device):
+        def substitutes() -> dict[int, Tensor]:
+            inputs = {} if call.inputs is None else call.inputs.unpacked(make_x(call.x))
+            return inputs | (weights or {})
+
+        is_large = len(call.edges.sources) >= _ACCELERATED_EDGES
+        with (
+            accelerated_layers(self.model) if is_large else nullcontext(),
+            isolated(self.model, self.seed * 2**20 + draw, self.device, substitutes) as memo,
+        ):
             for name in names:
                 wrap(name, self.modules[name])
-            memo = {} if call.x is None else {id(call.x): make_x(call.x)}
             output = Arguments(*copied(tuple(call.arguments), memo)).call(self.forward)
             is_forward_pass = False
-            yield output
+            yield call.result(output)
+
+
+def read_model(
+    model: torch.nn.Module,
+    arguments: Arguments,
+    forward: Callable[..., Any] | None,
+    graph: Any,
+    seed: int,
+    device: str | None,
+) -> tuple[ProbedModel, list[ModelCall]]:
+    if not isinstance(model, torch.nn.Module):
+        raise PassbandError(f"the model must be a torch module, not {type(model).__name__}")
+    for name, parameter in model.named_parameters():
+        if torch.nn.parameter.is_lazy(parameter):
+            # Calling a lazy module would initialize it, and so change the user's model.
+            owner = name.rpartition(".")[0] or type(model).__name__
+            raise PassbandError(f"{owner} has no weights yet; run the model once first")
+    # A loader that shuffles would otherwise advance the user's random generator.
+    with own_randomness(0):
+        calls = read_calls(model, forward or model, arguments, graph, device)
+    return ProbedModel(model, forward or model, seed, device), calls

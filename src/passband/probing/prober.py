@@ -11,26 +11,28 @@ from passband.analysis.density import estimated_density
 from passband.analysis.exact import Exact
 from passband.analysis.explicit import explicit_supports
 from passband.analysis.request import Request, make_request
-from passband.analysis.windows import DEFAULT_BANDS
-from passband.base.errors import PassbandError, check_between
+from passband.base.errors import PassbandError, check_between, check_count
 from passband.base.progress import Progress, progress_bar
-from passband.base.seeding import own_randomness
 from passband.graph.graph import Graph
 from passband.graph.spectrum import component_sizes
+from passband.graph.windows import DEFAULT_BANDS
 from passband.kernels.devices import check_device
 from passband.nn import compat
 from passband.probing import gradient_check
-from passband.probing.arguments import Arguments, is_edge_index, is_float
+from passband.probing.arguments import Arguments, is_float, is_square
 from passband.probing.estimate import DEFAULT_TOLERANCE, GainEstimate
 from passband.probing.exact import exact_gains
-from passband.probing.model_calls import joined, read_calls
+from passband.probing.examining import WholeModel, examine
+from passband.probing.model_calls import ModelCall, joined
 from passband.probing.options import ProbeOptions
+from passband.probing.outputs import node_labels, node_masks
 from passband.probing.precision import full_precision
-from passband.probing.probed_model import ProbedModel
-from passband.probing.signals import node_labels, signal_spectra
+from passband.probing.probed_model import read_model
+from passband.probing.signals import signal_spectra
 from passband.probing.supports import Extracted
 from passband.probing.survey import Survey, survey
 from passband.probing.tapping import MODEL, Route
+from passband.repairing.targets import CannotJudgeError
 from passband.results.probes import DEPTH, LAYER, OVERALL, Probe, Supports, curve_title
 
 # "auto" is exact up to this many nodes, and up to this many backward passes.
@@ -44,28 +46,30 @@ type CurveKey = tuple[str, str]
 class Prober:
     """A model and its input, read once and measured as often as wanted."""
 
-    def __init__(self, model: torch.nn.Module, arguments: Arguments, options: ProbeOptions) -> None:
-        if not isinstance(model, torch.nn.Module):
-            raise PassbandError(f"the model must be a torch module, not {type(model).__name__}")
+    def __init__(
+        self,
+        model: torch.nn.Module,
+        arguments: Arguments,
+        options: ProbeOptions,
+        whole: WholeModel | None = None,
+    ) -> None:
         if options.tolerance is not None:
             check_between("tolerance", options.tolerance, 0, 1)
-        forward, device = options.forward or model, check_device(options.device)
-        place = None if options.device is None else device or "cpu"
-        # A loader that shuffles would otherwise advance the user's random generator.
-        with own_randomness(0):
-            self._calls = read_calls(model, forward, arguments, options.graph, place)
         method, bands, seed, laplacian = options[:4]
+        check_count("seed", seed, 0)
+        device = check_device(options.device)
+        place = None if options.device is None else device or "cpu"
+        self._probed, self._calls = read_model(
+            model, arguments, options.forward, options.graph, int(seed), place
+        )
         self._request = make_request(
             Graph(joined(self._calls)), {}, method, bands, seed, laplacian, device
         )
-        self._probed, self._options = (
-            ProbedModel(model, forward, self._request.seed, place),
-            options,
-        )
-        self._labels = node_labels(self._calls, options.labels)
+        self._options, self._whole = options, whole
+        self._labels = node_labels(self._calls, options.labels.labels)
 
     def measure(self, progress: bool, thorough: bool) -> Probe:
-        """The gains. ``thorough`` adds the supports, and the spectra of features and labels."""
+        """The gains. ``thorough`` adds the supports, the signals' spectra and the diagnosis."""
         with progress_bar(progress) as bar, full_precision():
             return self._measure(bar, thorough)
 
@@ -73,6 +77,8 @@ class Prober:
         chosen = self._options.layers
         chosen = [chosen] if isinstance(chosen, str) else chosen
         bar.stage("Finding the layers")
+        # A new call packs its inputs anew, since training may have changed the embedding tables.
+        self._calls = [replace(call) for call in self._calls]
         surveyed = [(call, survey(self._probed, call, chosen, thorough)) for call in self._calls]
         surveys = [found for _, found in surveyed]
         routes, skipped = self._routes(surveys)
@@ -95,7 +101,7 @@ class Prober:
             run = GainEstimate(
                 self._probed, surveyed, distinct, request, density, tolerance, is_random, bar
             )
-            axis, gains, errors, passes = density.axis, run.gains, run.errors, run.passes
+            axis, gains, errors, passes = run.density.axis, run.gains, run.errors, run.passes
             detail = f"{request.bands} bands, up to {passes} backward passes for a curve"
             if misses := [(run.misses[r], c) for c, r in routes.items() if r in run.misses]:
                 error, curve = max(misses)
@@ -111,6 +117,7 @@ class Prober:
             warnings.warn(
                 f"the whole model is not measured: {skipped[OVERALL, OVERALL]}", stacklevel=4
             )
+        judged = self._judged(surveyed, bar, remarks) if thorough else {}
         roles, names = zip(*routes, strict=True)
         gain, stderr = (
             np.where(axis.occupied, [values[route] for route in routes.values()], np.nan)
@@ -129,8 +136,43 @@ class Prober:
             skipped={curve_title(*curve): reason for curve, reason in skipped.items()},
             remarks=tuple(remarks),
             supports=supports,
-            **(signal_spectra(request, surveyed, self._labels) if thorough else {}),
+            is_pooled=self._is_pooled(*surveyed[0]),
+            **judged,
             **request.provenance(detail),
+        )
+
+    def _judged(
+        self, surveyed: list[tuple[ModelCall, Survey]], bar: Progress, remarks: list[str]
+    ) -> dict[str, Any]:
+        """The fields of a ``Probe`` that are about the features and the labels."""
+        masks, seen = node_masks(self._calls, self._options.labels), None
+        if "train" in masks:
+            parts = (masks[part].any(axis=1) for part in ("train", "validation") if part in masks)
+            seen = np.flatnonzero(sum(parts))
+        found = signal_spectra(self._request, surveyed, self._labels, seen)
+        if self._labels is None:
+            return found
+        bar.stage("Measuring against the labels")
+        try:
+            evidence = examine(
+                self._probed, surveyed, self._request.graph, self._options, self._whole
+            )
+        except CannotJudgeError as error:
+            remarks.insert(0, f"There is no diagnosis, because {error}.")
+            return found
+        return found | {"evidence": evidence}
+
+    @staticmethod
+    def _is_pooled(call: ModelCall, found: Survey) -> bool:
+        """Whether the output has a row for each graph, and not for each node."""
+        graphs = 1 if call.edges.offsets is None else len(call.edges.offsets) - 1
+        if found.output is None or call.by_node(found.output) is not None or call.kinds:
+            return False
+        return found.output.shape[:1] == (graphs,) or (
+            graphs == 1
+            and found.output.numel() < call.edges.num_nodes
+            and found.output.ndim < 2
+            and not call.holds_inputs
         )
 
     def _routes(self, surveys: list[Survey]) -> tuple[dict[CurveKey, Route], dict[CurveKey, str]]:
@@ -184,6 +226,14 @@ class Prober:
                 "The input is integers, so the features and the model's input are taken to be "
                 f"the output of the embedding {found.embedding[0]}."
             )
+        if call.holds_inputs:
+            remarks.append("The model is given no features, so its embeddings count as its input.")
+        if call.kinds is not None:
+            labelled = call.kinds.labelled
+            remarks.append(
+                "The frequencies are those of all kinds of node and all relations as one graph."
+                + (f" The model's output is that for {labelled}." if labelled else "")
+            )
         if not found.layers:
             remarks.append("No module is a graph layer of its own; name some with layers=.")
         if names := [
@@ -193,7 +243,7 @@ class Prober:
                 f"Other edges are given to {', '.join(names)}; the frequencies are still those of "
                 "the input graph."
             )
-        is_matrix = self._options.graph is None and not is_edge_index(call.graph)
+        is_matrix = self._options.graph is None and is_square(call.graph)
         if is_matrix and self._request.graph.weights is not None:
             remarks.append(
                 "The matrix's entries count as edge weights. If they are normalized, give the "

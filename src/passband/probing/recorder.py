@@ -10,7 +10,7 @@ from torch import Tensor
 from passband.base.errors import PassbandError, check_count
 from passband.base.names import LaplacianName, MethodName
 from passband.probing.arguments import Arguments
-from passband.probing.options import ProbeOptions, check_keywords
+from passband.probing.options import LabelOptions, ProbeOptions, check_keywords
 from passband.probing.prober import Prober
 from passband.results.history import History
 from passband.results.probes import Probe
@@ -19,8 +19,9 @@ from passband.results.probes import Probe
 class Recorder:
     """Probes a model as it trains, without changing the training.
 
-    It takes the arguments of ``probe``. Call ``record`` once an epoch, and read ``history`` at any
-    time. Every record uses the same random passes, so records differ only if the model does.
+    It takes the arguments of ``probe``, and measures the gains alone. Call ``record`` once an
+    epoch, and read ``history`` at any time. Every record uses the same random passes, so
+    records differ only if the model does.
 
     Args:
         every: Measure at the first call of ``record``, and then at one call in this many.
@@ -48,7 +49,16 @@ class Recorder:
         check_count("every", every, 1)
         check_keywords(keywords, forward or model, Recorder)
         options = ProbeOptions(
-            method, bands, seed, laplacian, tolerance, labels, graph, layers, forward, device
+            method,
+            bands,
+            seed,
+            laplacian,
+            tolerance,
+            LabelOptions(labels),
+            graph,
+            layers,
+            forward,
+            device,
         )
         self._prober = Prober(model, Arguments(arguments, keywords), options)
         self._every, self._progress, self._calls = every, progress, 0

@@ -8,8 +8,7 @@ import torch
 from passband.analysis.energy import band_energies, masked_shares
 from passband.analysis.request import Request
 from passband.base.arrays import Array, to_array
-from passband.base.errors import PassbandError
-from passband.graph.labels import read_labels
+from passband.graph.labels import Labels, read_labels
 from passband.nn.inputs.features import widened
 from passband.probing.model_calls import ModelCall
 from passband.probing.sketching import Sketch
@@ -19,39 +18,33 @@ from passband.probing.survey import Survey
 _SKETCH_SIZE = 2**18
 
 
-def node_labels(calls: list[ModelCall], given: Any) -> Array | None:
-    """Those given, or else the data's ``y`` if it has a row for each node."""
-    nodes = sum(call.edges.num_nodes for call in calls)
-    if given is not None:
-        labels = to_array(given)
-        if labels.shape[:1] != (nodes,):
-            raise PassbandError(
-                f"there are {nodes} nodes, but the labels have shape {labels.shape}"
-            )
-        return labels
-    own: list[Any] = [call.labels for call in calls]
-    if all(
-        y is not None and y.shape[:1] == (p.edges.num_nodes,)
-        for y, p in zip(own, calls, strict=True)
-    ):
-        return np.concatenate(own)
-    return None
-
-
 def signal_spectra(
-    request: Request, surveyed: list[tuple[ModelCall, Survey]], labels: Array | None
+    request: Request,
+    surveyed: list[tuple[ModelCall, Survey]],
+    labels: Array | None,
+    seen: Array | None,
 ) -> dict[str, Any]:
-    """Each column's share of each signal's energy, under the names of ``Probe``'s fields."""
+    """Each column's share of each signal's energy, under the names of ``Probe``'s fields.
+
+    Only the labels of the ``seen`` nodes are used, if those are given.
+    """
     spectra = {"feature_energy": _feature_shares(request, [s.features for _, s in surveyed])}
     if labels is not None:
-        read = read_labels(labels)
+        read = read_labels(labels) if seen is None else _among(labels, seen)
         spectra["label_energy"] = masked_shares(request, read.signal(), read.known)
-        outputs = [None if s.output is None else p.nodes.rows(s.output) for p, s in surveyed]
+        outputs = [call.by_node(found.output) for call, found in surveyed]
         if all(output is not None for output in outputs):
             errors = read.errors(to_array(torch.cat(outputs)).astype(np.float64))  # type: ignore[arg-type]
             if errors is not None:
                 spectra["error_energy"] = masked_shares(request, errors, read.known)
     return spectra
+
+
+def _among(labels: Array, nodes: Array) -> Labels:
+    own = read_labels(labels[nodes])
+    y, known = np.zeros((len(labels), *own.y.shape[1:]), own.y.dtype), np.zeros(len(labels), bool)
+    y[nodes], known[nodes] = own.y, own.known
+    return Labels(own.kind, y, known)
 
 
 def _feature_shares(request: Request, parts: list[Any]) -> Array | None:

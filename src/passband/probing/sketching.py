@@ -1,14 +1,19 @@
 """A random projection of many channels onto a few, which keeps each band's expected energy."""
 
+import math
+
 import torch
 from torch import Tensor
+
+from passband.analysis.sampling import sign_array
 
 _MOST_AXES = 64
 _SAMPLED_ROWS = 512
 
 
 def signs(shape: tuple[int, ...], random: torch.Generator) -> Tensor:
-    return torch.randint(2, shape, generator=random, dtype=torch.float32).mul_(2).sub_(1)
+    seed = int(torch.randint(2**62, (), generator=random))
+    return torch.from_numpy(sign_array(math.prod(shape), [seed])).view(shape)
 
 
 class Sketch:

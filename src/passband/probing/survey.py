@@ -7,27 +7,23 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.nn import MessagePassing
 
-from passband.base.errors import PassbandError, unknown_name
+from passband.base.errors import unknown_name
 from passband.graph.graph import Graph
-from passband.nn.bruna import FreeSpectralConv
 from passband.nn.inputs.features import dense
-from passband.nn.spectral import SpectralConv
 from passband.probing.arguments import (
     features_key,
     graph_key,
     is_edge_index,
     is_float,
     is_square,
-    main_output,
+    node_inputs,
     tensors_in,
 )
-from passband.probing.model_calls import ModelCall, held_by
+from passband.probing.model_calls import GRAPH_LAYERS, ModelCall, held_by
+from passband.probing.packing import Packing, side_by_side
 from passband.probing.probed_model import ProbedModel, Visit
 from passband.probing.supports import Extracted, extract
-
-_KNOWN = (MessagePassing, SpectralConv, FreeSpectralConv)
 
 
 @dataclass
@@ -67,20 +63,31 @@ def survey(
     for name in chosen or ():
         if name not in probed.modules:
             raise unknown_name("module", name, probed.modules)
-    for name, module in probed.modules.items():
-        if any(map(torch.nn.parameter.is_lazy, module.parameters(recurse=False))):
-            # Calling a lazy module would initialize it, and so change the user's model.
-            raise PassbandError(f"{name} has no weights yet; run the model once before probing it")
-    inside = {id(m) for k in probed.modules.values() if isinstance(k, _KNOWN) for m in _below(k)}
+    inside = {
+        id(m) for k in probed.modules.values() if isinstance(k, GRAPH_LAYERS) for m in _below(k)
+    }
     names = [n for n, m in probed.modules.items() if id(m) not in inside or n in (chosen or ())]
     surveyor.root = next(iter(probed.modules), "")
     with probed.called(call, names, surveyor.visit, lambda x: dense(x.detach()).clone()) as output:
-        surveyor.found.output = main_output(output)
+        surveyor.found.output = output
     if surveyor.found.output is not None:
         surveyor.found.count(surveyor.found.output)
     if is_float(call.x):
         surveyor.found.features = call.nodes.rows(dense(call.x.detach()))
     return surveyor.found
+
+
+def layer_inputs(call: ModelCall, visit: Visit) -> Packing | None:
+    """All the node features that a layer is given. Its gain is with respect to them together."""
+    graph = graph_key(visit.named)
+    key = features_key(visit.named, graph) or ""
+    if call.kinds is not None:
+        return call.kinds.layer_inputs(visit.named[key], visit.named.get(graph or ""))
+    return side_by_side(node_inputs(visit.named, key, graph))
+
+
+def _are_one(tensors: list[Tensor]) -> bool:
+    return all(tensor is tensors[0] for tensor in tensors)
 
 
 def _below(module: torch.nn.Module) -> list[torch.nn.Module]:
@@ -101,7 +108,7 @@ class _Surveyor:
         layers, before = self.found.layers, len(self.found.layers)
         had_pooled, embedding = self._has_pooled, self.found.embedding
         output = visit.arguments.call(visit.forward)
-        result, graph = main_output(output), graph_key(visit.named)
+        result, graph = self.call.result(output, is_model=False), graph_key(visit.named)
         key = features_key(visit.named, graph)
         given = tensors_in([visit.named.get(key or "")])
         self._has_pooled |= type(visit.module).__module__.startswith("torch_geometric.nn.pool")
@@ -111,8 +118,12 @@ class _Surveyor:
         if self._is_layer(visit, visit.named.get(graph or ""), given[0], is_innermost):
             layer = layers[visit.label] = LayerCall(visit.name, list(visit.named).index(key or ""))
             self.found.count(result)
-            self._examine(layer, given, visit.named.get(graph or ""), had_pooled)
-            if self.with_supports and not layer.obstacle and self.call.nodes.real is None:
+            if self.call.kinds is None:
+                self._examine(layer, given, visit.named.get(graph or ""), had_pooled)
+            elif layer_inputs(self.call, visit) is None:
+                layer.obstacle = "its edges are none of the graph's relations"
+            is_plain = self.call.nodes.real is None and self.call.kinds is None
+            if self.with_supports and is_plain and not layer.obstacle and _are_one(given):
                 layer.supports = extract(visit, layer.position, given[0], result)
         elif not (layers or embedding or is_float(self.call.x) or is_float(given[0])):
             rows = self.call.nodes.rows(result)
@@ -123,7 +134,7 @@ class _Surveyor:
     def _is_layer(self, visit: Visit, graph: Any, x: Tensor, is_innermost: bool) -> bool:
         if self.chosen is not None:
             return visit.name in self.chosen
-        if isinstance(visit.module, _KNOWN):
+        if isinstance(visit.module, GRAPH_LAYERS):
             return True
         has_graph = is_edge_index(graph) or (is_square(graph) and graph.size(-1) in x.shape[:2])
         has_graph = has_graph or held_by(visit.module, x.shape[:2]) is not None
@@ -138,7 +149,7 @@ class _Surveyor:
                 f"the node set has changed: its input has shape {tuple(x.shape)}, "
                 f"and the graph has {nodes:,} nodes"
             )
-        elif any(other is not x for other in given):
+        elif not _are_one(given) and any(h.ndim != 2 or len(h) != nodes for h in given):
             layer.obstacle = "it takes a pair of node sets, which share no frequencies"
         elif graph is not None and not _is_same(graph, self.call.graph):
             layer.is_rewired, may_be_renumbered = self._compare(graph)

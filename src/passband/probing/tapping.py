@@ -14,11 +14,12 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from passband.nn import compat
 from passband.nn.inputs.features import dense
-from passband.probing.arguments import is_float, main_output, tensors_in
-from passband.probing.isolation import copied
+from passband.probing.arguments import Arguments, is_float, main_output, tensors_in
+from passband.probing.isolation import with_tensors
 from passband.probing.model_calls import ModelCall
+from passband.probing.packing import Packing
 from passband.probing.probed_model import ProbedModel, Visit
-from passband.probing.survey import Survey
+from passband.probing.survey import Survey, layer_inputs
 
 MODEL = ""
 """The label that stands for the whole model, at either end of a route."""
@@ -54,23 +55,23 @@ class TappedRun:
 def tapped(
     probed: ProbedModel, call: ModelCall, survey: Survey, draw: int = 0, nudge: Nudge | None = None
 ) -> Iterator[TappedRun]:
-    tapper = _Tapper(survey, nudge)
+    tapper = _Tapper(call, survey, nudge)
     names = {layer.name for layer in survey.layers.values()}
     names |= {survey.embedding[1]} if survey.embedding else set()
 
     def make_x(x: Tensor) -> Tensor:
         return tapper.tap(MODEL, x.detach()) if is_float(x) else x.clone()
 
-    with probed.called(call, names, tapper.visit, make_x, draw) as output:
-        if (result := main_output(output)) is not None:
+    with probed.called(call, names, tapper.visit, make_x, draw) as result:
+        if result is not None:
             tapper.run.outputs[MODEL] = tapper.unchanged(result, "output", result)
         tapper.handed_out.clear()
         yield tapper.run
 
 
 class _Tapper:
-    def __init__(self, survey: Survey, nudge: Nudge | None) -> None:
-        self.survey, self.nudge, self.run = survey, nudge, TappedRun()
+    def __init__(self, call: ModelCall, survey: Survey, nudge: Nudge | None) -> None:
+        self.call, self.survey, self.nudge, self.run = call, survey, nudge, TappedRun()
         # The tensors last given to the model as its input and as a layer's output, each with the
         # tap or output that was recorded for it.
         self.handed_out: dict[str, tuple[Tensor, Any]] = {}
@@ -98,28 +99,23 @@ class _Tapper:
             output = arguments.call(visit.forward)
             if self.survey.embedding == (visit.label, visit.name):
                 result: Any = main_output(output)
-                return _with(output, result, self.tap(MODEL, result))
+                return with_tensors(output, {id(result): self.tap(MODEL, result)})
             return output
         with torch.enable_grad():
-            if not layer.obstacle:
-                values = [*arguments.positional, *arguments.keywords.values()]
-                features = values.pop(layer.position)
-                x = tensors_in([features])[0]
-                shared = self.unchanged(x, "input", None)
-                is_alone = not any(other.requires_grad for other in tensors_in(values))
-                if shared and is_alone and (not self.nudge or self.nudge[0] == MODEL):
-                    self.run.taps[visit.label] = shared
-                else:
-                    features = _with(features, x, self.tap(visit.label, x))
-                    arguments = arguments.replacing(layer.position, features)
+            if not layer.obstacle and (inputs := layer_inputs(self.call, visit)):
+                arguments = self._tapping(visit.label, inputs, arguments)
             output = arguments.call(visit.forward)
-            result = self.run.outputs[visit.label] = main_output(output)  # type: ignore[assignment]
+            result = self.run.outputs[visit.label] = self.call.result(output, is_model=False)  # type: ignore[assignment]
             # The model may overwrite what it gets, as an in-place activation does.
             self.handed_out["output"] = (handed := result.clone()), result
-        return _with(output, result, handed)
+        return with_tensors(output, {id(result): handed})
 
-
-def _with(value: Any, old: Tensor, new: Tensor) -> Any:
-    """The tensor, or the container that holds it, with ``new`` in its place."""
-    memo = {id(tensor): tensor for tensor in tensors_in([value])}
-    return copied(value, memo | {id(old): new})
+    def _tapping(self, label: str, inputs: Packing, arguments: Arguments) -> Arguments:
+        """The arguments of a layer, with its inputs tapped."""
+        x = inputs.packed()
+        shared = self.unchanged(x, "input", None)
+        is_alone = not any(t.requires_grad for t in tensors_in(arguments) if t is not x)
+        if shared and is_alone and (not self.nudge or self.nudge[0] == MODEL):
+            self.run.taps[label] = shared
+            return arguments
+        return Arguments(*with_tensors(tuple(arguments), inputs.unpacked(self.tap(label, x))))

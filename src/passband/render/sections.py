@@ -99,7 +99,7 @@ def _comparison(probes: Mapping[str, Probe]) -> Section:
     wholes = [(name, p, p.overall) for name, p in probes.items() if p.overall]
     rows = [[name, *tables.of_gains(p, [whole]).rows[0][1:]] for name, p, whole in wholes]
     table = tables.of_gains(first, [])._replace(rows=rows)
-    kept = {name: findings.kept_share(whole, findings.upper_half(p)) for name, p, whole in wholes}
+    kept = {name: findings.kept_share(p, whole) for name, p, whole in wholes}
     kept = {name: share for name, share in kept.items() if np.isfinite(share)}
     told = []
     if len(kept) > 1:

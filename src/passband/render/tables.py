@@ -8,7 +8,7 @@ import numpy as np
 from passband.base.arrays import Array
 from passband.base.text_table import TextTable
 from passband.results.advice import Advice
-from passband.results.findings import kept_share, percent, upper_half
+from passband.results.findings import kept_share, percent
 from passband.results.probes import Gain, Probe
 from passband.results.profiles import FullProfile, Profile
 
@@ -44,13 +44,12 @@ def moved(full: FullProfile) -> str:
 
 
 def of_gains(probe: Probe, curves: Iterable[Gain]) -> TextTable:
-    upper = upper_half(probe)
     rows = [
         [
             curve.name,
             f"{curve.peak:.3g}",
             f"{curve.frequencies[np.nanargmax(curve.gain)]:.2f}",
-            percent(kept_share(curve, upper)),
+            percent(kept_share(probe, curve)),
             curve.verdict,
         ]
         for curve in curves

@@ -14,18 +14,30 @@ from passband.base.arrays import Array
 from passband.base.errors import PassbandError
 from passband.results.advice import Advice
 from passband.results.energy import EnergySpectrum
+from passband.results.evidence import Evidence
 from passband.results.history import History
 from passband.results.probes import Probe, ResponseMap, Supports
 from passband.results.profiles import FullProfile, Profile
+from passband.results.repairs import Repair
 from passband.results.result import FORMAT_VERSION
 
-_RESULTS = Profile, FullProfile, EnergySpectrum, Probe, ResponseMap, History, Advice
+_RESULTS = (
+    Profile,
+    FullProfile,
+    EnergySpectrum,
+    Probe,
+    ResponseMap,
+    History,
+    Advice,
+    Evidence,
+    Repair,
+)
 _KINDS: dict[str, Any] = {f"passband.{result.kind}": result for result in _RESULTS}
 
 
 def load(path: str | PathLike[str]) -> Any:
     """The result that was saved as JSON: a ``Profile``, a ``Probe``, a ``History``, and so on."""
-    return _result(read_json(path), path)
+    return from_dict(read_json(path), path)
 
 
 def read_json(path: str | PathLike[str]) -> Any:
@@ -47,7 +59,7 @@ def check_format(stored: Any, known: Collection[str], path: object, what: str) -
         )
 
 
-def _result(stored: Any, path: object) -> Any:
+def from_dict(stored: Any, path: object = "the stored result") -> Any:
     check_format(stored, _KINDS, path, "a result")
     kind, values = _KINDS[stored["format"]], {}
     sizes: dict[str, int] = {}
@@ -103,6 +115,8 @@ def _as_type(stored: Any, wanted: Any) -> Any:
         return {key: _as_type(item, parts[1]) for key, item in _as_type(stored, dict).items()}
     if wanted is Supports:
         return _supports(_as_type(stored, dict))
+    if wanted is Evidence:
+        stored = from_dict(stored)
     if wanted is float and type(stored) in (int, float) and math.isfinite(stored):
         return float(stored)
     if wanted is float or type(stored) is not wanted:
@@ -112,7 +126,7 @@ def _as_type(stored: Any, wanted: Any) -> Any:
 
 def _supports(stored: dict[str, Any]) -> Supports:
     def analysis(name: str, kind: type) -> Any:
-        return _as_type(_result(stored[name], name), kind)
+        return _as_type(from_dict(stored[name], name), kind)
 
     profile = analysis("profile", Profile)
     return Supports(

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from passband.base.arrays import Array
+from passband.graph.windows import DEFAULT_BANDS, Windows, is_occupied
+from passband.results.evidence import Evidence
 from passband.results.findings import findings
 from passband.results.profiles import FullProfile, Profile
 from passband.results.result import Result, SampledResult, long_table
@@ -99,6 +101,12 @@ class Supports:
         return f"<Supports: {', '.join(self.names)}{remark}>"
 
 
+class Pooling(NamedTuple):
+    centres: Array
+    windows: Array
+    is_occupied: Array
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Gain:
     """One curve of a probe. ``gain`` and ``stderr`` are ``(m,)``, and NaN in empty bands."""
@@ -109,6 +117,7 @@ class Gain:
     gain: Array
     stderr: Array
     supports: Supports | None = None
+    pooling: Pooling | None = None
 
     @property
     def peak(self) -> float:
@@ -116,7 +125,18 @@ class Gain:
 
     @property
     def verdict(self) -> str:
-        return verdict(self.frequencies, self.density, self.gain, self.stderr)
+        banded = self.in_bands
+        return verdict(banded.frequencies, banded.density, banded.gain, banded.stderr)
+
+    @cached_property
+    def in_bands(self) -> Gain:
+        """As an estimate sees it. Every summary is made from this, whatever the method."""
+        if self.pooling is None:
+            return self
+        frequencies, windows, is_occupied = self.pooling
+        density = windows @ self.density
+        gain = np.sqrt(windows @ (self.density * self.gain**2) / density)
+        return Gain(self.name, frequencies, density, np.where(is_occupied, gain, np.nan), 0 * gain)
 
     def __repr__(self) -> str:
         return f"<Gain of {self.name}: {self.verdict}, peak {self.peak:.3g}>"
@@ -131,6 +151,8 @@ class Probe(SampledResult):
         names, roles, gain, stderr: The curves as rows; ``layers``, ``depths`` and ``overall`` give
             them one at a time.
         feature_energy, label_energy, error_energy: That signal's share of energy at each frequency.
+        evidence: All that was measured against the labels, with standard errors.
+        is_pooled: Whether the model's output is for whole graphs.
         skipped: What could not be measured, and why.
         remarks: What to know in order to read the curves.
         vectors: The largest number of random backward passes that any curve took.
@@ -149,6 +171,40 @@ class Probe(SampledResult):
     skipped: dict[str, str]
     remarks: tuple[str, ...]
     supports: dict[str, Supports]
+    evidence: Evidence | None = None
+    is_pooled: bool | None = None
+
+    @property
+    def diagnosis(self) -> str | None:
+        """ "healthy", "untrained", "collapsed", "over-smoothing", "missing-bands" or "direction".
+
+        This and the next three are None without labels and a validation set.
+        """
+        return self.evidence and self.evidence.diagnosis
+
+    @property
+    def score(self) -> float | None:
+        """On the validation nodes."""
+        return self.evidence and self.evidence.score
+
+    @property
+    def reliance(self) -> Array | None:
+        """The score that is lost without each of the five bands of the ``evidence``."""
+        return self.evidence and self.evidence.reliance
+
+    @property
+    def headroom(self) -> float | None:
+        """The score that ``repair`` is expected to add, from 0 to 1."""
+        return self.evidence and min(self.evidence.headroom, 1.0)
+
+    @cached_property
+    def pooling(self) -> Pooling | None:
+        """From single eigenvalues to the bands of an estimate. None if it has bands already."""
+        if self.bands is not None:
+            return None
+        bands = Windows(DEFAULT_BANDS, self.top)
+        windows = np.maximum(bands.at(self.frequencies), 1e-150)
+        return Pooling(bands.centres, windows, is_occupied(windows**2 @ self.density))
 
     @cached_property
     def layers(self) -> dict[str, Gain]:
@@ -172,8 +228,8 @@ class Probe(SampledResult):
 
     @property
     def findings(self) -> list[str]:
-        """What the numbers say, in plain words."""
-        return findings(self)
+        """What the numbers say, in plain words: first any diagnosis and its evidence."""
+        return [*(self.evidence.findings if self.evidence else ()), *findings(self)]
 
     @property
     def notes(self) -> list[str]:
@@ -195,11 +251,16 @@ class Probe(SampledResult):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "findings": self.findings}
+        derived = {name: getattr(self, name) for name in ("diagnosis", "score", "headroom")}
+        return super().to_dict() | derived | {"findings": self.findings}
 
     def __str__(self) -> str:
-        lines = [f"{self.model} on {self.graph}", self.note]
-        return "\n".join([*lines, *(f"- {text}" for text in (*self.findings, *self.notes))])
+        told = [*self.findings, *self.notes]
+        first = [told.pop(0)] if self.evidence else []
+        if self.evidence and self.evidence.headroom:
+            first.append(f"    {self.evidence.next_step}")
+        about = f"{self.model} on {self.graph}; {self.note}"
+        return "\n".join([*first, *(f"- {text}" for text in told), about])
 
     def _curves(self, role: str) -> dict[str, Gain]:
         axis = self.frequencies, self.density
@@ -210,6 +271,7 @@ class Probe(SampledResult):
                 self.gain[row],
                 self.stderr[row],
                 self.supports.get(name) if role == LAYER else None,
+                self.pooling,
             )
             for row, name in enumerate(self.names)
             if self.roles[row] == role

@@ -19,10 +19,14 @@ MOST_BANDS = 513
 
 @dataclass(frozen=True)
 class Windows:
-    """``count`` windows, centred evenly from 0 to ``top``."""
+    """``count`` windows, centred evenly from 0 to ``top``.
+
+    Flat ones are smoothed boxes in place of hats, and so can take nearly all of a band out.
+    """
 
     count: int
     top: float
+    is_flat: bool = False
 
     @property
     def centres(self) -> Array:
@@ -31,7 +35,7 @@ class Windows:
     @property
     def coefficients(self) -> Array:
         """Each window's Chebyshev series in ``2λ/top - 1``: ``(count, terms)``."""
-        return _damped_hats(self.count)
+        return _damped_windows(self.count, self.is_flat)
 
     @property
     def terms(self) -> int:
@@ -55,10 +59,11 @@ def is_occupied(squared_weight: Array) -> Array:
 
 
 @lru_cache(maxsize=8)
-def _damped_hats(count: int) -> Array:
-    terms = max(2 * (count - 1), 16)
+def _damped_windows(count: int, is_flat: bool) -> Array:
+    terms = 6 * (count - 1) if is_flat else max(2 * (count - 1), 16)
     position = (series.points(16 * terms) + 1) / 2 * (count - 1)
-    hats = np.maximum(1 - np.abs(position - np.arange(count)[:, None]), 0)
+    distance = np.abs(position - np.arange(count)[:, None])
+    shapes = (distance < 0.5).astype(float) if is_flat else np.maximum(1 - distance, 0)
     k, angle = np.arange(terms), np.pi / (terms + 1)
     jackson = (terms + 1 - k) * np.cos(k * angle) + np.sin(k * angle) / np.tan(angle)
-    return series.to_coefficients(hats)[:, :terms] * jackson / (terms + 1)
+    return series.to_coefficients(shapes)[:, :terms] * jackson / (terms + 1)

@@ -43,11 +43,16 @@ class Ridge:
                 self.loss, self.predicted = loss, found + self.mean
                 self._solution = weights, shrinkage, residuals
 
+    @property
+    def weights(self) -> Array:
+        """``(inputs, targets)``, for inputs less their mean."""
+        return self._axes @ self._solution[0]
+
     def applied_to(self, others: Array) -> Array:
         """The same weights on a stack of other inputs, again without each row's own label."""
-        (weights, shrinkage, residuals), fitted = self._solution, self._fitted
+        (_, shrinkage, residuals), fitted = self._solution, self._fitted
         centres = others[:, :fitted].mean(axis=1, keepdims=True)
-        direct = (self._axes @ weights).astype(others.dtype)
+        direct = self.weights.astype(others.dtype)
         found = others @ direct - centres @ direct
         pulls = ((self._rotated[:fitted] * shrinkage) @ self._axes.T).astype(others.dtype)
         reach = np.einsum("knd,nd->kn", others[:, :fitted], pulls) - centres[:, 0] @ pulls.T

@@ -1,0 +1,143 @@
+"""The measurements against the labels, and the rules that turn them into a diagnosis."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from passband.base.arrays import Array, to_array
+from passband.probing.reliance import Input, Reliance, measure_gain, measure_reliance
+from passband.probing.training_step import StepEffect
+from passband.repairing.fitting import RepairFit
+from passband.repairing.headroom import Gain
+from passband.repairing.stacking import losses
+from passband.repairing.supports import SELF
+from passband.repairing.terms import Term
+from passband.results.bands import BAND_NAMES, BANDS, SOURCES
+from passband.results.evidence import DiagnosisName, Evidence
+
+# A model that explains less than this share of its own training labels has learnt nothing.
+_LEARNT = 0.02
+# Below these, its outputs do not depend on its input: an absolute gain, and the outputs' spread.
+_DEAD_GAIN, _DEAD_SPREAD = 2e-3, 1e-5
+# A step of training clearly helps at so many standard errors, or at this correlation in training.
+_CLEAR_STEP, _STRONG_STEP = 4.0, 0.3
+# A repair adds a few points to most sound models. It shows a fault only if it clearly adds more.
+_USUAL_GAIN = 0.04
+# Of its gain in the lowest band, an over-smoothing model keeps less than this in the next.
+_OVER_SMOOTHED = 0.15
+# A model whose gain varies less than this between the bands takes no notice of the edges.
+_FLAT = 0.6
+
+
+class Examination:
+    """
+    Args:
+        inputs: The model's features on each of its graphs, or None if it has none.
+        step: Gives the effect of a step of training. Few models need it.
+    """
+
+    def __init__(
+        self, fit: RepairFit, inputs: list[Input] | None, step: Callable[[], StepEffect]
+    ) -> None:
+        self._fit, self._targets, self._step = fit, fit.targets, step
+        self._inputs = inputs
+
+    def evidence(self, layers: dict[str, Reliance], next_step: str) -> Evidence:
+        fit, targets, diagnosis = self._fit, self._targets, self.diagnosis()
+        reliance = self._inputs and measure_reliance(self._inputs, fit.outputs, targets)
+        own = fit.candidates.outputs
+        constant = np.broadcast_to(targets.best_constant(targets.train_y), own.shape)
+        sources = tuple(name for name in SOURCES if any(t.source == name for t in fit.terms))
+        by_source = np.array([[self._added(b, [s]) for b in BAND_NAMES] for s in sources])
+        by_band = np.array([self._added(band, list(sources)) for band in BAND_NAMES])
+        by_layer = np.array(list(layers.values())) if layers else None
+        return Evidence(
+            **fit.provenance("measured"),
+            frequencies=BANDS.centres,
+            diagnosis=diagnosis,
+            metric=targets.metric.name,
+            score=targets.score(own),
+            score_stderr=float(np.sqrt(targets.metric.variance(own, targets.y))),
+            chance=targets.score(constant),
+            has_learnt=self._has_learnt,
+            gain=None if diagnosis in ("healthy", "untrained") else self._gain,
+            reliance=reliance and reliance.lost,
+            reliance_stderr=reliance and reliance.stderr,
+            layers=tuple(layers) or None,
+            layer_reliance=None if by_layer is None else by_layer[:, 0],
+            layer_reliance_stderr=None if by_layer is None else by_layer[:, 1],
+            headroom=fit.best.gain.value,
+            headroom_stderr=fit.best.gain.stderr,
+            band_headroom=by_band[:, 0],
+            band_headroom_stderr=by_band[:, 1],
+            sources=sources,
+            source_headroom=by_source[..., 0],
+            source_headroom_stderr=by_source[..., 1],
+            direction_headroom=self._direction and self._direction.value,
+            direction_headroom_stderr=self._direction and self._direction.stderr,
+            is_listed_once=self._direction is not None and not fit.graph.is_directed,
+            next_step=next_step,
+        )
+
+    def diagnosis(self) -> DiagnosisName:
+        headroom = self._fit.best.gain
+        is_faulty = headroom.value - headroom.stderr > _USUAL_GAIN
+        if not self._has_learnt:
+            if self._is_dead:
+                return "collapsed"
+            step = self._step()
+            numbers = len(self._targets.y) * max(self._targets.form.width - 1, 1)
+            is_clear = step.validation * np.sqrt(numbers) > _CLEAR_STEP
+            if is_clear or (headroom.value and step.train > _STRONG_STEP):
+                return "untrained"
+        if not is_faulty:
+            return "healthy"
+        gain = self._gain
+        uses_edges = gain is None or np.nanmin(gain) < _FLAT * np.nanmax(gain)
+        if (other := self._direction) and uses_edges and other.value > headroom.value / 3:
+            return "direction"
+        if gain is not None and gain[1] < _OVER_SMOOTHED * gain[0]:
+            return "over-smoothing"
+        return "missing-bands"
+
+    @cached_property
+    def _has_learnt(self) -> bool:
+        """Whether it fits its training labels better than a constant does.
+
+        It may be off by an offset for each class, as it is if its loss weighed the classes.
+        """
+        targets = self._targets
+        nodes = slice(None, None, len(targets.train) // len(targets.y) + 1)
+        y, own = targets.train_y[nodes], to_array(self._fit.outputs[targets.train[nodes]])
+        constant = np.broadcast_to(targets.best_constant(y), own.shape)
+        moved = own - own.mean(axis=0) + constant
+        least = min(losses(each.astype(float), y).sum() for each in (own, moved))
+        return bool(least < (1 - _LEARNT) * losses(constant, y).sum())
+
+    @cached_property
+    def _gain(self) -> Array | None:
+        found = self._inputs and measure_gain(self._inputs, self._fit.outputs, self._targets)
+        return found if found is not None and np.isfinite(found).any() else None
+
+    @property
+    def _is_dead(self) -> bool:
+        if self._gain is not None:
+            return bool(np.nanmax(self._gain) < _DEAD_GAIN)
+        return float(self._fit.outputs.std(0).max()) < _DEAD_SPREAD
+
+    @cached_property
+    def _direction(self) -> Gain | None:
+        """What outgoing edges add to all that reaches a node along its incoming edges."""
+        terms = self._fit.headroom.terms
+        other = [term for term in terms if "out" in term.support.split()]
+        if not other:
+            return None
+        listed = [term for term in terms if term.support in (SELF, "in")]
+        return self._fit.headroom.added(other, listed) if self._fit.best.gain.value else Gain()
+
+    def _added(self, band: str, sources: list[str]) -> Gain:
+        # With so many tests, one would pass by chance where the repair as a whole finds nothing.
+        if not self._fit.best.gain.value:
+            return Gain()
+        return self._fit.headroom.added([Term(source, band) for source in sources])
