@@ -5,8 +5,9 @@ from pathlib import Path
 # Imported one at a time, so that those without torch never load it.
 TIMES = ["sweep", "command", "bandwidth", "dense", "scale", "reading", "layers", "cayley", "epoch"]
 TIMES += ["shapes", "bases", "probe", "training", "advice", "large", "encoding"]
-TIMES += ["catalog", "models", "first_use"]
+TIMES += ["catalog", "models", "first_use", "repair"]
 PARTS = [*TIMES, "accuracy", "picks", "auto", "rivals", "relations", "transactions"]
+PARTS += ["diagnosis"]
 # The modules of the parts that take the options below.
 WITH_OPTIONS = {name: name for name in ("layers", "models", "first_use")} | {
     "catalog": "every_layer"

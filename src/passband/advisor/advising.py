@@ -75,7 +75,7 @@ def advise_on(
     sample = make_sample(problem, np.random.default_rng(seed))
     y = labels.kind.columns(labels.y[sample.items])
     surrogates = SURROGATES[task.item](task, sample, y, seed, device)
-    use, gains = choose_edges(task.graph, surrogates, settings)
+    use, gains, compared = choose_edges(task.graph, surrogates, settings)
     if use.relations.directed and designs is None:
         ranked[Neighbours.name] = Neighbours()
     predicted = {name: surrogates.predictions(design, use) for name, design in ranked.items()}
@@ -95,6 +95,9 @@ def advise_on(
     # Unless the graph clearly helps, a flat curve is the better start.
     if surrogates.learns_curve(chosen) and is_behind(gap, gap_stderr)[0]:
         settings["curve"] = (curve.round(2) + 0).tolist()
+    edge_scores = {
+        n: [_metric(p, y, problem, sample) for p in both] for n, both in compared.items()
+    }
     kind = f"{task.item} {labels.kind.problem}"
     return Advice(
         graph=whole.describe(),
@@ -117,6 +120,7 @@ def advise_on(
         homophily=surrogates.homophily(problem),
         has_features=task.features is not None,
         edge_gains=gains or None,
+        edge_scores={n: both for n, both in edge_scores.items() if np.isfinite(both).all()} or None,
         direction={False: None, True: "both"}.get(use.relations.directed, use.relations.directed),  # type: ignore[arg-type]
         edge_types=list(use.relations.types) or None,
         edge_features=list(use.features) or None,

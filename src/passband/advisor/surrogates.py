@@ -77,9 +77,6 @@ class Surrogates:
             return self._regress([own, *hops, *blocks])
         return self._through_mlp([*hops, *blocks[1:]])
 
-    def explained(self, design: Design, use: EdgeUse, by_hops: bool = False) -> Array:
-        return self.shares(self.predictions(design, use, by_hops))
-
     def shares(self, predicted: Array) -> Array:
         return explained_shares(predicted, self._targets)
 

@@ -14,6 +14,7 @@ from passband.cli.outputs import Command
 from passband.cli.predict import predict
 from passband.cli.probe import probe
 from passband.cli.profile import profile
+from passband.cli.repair import repair
 from passband.cli.reproduce import reproduce
 from passband.cli.train import train
 
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (profile, advise, train, probe, predict, export, reproduce):
+for command in (profile, advise, train, probe, repair, predict, export, reproduce):
     app.command(cls=Command, no_args_is_help=True)(command)
 
 

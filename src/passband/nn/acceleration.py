@@ -76,7 +76,7 @@ def restore[AnyModule: torch.nn.Module](model: AnyModule) -> AnyModule:
 @contextmanager
 def accelerated_layers(model: torch.nn.Module) -> Iterator[None]:
     """The model's plain PyG layers are accelerated within the block, and plain again after it."""
-    plain = {
+    plain: dict[Any, Any] = {
         layer: type(layer)
         for _, layer in _layers(model)
         if not (isinstance(layer, Accelerated | DropIn) or _obstacle(layer))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from passband.base.arrays import Array, to_array
-from passband.probing.reliance import Input, Reliance, measure_gain, measure_reliance
+from passband.probing.reliance import Input, Reliance, measure_gain, measure_reliance, uses_edges
 from passband.probing.training_step import StepEffect
 from passband.repairing.fitting import RepairFit
 from passband.repairing.headroom import Gain
@@ -22,12 +22,12 @@ _LEARNT = 0.02
 _DEAD_GAIN, _DEAD_SPREAD = 2e-3, 1e-5
 # A step of training clearly helps at so many standard errors, or at this correlation in training.
 _CLEAR_STEP, _STRONG_STEP = 4.0, 0.3
-# A repair adds a few points to most sound models. It shows a fault only if it clearly adds more.
-_USUAL_GAIN = 0.04
+# A repair adds a few points to most sound models, so only a larger gain shows a fault by itself. A
+# slight one is enough where the model ignores the edges, over-smooths, or blurs what a node's own
+# features say.
+_USUAL_GAIN, _SLIGHT_GAIN = 0.04, 0.015
 # Of its gain in the lowest band, an over-smoothing model keeps less than this in the next.
-_OVER_SMOOTHED = 0.15
-# A model whose gain varies less than this between the bands takes no notice of the edges.
-_FLAT = 0.6
+_OVER_SMOOTHED = 0.17
 
 
 class Examination:
@@ -45,7 +45,7 @@ class Examination:
 
     def evidence(self, layers: dict[str, Reliance], next_step: str) -> Evidence:
         fit, targets, diagnosis = self._fit, self._targets, self.diagnosis()
-        reliance = self._inputs and measure_reliance(self._inputs, fit.outputs, targets)
+        reliance = measure_reliance(self._inputs, fit.outputs, targets) if self._inputs else None
         own = fit.candidates.outputs
         constant = np.broadcast_to(targets.best_constant(targets.train_y), own.shape)
         sources = tuple(name for name in SOURCES if any(t.source == name for t in fit.terms))
@@ -61,9 +61,9 @@ class Examination:
             score_stderr=float(np.sqrt(targets.metric.variance(own, targets.y))),
             chance=targets.score(constant),
             has_learnt=self._has_learnt,
-            gain=None if diagnosis in ("healthy", "untrained") else self._gain,
-            reliance=reliance and reliance.lost,
-            reliance_stderr=reliance and reliance.stderr,
+            gain=self._gain if diagnosis in ("collapsed", "over-smoothing") else None,
+            reliance=reliance.lost if reliance else None,
+            reliance_stderr=reliance.stderr if reliance else None,
             layers=tuple(layers) or None,
             layer_reliance=None if by_layer is None else by_layer[:, 0],
             layer_reliance_stderr=None if by_layer is None else by_layer[:, 1],
@@ -82,7 +82,6 @@ class Examination:
 
     def diagnosis(self) -> DiagnosisName:
         headroom = self._fit.best.gain
-        is_faulty = headroom.value - headroom.stderr > _USUAL_GAIN
         if not self._has_learnt:
             if self._is_dead:
                 return "collapsed"
@@ -91,15 +90,17 @@ class Examination:
             is_clear = step.validation * np.sqrt(numbers) > _CLEAR_STEP
             if is_clear or (headroom.value and step.train > _STRONG_STEP):
                 return "untrained"
-        if not is_faulty:
+        sure_gain = headroom.value - headroom.stderr
+        if sure_gain <= _SLIGHT_GAIN:
             return "healthy"
-        gain = self._gain
-        uses_edges = gain is None or np.nanmin(gain) < _FLAT * np.nanmax(gain)
-        if (other := self._direction) and uses_edges and other.value > headroom.value / 3:
+        if self._inputs and not uses_edges(self._inputs, self._fit.outputs, self._targets):
+            return "missing-bands"
+        is_large = sure_gain > _USUAL_GAIN
+        if is_large and self._direction and self._direction.value > headroom.value / 3:
             return "direction"
-        if gain is not None and gain[1] < _OVER_SMOOTHED * gain[0]:
+        if self._gain is not None and self._gain[1] < _OVER_SMOOTHED * self._gain[0]:
             return "over-smoothing"
-        return "missing-bands"
+        return "missing-bands" if is_large or self._misses_own_features else "healthy"
 
     @cached_property
     def _has_learnt(self) -> bool:
@@ -117,14 +118,24 @@ class Examination:
 
     @cached_property
     def _gain(self) -> Array | None:
-        found = self._inputs and measure_gain(self._inputs, self._fit.outputs, self._targets)
-        return found if found is not None and np.isfinite(found).any() else None
+        if not self._inputs:
+            return None
+        found = measure_gain(self._inputs, self._fit.outputs, self._targets)
+        return found if np.isfinite(found).any() else None
 
     @property
     def _is_dead(self) -> bool:
         if self._gain is not None:
             return bool(np.nanmax(self._gain) < _DEAD_GAIN)
         return float(self._fit.outputs.std(0).max()) < _DEAD_SPREAD
+
+    @property
+    def _misses_own_features(self) -> bool:
+        """Whether much of the gain comes from the features, and no smoothing would give it."""
+        terms, smooth = self._fit.terms, BAND_NAMES[:2]
+        sharp = [t for t in terms if t.source == "features" and t.support not in smooth]
+        added = self._fit.headroom.added(sharp, [t for t in terms if t.support in smooth])
+        return added.value > max(self._fit.best.gain.value / 2, added.stderr)
 
     @cached_property
     def _direction(self) -> Gain | None:

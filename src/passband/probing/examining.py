@@ -23,6 +23,7 @@ class WholeModel(NamedTuple):
     outputs: LabelledOutputs
     features: Input | None
     next_step: str
+    is_repaired: bool
 
 
 def examine(

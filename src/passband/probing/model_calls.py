@@ -193,7 +193,7 @@ def read_call(model: torch.nn.Module, signature: Any, given: Arguments, graph: A
     # Where the data's parts are passed by name, the model does not see its other parts.
     seen = named if len(explicit) < len(given.named(signature)) else explicit
     inputs = _inputs(seen, explicit, key)
-    x, own = inputs and inputs.parts[0][0], named.get(key or "")
+    x, own = inputs.parts[0][0] if inputs else None, named.get(key or "")
     # A finite sum shows quickly that every entry is finite.
     if is_float(x) and not x.sum().isfinite() and not x.to_dense().isfinite().all():
         raise PassbandError("there are NaN or infinite values in the features")

@@ -32,6 +32,7 @@ from passband.probing.signals import signal_spectra
 from passband.probing.supports import Extracted
 from passband.probing.survey import Survey, survey
 from passband.probing.tapping import MODEL, Route
+from passband.repairing.correction import Correction
 from passband.repairing.targets import CannotJudgeError
 from passband.results.probes import DEPTH, LAYER, OVERALL, Probe, Supports, curve_title
 
@@ -160,6 +161,11 @@ class Prober:
         except CannotJudgeError as error:
             remarks.insert(0, f"There is no diagnosis, because {error}.")
             return found
+        has_repair = any(isinstance(module, Correction) for module in self._probed.model.modules())
+        if has_repair or (self._whole and self._whole.is_repaired):
+            remarks.append(
+                "A repair was fitted on the validation nodes, so its score there is high."
+            )
         return found | {"evidence": evidence}
 
     @staticmethod
@@ -235,7 +241,7 @@ class Prober:
                 + (f" The model's output is that for {labelled}." if labelled else "")
             )
         if not found.layers:
-            remarks.append("No module is a graph layer of its own; name some with layers=.")
+            remarks.append("No module is a graph layer of its own; name any with layers=.")
         if names := [
             n for n, layer in found.layers.items() if layer.is_rewired and not layer.obstacle
         ]:

@@ -70,6 +70,16 @@ def measure_gain(inputs: list[Input], outputs: Tensor, targets: Targets) -> Arra
     return np.array(found)
 
 
+def uses_edges(inputs: list[Input], outputs: Tensor, targets: Targets) -> bool:
+    """Whether the outputs for half of the nodes change with the features of the other half."""
+    rows, is_kept = [], torch.rand(len(outputs), generator=torch.Generator().manual_seed(0)) < 0.5
+    for given, kept in zip(inputs, is_kept.split([len(each.x) for each in inputs]), strict=True):
+        x = dense(given.x.detach())
+        rows.append(given.outputs(torch.where(kept[:, None].to(x.device), x, x.roll(1, 0))))
+    change = (_linear(rows, targets).to(outputs) - outputs)[is_kept]
+    return bool(change.abs().max() > 1e-3 * outputs.std(0).max())
+
+
 def _linear(rows: Sequence[Tensor], targets: Targets) -> Tensor:
     return targets.form.linear(widened(torch.cat(list(rows)).detach()))
 

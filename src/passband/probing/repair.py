@@ -17,7 +17,14 @@ from passband.base.names import MetricName
 from passband.graph.graph import Graph
 from passband.probing.arguments import Arguments
 from passband.probing.isolation import with_tensors
-from passband.probing.model_calls import ModelCall, NoGraphError, joined, read_call, signature_of
+from passband.probing.model_calls import (
+    ModelCall,
+    Nodes,
+    NoGraphError,
+    joined,
+    read_call,
+    signature_of,
+)
 from passband.probing.options import LabelOptions, check_keywords
 from passband.probing.outputs import labelled_outputs, node_features, output_rows
 from passband.probing.precision import full_precision
@@ -76,7 +83,12 @@ class Repaired(torch.nn.Module):
         x = node_features(call, call.inputs and call.inputs.packed())
         projected = self.correction.projected(x)
         output = call.arguments.call(run)
-        rows = call.by_node(result := call.result(output))
+        result = call.result(output)
+        if result is not None and call.inputs is None and not call.kinds:
+            # Without features, only the output shows whether the last nodes have no edges.
+            nodes = max(len(result), call.edges.num_nodes)
+            call = replace(call, edges=replace(call.edges, num_nodes=nodes), nodes=Nodes((nodes,)))
+        rows = call.by_node(result)
         if result is None or rows is None:
             raise PassbandError("the model's output has no row for each node")
         rows = self.correction(rows, projected, call.edges)
@@ -127,7 +139,7 @@ def repair(
         correction = fit.correction()
     if correction is None:
         return model
-    correction.labelled_kind = calls[0].kinds and calls[0].kinds.labelled
+    correction.labelled_kind = calls[0].kinds.labelled if calls[0].kinds else None
     return Repaired(model, correction.to(fit.outputs.device), forward)
 
 

@@ -31,7 +31,8 @@ STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
 }
 # A panel's width and height in inches, and the most in a row.
-_SIZES = {"full_profile": (3.0, 2.55, 4), "probe": (3.6, 3.0, 3), "advice": (3.2, 2.5, 3)}
+_SIZES = {"full_profile": (3.0, 2.55, 4), "probe": (3.9, 3.0, 3), "advice": (3.2, 2.5, 3)}
+_SIZES |= {"evidence": (3.9, 3.0, 3), "repair": (3.0, 2.4, 3)}
 
 
 def draw(

@@ -1,7 +1,6 @@
 """Plots of what a probe or a recorder finds. Each function draws on one ``Axes``."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import matplotlib as mpl
@@ -11,38 +10,33 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, PowerNorm
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from passband.base.arrays import Array
 from passband.render import plots
 from passband.results.history import History
-from passband.results.probes import SIGNALS, Gain, Probe, ResponseMap
+from passband.results.probes import FAINT, SIGNALS, Gain, Probe, ResponseMap
 
 _IN_ORDER = ListedColormap(mpl.colormaps["viridis"](np.linspace(0.85, 0, 256)))
 _MOST_NAMED = 8
 _LONGEST_NAME = 26
-_LOWEST_LOG = 1e-4
 
 
 def gains(
     ax: Axes, curves: Mapping[str, tuple[Probe, Gain]], log: bool = False, in_order: bool = False
 ) -> None:
-    """Each curve relative to its own peak, since its scale only reflects the weights' size."""
+    """On a log axis if that is asked for, or if a linear one would hide that little passes."""
     count, entries = len(curves), {}
     named = set(np.linspace(0, count - 1, min(count, _MOST_NAMED)).round())
     for index, (name, (probe, curve)) in enumerate(curves.items()):
         colour: Any = plots.COLOURS[index % len(plots.COLOURS)]
         if in_order and count > 4:
             colour = _IN_ORDER(index / (count - 1))
-        line = _relative(ax, probe, curve, colour)
+        line = _curve(ax, probe, curve, colour)
         if index in named:
             short = name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"
             # Trailing spaces keep two equal labels apart as keys, and do not show.
-            entries[f"{short} (peak {curve.peak:.3g})" + " " * index] = line
+            entries[short + " " * index] = line
     plots.frequency_axis(ax, max((probe for probe, _ in curves.values()), key=lambda p: p.top))
-    ax.set_ylabel("gain / its peak")
-    lowest = min(np.nanmin(curve.gain) / (curve.peak or 1) for _, curve in curves.values())
-    if log:
-        ax.set(yscale="log", ylim=(float(np.clip(lowest / 1.5, _LOWEST_LOG, 0.08)), 1.2))
-    else:
-        ax.set_ylim(0, 1.08)
+    _gain_axis(ax, np.concatenate([curve.gain for _, curve in curves.values()]), log)
     _legend_below(ax, entries)
 
 
@@ -59,8 +53,8 @@ def beside_signals(ax: Axes, probe: Probe) -> None:
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if probe.overall:
         right = ax.twinx()
-        entries = {"gain": _relative(right, probe, probe.overall, "0.1"), **entries}
-        right.set(ylim=(0, 1.08), ylabel="gain / its peak")
+        entries = {"gain": _curve(right, probe, probe.overall, "0.1"), **entries}
+        _gain_axis(right, probe.overall.gain)
         right.spines.right.set_visible(True)
     _legend_below(ax, entries, columns=3)
 
@@ -68,10 +62,9 @@ def beside_signals(ax: Axes, probe: Probe) -> None:
 def over_epochs(ax: Axes, history: History, row: int) -> None:
     colours = ScalarMappable(Normalize(history.epochs.min(), history.epochs.max()), _IN_ORDER)
     for epoch, gain in zip(history.epochs, history.gain[:, row], strict=True):
-        relative = gain / (np.nan_to_num(gain).max() or 1)
-        ax.plot(*plots.line(history, relative), color=colours.to_rgba(epoch), linewidth=1)
+        ax.plot(*plots.line(history, gain), color=colours.to_rgba(epoch), linewidth=1)
     plots.frequency_axis(ax, history)
-    ax.set(ylim=(0, None), ylabel="gain / its peak")
+    _gain_axis(ax, history.gain[:, row], log=True)
     ax.figure.colorbar(colours, cax=ax.inset_axes((1.04, 0, 0.04, 1)), label="epoch")
 
 
@@ -87,11 +80,20 @@ def responses(ax: Axes, found: ResponseMap) -> None:
     ax.figure.colorbar(mesh, cax=bar, label="share at each frequency")
 
 
-def _relative(ax: Axes, probe: Probe, curve: Gain, colour: Any) -> Any:
-    peak = curve.peak or 1
-    curve = replace(curve, gain=curve.gain / peak, stderr=curve.stderr / peak)
+def _curve(ax: Axes, probe: Probe, curve: Gain, colour: Any) -> Any:
     plots.error_bars(ax, probe, curve.gain, curve.stderr, colour)
     return plots.curve(ax, probe, curve.gain, colour, "-")
+
+
+def _gain_axis(ax: Axes, gains: Array, log: bool = False) -> None:
+    """A faint curve is drawn on an axis that reaches 1, so that it looks as faint as it is."""
+    peak = float(np.nan_to_num(gains).max())
+    ax.set_ylabel("gain")
+    if peak and (log or peak < FAINT):
+        lowest = np.nanquantile(gains[gains > 0], 0.02)
+        ax.set(yscale="log", ylim=(lowest / 2, max(1.5 * peak, 1)))
+    else:
+        ax.set_ylim(0, 1.08 * peak or 1)
 
 
 def _legend_below(ax: Axes, entries: dict[str, Any], columns: int = 2) -> None:

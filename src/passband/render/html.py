@@ -8,6 +8,7 @@ import jinja2
 
 from passband.render.figures import to_svg
 from passband.render.sections import sections
+from passband.results.score_words import metric_name, score_text
 
 
 def render(results: Sequence[tuple[str, Any]], title: str | None, whole: bool) -> str:
@@ -22,4 +23,5 @@ def _template() -> jinja2.Template:
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["svg"] = to_svg
+    environment.globals |= {"score_text": score_text, "metric_name": metric_name}
     return environment.get_template("page.html")

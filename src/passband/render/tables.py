@@ -1,6 +1,6 @@
 """Results as rows of text, for the terminal and for pages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,25 @@ import numpy as np
 from passband.base.arrays import Array
 from passband.base.text_table import TextTable
 from passband.results.advice import Advice
+from passband.results.bands import BAND_MEANINGS, BAND_NAMES, BANDS, SOURCES
+from passband.results.evidence import Evidence
 from passband.results.findings import kept_share, percent
 from passband.results.probes import Gain, Probe
 from passband.results.profiles import FullProfile, Profile
+from passband.results.repairs import Repair
+from passband.results.score_words import (
+    gain_figures,
+    gain_text,
+    gain_unit,
+    metric_name,
+    named_score,
+    score_text,
+)
 
 READING_ADVICE = (
-    "A score is the share of the labels' variance that a regression modelled on the design "
-    "explains on held-out items, with its standard error. A trained network usually does better."
+    "Each design is judged by a regression modelled on it, on held-out items; a trained network "
+    "usually does better. They are ranked by the share of the labels' variance that is explained, "
+    "which is the less noisy figure (± one standard error)."
 )
 
 
@@ -47,8 +59,8 @@ def of_gains(probe: Probe, curves: Iterable[Gain]) -> TextTable:
     rows = [
         [
             curve.name,
-            f"{curve.peak:.3g}",
-            f"{curve.frequencies[np.nanargmax(curve.gain)]:.2f}",
+            f"{curve.in_bands.peak:.3g}",
+            f"{curve.in_bands.frequencies[np.nanargmax(curve.in_bands.gain)]:.2f}",
             percent(kept_share(probe, curve)),
             curve.verdict,
         ]
@@ -58,18 +70,71 @@ def of_gains(probe: Probe, curves: Iterable[Gain]) -> TextTable:
     return TextTable(headings, rows, range(1, 4))
 
 
+def of_evidence(found: Evidence) -> TextTable:
+    """A row for each band."""
+    columns = {"gained with": (found.band_headroom, found.band_headroom_stderr)}
+    if found.reliance is not None and found.reliance_stderr is not None:
+        columns = {"lost without": (found.reliance, found.reliance_stderr), **columns}
+    cells = [_gains(found.metric, *column) for column in columns.values()]
+    rows = [list(row) for row in zip(BAND_NAMES, BAND_MEANINGS, *cells, strict=True)]
+    return TextTable(["band", "is", *columns], rows, range(2, 2 + len(columns)))
+
+
+def of_layer_reliance(found: Evidence) -> TextTable:
+    parts: Any = found.layers, found.layer_reliance, found.layer_reliance_stderr
+    rows = [[name, *_gains(found.metric, *own)] for name, *own in zip(*parts, strict=True)]
+    return TextTable(["lost at the input of", *BAND_NAMES], rows, range(1, 1 + len(BAND_NAMES)))
+
+
+def reading_evidence(found: Evidence) -> str:
+    return (
+        "A band is one kind of pattern on the graph. The figures are what the model loses without "
+        "it in its features, and what a repair with it alone would gain, in "
+        f"{gain_unit(found.metric)} ± one standard error; {found.note}."
+    )
+
+
+def of_diagnoses(judged: Mapping[str, Evidence]) -> TextTable:
+    rows = [
+        [
+            name,
+            found.diagnosis,
+            named_score(found.metric, found.score),
+            gain_text(found.metric, found.headroom, found.headroom_stderr)
+            if found.headroom
+            else "–",
+        ]
+        for name, found in judged.items()
+    ]
+    return TextTable(["model", "diagnosis", "score", "a repair adds"], rows, range(2, 4))
+
+
+def of_repair(repair: Repair) -> TextTable:
+    """The curves at the middle of each band."""
+    rows = [
+        [SOURCES[name], *(f"{v:.2g}" for v in np.interp(BANDS.centres, repair.frequencies, curve))]
+        for name, curve in zip(repair.sources, repair.curves, strict=True)
+    ]
+    return TextTable(["factor added from", *BAND_NAMES], rows, range(1, 1 + len(BAND_NAMES)))
+
+
+def _gains(metric: str, values: Array, errors: Array) -> list[str]:
+    pairs = zip(values, errors, strict=True)
+    return [gain_figures(metric, *pair) if pair[1] > 0 else "–" for pair in pairs]
+
+
 def of_advice(advice: Advice) -> TextTable:
     rows = [
         [
             name,
+            score_text(advice.metric, own) if np.isfinite(own := advice.metric_score[row]) else "–",
             f"{number(advice.score[row])} ± {advice.stderr[row]:.3f}",
             f"{advice.gap[row]:.3f} ± {advice.gap_stderr[row]:.3f}" if advice.gap[row] else "",
-            number(advice.metric_score[row]).replace("nan", "–"),
             _standing(advice, name),
         ]
         for row, name in enumerate(advice.ranking)
     ]
-    headings = ["model", "score", "behind the best", advice.metric.replace("_", " "), ""]
+    headings = ["model", metric_name(advice.metric), "explained", "behind the best", ""]
     return TextTable(headings, rows, range(1, 4))
 
 

@@ -15,8 +15,9 @@ from passband.render import tables
 from passband.render.tables import ends, number
 from passband.results.advice import Advice
 from passband.results.pooling import cell_means, cell_sums
-from passband.results.probes import SIGNALS, Probe
+from passband.results.probes import FAINT, SIGNALS, Probe
 from passband.results.profiles import FullProfile, Profile
+from passband.results.repairs import Repair
 from passband.results.result import SampledResult
 
 _CELLS = 17
@@ -46,22 +47,39 @@ def show_full_profile(console: Console, full: FullProfile) -> None:
 
 
 def show_probe(console: Console, probe: Probe) -> None:
+    told = [*probe.findings, *probe.notes]
+    if found := probe.evidence:
+        console.print(_text(console, told.pop(0), "bold"), soft_wrap=True)
+        if found.headroom:
+            console.print(_text(console, f"\n    {found.next_step}"), soft_wrap=True)
+        console.print()
+        show_table(console, tables.of_evidence(found), wrapping=(1,))
+        if found.layers:
+            console.print()
+            show_table(console, tables.of_layer_reliance(found))
+        console.print(_text(console, tables.reading_evidence(found), "dim"), "")
     marks, plain = _Marks(console, probe), tables.of_gains(probe, probe.curves)
     table = _with_curves(console, plain, f"0 to {probe.top:.3g}")
     for curve, (name, *cells) in zip(probe.curves, plain.rows, strict=True):
-        _add_row(
-            console, table, [name, marks.curve(marks.pooled(curve.gain), 0, curve.peak), *cells]
-        )
+        drawn = marks.curve(marks.pooled(curve.gain), 0, max(curve.peak, FAINT))
+        _add_row(console, table, [name, drawn, *cells])
     marks.add_histograms(table, {label: getattr(probe, name) for name, label in SIGNALS.items()})
-    console.print(table, "")
-    for text in (*probe.findings, *probe.notes):
+    console.print(table, _text(console, probe.note, "dim"), "")
+    for text in told:
         console.print(_text(console, f"- {text}"), soft_wrap=True)
+
+
+def show_repair(console: Console, repair: Repair) -> None:
+    for text in repair.findings:
+        console.print(_text(console, text), soft_wrap=True)
+    console.print()
+    show_table(console, tables.of_repair(repair))
 
 
 def show_advice(console: Console, advice: Advice) -> None:
     scores = ["–" if np.isnan(score) else f"{max(score, 0):.2f}" for score in advice.band_score]
     filter_there = np.interp(advice.frequencies, np.linspace(0, 2, len(advice.curve)), advice.curve)
-    rows = [["score", *scores], ["best filter", *(f"{value:.2f}" for value in filter_there)]]
+    rows = [["explained", *scores], ["best filter", *(f"{value:.2f}" for value in filter_there)]]
     headings = ["frequency", *(f"{x:g}" for x in advice.frequencies)]
     for table in (TextTable(headings, rows, range(1, len(headings))), tables.of_advice(advice)):
         show_table(console, table)

@@ -89,7 +89,7 @@ class RepairFit:
             [*self.best.coefficients],
         )
         of_features = [term for term in terms if term.source == "features"]
-        known = self.targets.train if self.best is not self.without_labels else []
+        known = self.targets.train[: 0 if self.best is self.without_labels else None]
         weights = np.array([candidates.weights[term] for term in of_features], np.float32, ndmin=3)
         found = Correction()
         found.set_up(
@@ -104,7 +104,7 @@ class RepairFit:
             output_mean=candidates.output_mean,
             weights=np.ascontiguousarray(weights.swapaxes(0, 1)),
             shifts=np.array([candidates.shifts[term] for term in of_features]),
-            known=np.array(known, np.int64),
+            known=known,
             labels=candidates.labels[: len(known)].astype(np.float32),
         )
         return found

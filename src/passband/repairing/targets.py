@@ -139,7 +139,7 @@ def _as_outputs(
         read = read_labels(labels, regression=True)
     kind, y, known = read.kind, read.y, read.known
     if kind.classes is None:
-        if y.shape[1] > 1 and np.isin(y[known], (0, 1)).all():
+        if are_values is None and y.shape[1] > 1 and np.isin(y[known], (0, 1)).all():
             raise CannotJudgeError("each node needs one class, and these labels have several")
         if y.shape[1] == columns:
             return Values(columns), y, known

@@ -9,6 +9,7 @@ from passband.base.arrays import Array
 from passband.base.words import listed
 from passband.filters.synthesis import DesignedFilter, design_filter
 from passband.results.result import Result
+from passband.results.score_words import metric_name, named_score, score_text
 
 # The advised curve is a rough estimate, so a basis need not match it more closely than this.
 _CURVE_TOLERANCE = 0.1
@@ -44,6 +45,7 @@ class Advice(Result):
         homophily: The share of the edges between labelled nodes that stay within a class.
         edge_gains: What "direction", each "type NAME" and the edges' "features" add to the score of
             a GCN, each with its standard error. None where the edges have none of these.
+        edge_scores: For each of those, the ``metric`` with it and without it.
         direction, edge_types, edge_features: What the ranked designs were given of those: "both",
             "in", "out" or None; and the names of the types and of the summarized columns.
         command, python: How to train the pick. One that learns a filter starts from ``curve``.
@@ -67,6 +69,7 @@ class Advice(Result):
     command: str
     python: str
     edge_gains: dict[str, list[float]] | None = None
+    edge_scores: dict[str, list[float]] | None = None
     direction: str | None = None
     edge_types: list[str] | None = None
     edge_features: list[str] | None = None
@@ -76,6 +79,8 @@ class Advice(Result):
             raise ValueError("the ranking does not go with the scores")
         if any(len(gain) != 2 for gain in (self.edge_gains or {}).values()):
             raise ValueError("each of the edge_gains must be a gain and its standard error")
+        if any(len(both) != 2 for both in (self.edge_scores or {}).values()):
+            raise ValueError("each of the edge_scores must be two scores")
 
     @property
     def pick(self) -> str:
@@ -185,30 +190,40 @@ class Advice(Result):
         return bool(is_behind(*(self.edge_gains or {}).get(key, (0, 0))))
 
     def _edges(self) -> list[str]:
-        adds = {
-            k: f"{gain:.3f} ± {error:.3f}" for k, (gain, error) in (self.edge_gains or {}).items()
-        }
+        def figures(key: str) -> str:
+            return self._figures(*(self.edge_scores or {}).get(key, (np.nan, np.nan)))
+
         found = []
         if self.direction_helps:
             only = {"in": ", with incoming edges alone", "out": ", with outgoing edges alone"}
-            how = only.get(self.direction or "", "")
-            found.append(f"Direction helps{how}: it adds {adds['direction']} to the score.")
-        elif "direction" in adds:
+            found.append(
+                f"Direction helps{only.get(self.direction or '', '')}{figures('direction')}."
+            )
+        elif "direction" in (self.edge_gains or ()):
             found.append("Direction does not clearly help, so direction is dropped.")
         for name, helps in self.type_helps.items():
-            verdict = f"help: they add {adds[f'type {name}']}" if helps else "do not clearly help"
-            is_left_out = name not in (self.edge_types or ())
-            found.append(f"Edges of type {name} {verdict}{', and are left out' * is_left_out}.")
+            verdict = f"help{figures(f'type {name}')}" if helps else "do not clearly help"
+            left_out = "" if name in (self.edge_types or ()) else ", and are left out"
+            found.append(f"Edges of type {name} {verdict}{left_out}.")
         if self._helps("features"):
             columns = "counts" if len(self.edge_features or ()) < 2 else "counts and columns"
-            found.append(f"The edges' {columns} help: they add {adds['features']}.")
+            found.append(f"The edges' {columns} help{figures('features')}.")
         return found
 
     def _graph(self) -> str:
-        row = self.ranking.index("mlp")
-        gain = f"{self.gap[row]:.3f} ± {self.gap_stderr[row]:.3f}"
+        figures = self._figures(*self.metric_score[[0, self.ranking.index("mlp")]])
         if self.graph_helps:
-            return f"The graph helps: it adds {gain} to an MLP's score of {self.score[row]:.3f}."
+            return f"The graph helps{figures}."
         if self.pick == "mlp":
             return "The graph does not help: no design is better than an MLP."
-        return f"The graph may help: it adds {gain} to an MLP's score, which is not clear-cut."
+        return f"The graph may help, but that is not clear-cut{figures}."
+
+    def _figures(self, with_it: float, without: float) -> str:
+        """The end of a sentence on something that helps, in the task's own metric."""
+        if not np.isfinite([with_it, without]).all():
+            return ""
+        if with_it <= without:
+            own = score_text(self.metric, with_it)
+            return f": the fit improves, though {metric_name(self.metric)} stays near {own}"
+        rise = f"{named_score(self.metric, without)} to {score_text(self.metric, with_it)}"
+        return f": from {rise}"

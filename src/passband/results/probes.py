@@ -17,6 +17,8 @@ from passband.results.verdict import verdict
 
 LAYER, DEPTH, OVERALL = "layer", "depth", "overall"
 SIGNALS = {"label_energy": "labels", "error_energy": "errors", "feature_energy": "features"}
+FAINT = 0.01
+"""A curve whose gain stays below this is drawn against this, and not against its own peak."""
 
 
 def curve_title(role: str, name: str) -> str:
@@ -180,22 +182,22 @@ class Probe(SampledResult):
 
         This and the next three are None without labels and a validation set.
         """
-        return self.evidence and self.evidence.diagnosis
+        return self.evidence.diagnosis if self.evidence else None
 
     @property
     def score(self) -> float | None:
         """On the validation nodes."""
-        return self.evidence and self.evidence.score
+        return self.evidence.score if self.evidence else None
 
     @property
     def reliance(self) -> Array | None:
         """The score that is lost without each of the five bands of the ``evidence``."""
-        return self.evidence and self.evidence.reliance
+        return self.evidence.reliance if self.evidence else None
 
     @property
     def headroom(self) -> float | None:
         """The score that ``repair`` is expected to add, from 0 to 1."""
-        return self.evidence and min(self.evidence.headroom, 1.0)
+        return min(self.evidence.headroom, 1.0) if self.evidence else None
 
     @cached_property
     def pooling(self) -> Pooling | None:

@@ -1,7 +1,9 @@
 """What training returns, and what a run's folder loads as."""
 
+import shlex
 import warnings
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from dataclasses import replace
 from hashlib import sha256
 from os import PathLike
@@ -10,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.torch
+from torch import Tensor
 
 from passband.base.arrays import Array
 from passband.base.errors import PassbandError, naming_device_memory, unknown_name
@@ -22,17 +25,32 @@ from passband.data.task import Task
 from passband.data.task_sources import as_task, read_like
 from passband.graph.graph import Graph
 from passband.graph.relations import Relations
-from passband.probing.probe import probe
+from passband.probing.arguments import Arguments
+from passband.probing.options import LabelOptions, ProbeOptions
+from passband.probing.prober import Prober
+from passband.probing.repair import Repaired
+from passband.repairing.correction import Correction
+from passband.repairing.fitting import RepairFit
+from passband.repairing.targets import CannotJudgeError
 from passband.results.probes import Probe
+from passband.results.repairs import Repair
+from passband.training.archive import listing_arrays, split_arrays, to_arrays
 from passband.training.fit import Fit, Tensors
 from passband.training.folder import Folder
 from passband.training.model import Ensemble, Model
 from passband.training.predicting import mean_outputs, of_kind, own_outputs, own_predictions
 from passband.training.probe_inputs import probe_inputs
+from passband.training.repairs import (
+    corrected,
+    joined_weights,
+    rescored,
+    split_weights,
+    whole_model,
+)
 from passband.training.schema import name_digests
 from passband.training.scores import Scores
 from passband.training.spec import RunSpec
-from passband.training.stored_files import KNOWN_NODES, readable
+from passband.training.stored_files import DATA, KNOWN_NODES, readable
 
 type FilePath = str | PathLike[str]
 
@@ -68,19 +86,21 @@ class Run(Scores):
         """The positions of the items in ``train``, ``validation`` and ``test``."""
         return self._problems()[self._choose(None, seed)[1]].split
 
-    def model(self, model: str | None = None, seed: int | None = None) -> Model | Ensemble:
-        """A new torch module with the best epoch's weights, in eval mode."""
-        spec, (label, seed) = self._spec, self._choose(model, seed)
-        chosen = self._member_configs(label, self._fit(label, seed))
-        with own_randomness(0):
-            members = [Model(c, spec.schema, spec.kind, lambda: self.task.graph) for c in chosen]
-        built = Ensemble(members) if self._fit(label, seed).members else members[0]
-        try:
-            built.load_state_dict(self._stored_weights(label, seed))
-        except RuntimeError as error:
-            cause = " ".join(str(error).split()[:40])
-            raise PassbandError(f"the stored weights do not fit {label}: {cause}") from None
-        return built.eval()
+    def model(
+        self, model: str | None = None, seed: int | None = None
+    ) -> Model | Ensemble | Repaired:
+        """A new torch module with the best epoch's weights and any repair, in eval mode."""
+        members, correction = self._members(*self._choose(model, seed))
+        is_ensemble = self._fit(*self._choose(model, seed)).members
+        built = (Ensemble(members) if is_ensemble else members[0]).eval()
+        return built if correction is None else Repaired(built, correction)
+
+    @property
+    def repairs(self) -> dict[int, Repair]:
+        """For each seed that is repaired: the curves that were added, and the gain to expect."""
+        seeds = self.seeds if self._spec.is_repaired else ()
+        each = {seed: split_weights(self._stored_weights(self.best, seed))[1] for seed in seeds}
+        return {seed: correction.summary for seed, correction in each.items() if correction}
 
     def read(
         self,
@@ -109,10 +129,10 @@ class Run(Scores):
         import pandas as pd
 
         label, seed = self._choose(model, seed)
-        schema, members = self._spec.schema, self._members(label, seed)
+        schema, (members, correction) = self._spec.schema, self._members(label, seed)
         if data is None:
             problem = self._problems()[seed]
-            table = own_predictions(problem, own_outputs(members, problem))
+            table = own_predictions(problem, _own_outputs(members, correction, problem))
             return pd.DataFrame(table).set_index(schema.item)
         new = self.read(data) if isinstance(data, str | PathLike) else as_task(data)
         reading, uses_weights = self._spec.reading, any(m.design.uses_edge_weights for m in members)
@@ -121,7 +141,8 @@ class Run(Scores):
         for relations in {member.edge_use.relations for member in members}:
             _warn_of_new_types(relations, graph)
         x = schema.inputs_of(new, graph, self._known_nodes)
-        table = self._spec.kind.predictions(mean_outputs(members, schema.level, graph, x).numpy())
+        outputs = corrected(correction, mean_outputs(members, schema.level, graph, x), graph, x)
+        table = self._spec.kind.predictions(outputs.numpy())
         names = new.names if new.level is schema.level else schema.level.names(graph)
         table = of_kind({schema.item: names, **table}, graph, schema.labelled_kind)
         return pd.DataFrame(table).set_index(schema.item)
@@ -139,20 +160,85 @@ class Run(Scores):
         tolerance: float | None = None,
         labels: Any = None,
         layers: Collection[str] | None = None,
+        layer_reliance: bool = False,
         progress: bool = True,
         device: Any = None,
     ) -> Probe:
         """``pb.probe`` on the run's data, without its test labels.
 
         Of a collection it takes the ``graphs`` at these positions, or else validation graphs of up
-        to 20,000 nodes together. Of an ensemble it takes the best member.
+        to 20,000 nodes together. Of an ensemble, the gains are those of the best member, and
+        the diagnosis is of the whole.
         """
         label, seed = self._choose(model, seed)
-        trained = self._members(label, seed)[0]
-        given = probe_inputs(self._problems()[seed], trained, graphs)
-        given |= {} if labels is None else {"labels": labels}
-        given |= {"method": method, "bands": bands, "laplacian": laplacian, "tolerance": tolerance}
-        return probe(trained.network, layers=layers, progress=progress, device=device, **given)
+        (members, correction), problem = self._members(label, seed), self._problems()[seed]
+        given, whole = probe_inputs(problem, members[0], graphs), None
+        judged = LabelOptions(labels)
+        if labels is None and "labels" in given:
+            judged = LabelOptions(given["labels"], *problem.split[:2], self.metric)
+            whole = whole_model(problem, members, correction, self._repair_step(label))
+        given.pop("labels", None)
+        options = ProbeOptions(
+            method,
+            bands,
+            0,
+            laplacian,
+            tolerance,
+            judged,
+            None,
+            layers,
+            None,
+            device,
+            layer_reliance,
+        )
+        prober = Prober(members[0].network, Arguments((), given), options, whole)
+        return prober.measure(progress, thorough=True)
+
+    def repair(
+        self, path: FilePath | None = None, model: str | None = None, *, overwrite: bool = False
+    ) -> Run:
+        """A run of one model, with ``pb.repair`` applied under each seed. This run is unchanged.
+
+        With a ``path`` it is written to that folder. If no seed has anything to gain, nothing is
+        written and this run itself is returned. Test labels only score the result.
+        """
+        label, problems = self._choose(model, None)[0], self._problems()
+        target = None if path is None else Folder(Path(path).expanduser().absolute())
+        if self._spec.schema.item != "node":
+            raise PassbandError("a repair is for models of nodes, and this one predicts graphs")
+        if self._spec.is_repaired:
+            raise PassbandError("this run is repaired already")
+        if target and self.path and target.path.resolve() == self.path.resolve():
+            raise PassbandError("write the repaired run to a folder of its own")
+        fits, weights, outputs, digest = [], {}, {}, sha256(self._spec.digest.encode())
+        for seed, problem in problems.items():
+            members = self._members(label, seed)[0]
+            try:
+                correction = RepairFit(whole_model(problem, members, None).outputs).correction()
+            except CannotJudgeError as error:
+                raise PassbandError(f"cannot repair {label}: {error}") from None
+            fit, outputs[seed] = self._fit(label, seed), _own_outputs(members, correction, problem)
+            gain = correction and correction.summary.gain
+            fits.append(rescored(fit, problem, outputs[seed], gain) if gain else fit)
+            weights[label, seed] = joined_weights(self._stored_weights(label, seed), correction)
+            # Different weights must count as a different run, whatever their settings.
+            digest.update(safetensors.torch.save(self._stored_weights(label, seed)))
+        if fits == self.fits[label]:
+            return self
+        configs = {label: self._spec.configs[label]}
+        spec = replace(self._spec, digest=digest.hexdigest(), configs=configs, is_repaired=True)
+        repaired = Run(
+            spec, self._problems, {label: fits}, weights, target.path if target else None
+        )
+        with target.claimed(spec, overwrite) if target else nullcontext() as folder:
+            if folder and not folder.is_finished:
+                folder.start(spec)
+                folder.save_data(self._data_arrays())
+                for (seed, problem), fit in zip(problems.items(), fits, strict=True):
+                    predictions = own_predictions(problem, outputs[seed])
+                    folder.slot([label], label, seed).finish(weights[label, seed], predictions, fit)
+                folder.finish(repaired.to_dict())
+        return repaired
 
     def export(
         self,
@@ -167,7 +253,13 @@ class Run(Scores):
         ``load_run`` and ``passband predict`` take that folder. Returns it as a run.
         """
         label, seed = self._choose(model, seed)
-        fit, weights = self._fit(label, seed), self._stored_weights(label, seed)
+        fit, (own, correction) = (
+            self._fit(label, seed),
+            split_weights(self._stored_weights(label, seed)),
+        )
+        if correction is not None:
+            correction.forget_data()
+        weights = joined_weights(own, correction)
         target = Folder(Path(path).expanduser().absolute())
         if any(c.model.design.is_tied_to_graph for c in self._member_configs(label, fit)):
             raise PassbandError(f"{label} holds its training graph, and so cannot be exported")
@@ -189,9 +281,35 @@ class Run(Scores):
                 folder.finish(exported.to_dict())
         return exported
 
-    def _members(self, label: str, seed: int) -> list[Model]:
-        built = self.model(label, seed)
-        return list(built.members) if isinstance(built, Ensemble) else [built]
+    def _members(self, label: str, seed: int) -> tuple[list[Model], Correction | None]:
+        """The models whose outputs are averaged, and the repair that is added to their mean."""
+        spec, fit = self._spec, self._fit(label, seed)
+        with own_randomness(0):
+            chosen = self._member_configs(label, fit)
+            members = [Model(c, spec.schema, spec.kind, lambda: self.task.graph) for c in chosen]
+        built = Ensemble(members) if fit.members else members[0]
+        try:
+            weights, correction = split_weights(self._stored_weights(label, seed))
+            built.eval().load_state_dict(weights)
+        except RuntimeError as error:
+            cause = " ".join(str(error).split()[:40])
+            raise PassbandError(f"the stored weights do not fit {label}: {cause}") from None
+        return members, correction
+
+    def _repair_step(self, label: str) -> str:
+        if self.path is None:
+            return f"better = run.repair(model={label!r})"
+        return shlex.join(["passband", "repair", str(self.path), "--model", label])
+
+    def _data_arrays(self) -> dict[str, Array]:
+        """What a folder's copy of the data holds."""
+        if self.path is not None:
+            with readable(self.path / DATA), np.load(self.path / DATA, allow_pickle=False) as file:
+                return dict(file)
+        problems, task = self._problems(), self.task
+        asked = [name for config in self._spec.configs.values() for name in config.edge_columns]
+        listing = listing_arrays(task, bool(self._spec.period_edges), asked)
+        return to_arrays(task) | listing | split_arrays(problems)
 
     def _stored_weights(self, label: str, seed: int) -> Tensors:
         if self.path is None:
@@ -214,6 +332,11 @@ class Run(Scores):
         if seed is not None and seed not in self.seeds:
             raise unknown_name("seed of this run", seed, list(map(str, self.seeds)))
         return self.best if model is None else model, self.seeds[0] if seed is None else seed
+
+
+def _own_outputs(members: list[Model], correction: Correction | None, problem: Problem) -> Tensor:
+    task = problem.task
+    return corrected(correction, own_outputs(members, problem), task.graph, task.inputs)
 
 
 def _warn_of_new_types(relations: Relations, graph: Graph) -> None:

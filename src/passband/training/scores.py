@@ -95,6 +95,8 @@ class Scores:
         if self._spec.schema.is_weighted and (names := self._without_edge_weights()):
             found.append(f"the edge weights play no part in {', '.join(names)}")
         found += self._edge_notes()
+        if self._spec.is_repaired:
+            found.append("it is repaired on the validation nodes, so that score is cross-validated")
         if edges := self._spec.period_edges:
             found.append(
                 f"training saw the {edges[0]:,} edges of its own time, validation {edges[1]:,}, "

@@ -40,6 +40,7 @@ class _StoredDescription(TypedDict):
     split_sizes: list[int]
     test_overlap: float
     is_exported: bool
+    is_repaired: NotRequired[bool]
     has_direction: NotRequired[bool]
     period_edges: NotRequired[list[int]]
     edge_types: NotRequired[list[str]]
@@ -56,6 +57,7 @@ class RunSpec:
         reading: How the data's files were read, if it came from files.
         split_sizes: The first seed's.
         test_overlap: The share of their test items that two seeds have in common.
+        is_repaired: Whether a repair is stored among the weights, for the seeds that it helps.
         has_direction: Whether the training graph's edges had one.
         edge_types: Those that a model tells apart by default.
         columns: Each column's table, name, role and encoding.
@@ -75,6 +77,7 @@ class RunSpec:
     split_sizes: list[int]
     test_overlap: float
     is_exported: bool = False
+    is_repaired: bool = False
     has_direction: bool = False
     period_edges: Sequence[int] = ()
     edge_types: tuple[str, ...] = ()
@@ -100,7 +103,7 @@ class RunSpec:
 
     def to_dict(self) -> dict[str, Any]:
         names: tuple[str, ...] = "reading", "split_sizes", "test_overlap", "is_exported"
-        names += "has_direction", "period_edges", "edge_types", "columns"
+        names += "is_repaired", "has_direction", "period_edges", "edge_types", "columns"
         described = {"outputs": self.kind.outputs, "inputs": asdict(self.schema)}
         return self.identity() | described | {name: getattr(self, name) for name in names}
 
@@ -132,6 +135,7 @@ class RunSpec:
             split_sizes=stored["split_sizes"],
             test_overlap=stored["test_overlap"],
             is_exported=stored["is_exported"],
+            is_repaired=stored.get("is_repaired", False),
             has_direction=stored.get("has_direction", False),
             period_edges=stored.get("period_edges", []),
             edge_types=tuple(stored.get("edge_types", ())),

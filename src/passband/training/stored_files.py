@@ -14,7 +14,7 @@ SETTINGS, METRICS, MODELS = "settings.json", "metrics.json", "models"
 DATA, KNOWN_NODES = "data.npz", "nodes.npy"
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
 PREDICTIONS = "predictions.csv"
-RUN_VERSION = 2
+RUN_VERSION = 3
 
 
 @contextmanager
