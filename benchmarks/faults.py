@@ -87,6 +87,7 @@ class Recipe:
     epochs: int = 200
     edges: Callable = lambda edge_index: edge_index
     keeps_best: bool = True
+    waits: int = 10
 
 
 def _stock(kind, layers=2, dropout=0.5, **options):
@@ -169,7 +170,7 @@ def score(output, data, part, metric=None):
 
 
 def fit(model, data, recipe):
-    """It keeps the epoch with the best validation score, after the first ten."""
+    """It keeps the epoch with the best validation score, among those after the first few."""
     optimizer = torch.optim.Adam(model.parameters(), recipe.rate, weight_decay=recipe.decay)
     best, kept = -np.inf, None
     for epoch in range(recipe.epochs):
@@ -177,7 +178,7 @@ def fit(model, data, recipe):
         output = model.train()(data.x, data.edge_index)
         functional.cross_entropy(output[data.train_mask], data.y[data.train_mask]).backward()
         optimizer.step()
-        if recipe.keeps_best and epoch >= 10:
+        if recipe.keeps_best and epoch >= recipe.waits:
             with torch.no_grad():
                 found = score(model.eval()(data.x, data.edge_index), data, "val")
             if found > best:

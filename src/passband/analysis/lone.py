@@ -18,8 +18,10 @@ from passband.graph.lambda_max import upper_bound
 from passband.graph.series import apply_series
 from passband.graph.windows import Windows
 
-_FEW = 5
-_VECTORS = 8
+_FEW = 30
+_VECTORS, _ITERATIONS = 32, 3
+# A vector with less than this of its frequency's weight in the thin bands is not worth keeping.
+_LEAST_WEIGHT = 0.05
 
 
 class Lone(NamedTuple):
@@ -35,7 +37,7 @@ class Lone(NamedTuple):
 
     def refined(self, request: Request, density: Density) -> Density:
         """With these vectors counted exactly, in the bands where that makes the error smaller."""
-        others = self.other_energies(request, _signs(request, 5))
+        others = self.other_energies(request, _signs(request, 16, 5))
         error = standard_error(others[None])
         counts = self.windows.sum(axis=0) + others.mean(axis=0)
         is_better = (density.axis.density < _FEW) & (error < density.stderr) & (counts > 0)
@@ -52,12 +54,23 @@ def lone_eigenvectors(request: Request, density: Density) -> Lone | None:
     windows = Windows(len(is_thin), upper_bound(graph, kind))
     matrix = kind.matrix(graph, np.float32, 2 / windows.top, -1)
     thin = windows.coefficients[is_thin].sum(axis=0)
-    span = np.linalg.qr(apply_series(matrix, thin[None], _signs(request, 4))[0]).Q
-    values, turn = np.linalg.eigh(span.T @ (matrix @ span))
+    span = _signs(request, _VECTORS, 4)
+    for _ in range(_ITERATIONS):
+        span = _orthonormal(apply_series(matrix, thin[None], span)[0])
+    values, turn = np.linalg.eigh(span.T @ (matrix.scipy @ span).astype(np.float32))
     frequencies = (values.clip(-1, 1) + 1) * windows.top / 2
-    return Lone(turn.T @ span.T, windows.at(frequencies.astype(float)).T)
+    weights = windows.at(frequencies.astype(float)).T
+    kept = weights[:, is_thin].sum(axis=1) >= _LEAST_WEIGHT
+    return Lone(turn.T[kept] @ span.T, weights[kept]) if kept.any() else None
 
 
-def _signs(request: Request, stream: int) -> Array:
-    size = request.graph.num_nodes * _VECTORS
-    return sign_array(size, [request.seed, 0, stream]).reshape(-1, _VECTORS)
+def _orthonormal(columns: Array) -> Array:
+    """Where fewer eigenvectors pass a filter than there are columns, the rest is rounding."""
+    powers, axes = np.linalg.eigh(columns.T.astype(np.float64) @ columns)
+    is_real = powers > 1e-8 * powers[-1]
+    return columns @ (axes[:, is_real] / np.sqrt(powers[is_real])).astype(np.float32)
+
+
+def _signs(request: Request, count: int, stream: int) -> Array:
+    size = request.graph.num_nodes * count
+    return sign_array(size, [request.seed, 0, stream]).reshape(-1, count)

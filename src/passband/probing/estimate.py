@@ -34,7 +34,7 @@ from passband.probing.tapping import Route, tapped
 
 DEFAULT_TOLERANCE = 0.05
 _FIRST_ROUND = 8
-_DEFAULT_BUDGET = 128
+_DEFAULT_BUDGET, _WIDENED_BUDGET = 128, 32
 # An output this small, as after pooling, gets one pass for each entry in place of random signs.
 _FEW_ENTRIES = 16
 # Bounds on nodes times columns: for one pass's sketch, and for all sketches held at once.
@@ -61,6 +61,14 @@ class _Counts(NamedTuple):
     passes: int
     filtered: int
     """How many of those passes are also filtered."""
+
+
+class _Excess(NamedTuple):
+    """How many times too large an error is: in all, and the parts that more samples would lower."""
+
+    whole: float
+    of_passes: float
+    of_filtered: float
 
 
 class GainEstimate:
@@ -93,6 +101,7 @@ class GainEstimate:
         is_large = width < _WIDEST and len(surveyed) == 1
         self._lone = lone_eigenvectors(request, density) if is_large else None
         self.density = self._lone.refined(request, density) if self._lone else density
+        self._first_width = width
         self._samples = {route: _Samples(width) for route in routes}
         self._runs = 0
         self.gains: dict[Route, Array] = {}
@@ -124,19 +133,23 @@ class GainEstimate:
     def _judge(self, route: Route) -> _Counts:
         """Store the route's gain. Returns how many samples it should have after the next round."""
         samples, used = self._samples[route], self._counts(route)
-        excess, of_filtered = self._summarize(route)
+        excess, of_passes, of_filtered = self._summarize(route)
         if of_filtered > _WORTH_WIDENING and samples.width < _WIDEST:
             # Much of the noise may be the narrow sketch's, and a pass costs more than a wide one.
             samples.width, samples.filtered = _WIDEST, []
             return _Counts(used.passes + _FIRST_ROUND, _FIRST_ROUND)
-        passes = sampling.next_count(used.passes, excess, self._most, 4)
-        filtered = sampling.next_count(used.filtered, of_filtered, self._most, 4)
+        passes = sampling.next_count(used.passes, of_passes, self._most, 4)
+        # The default budget is one of work, and a widened sketch takes more of it.
+        is_dear = self._most == _DEFAULT_BUDGET and samples.width > self._first_width
+        most = _WIDENED_BUDGET if is_dear else self._most
+        # Where the lone vectors add an error, the filtered samples may take only half the variance.
+        share = math.sqrt(2) if self._lone and of_passes > 1 else 1
+        filtered = sampling.next_count(used.filtered, share * of_filtered, most, 4)
+        if self._lone is None:
+            passes = used.passes + filtered - used.filtered
         if passes == used.passes and excess > 1:
             self.misses[route] = excess * self._goal
-        more = passes - used.passes
-        return _Counts(
-            passes, used.filtered + (min(filtered - used.filtered, more) if self._lone else more)
-        )
+        return _Counts(passes, min(filtered, used.filtered + passes - used.passes))
 
     def _add_samples(self, counts: dict[Route, _Counts]) -> None:
         self._runs += 1
@@ -208,11 +221,8 @@ class GainEstimate:
             return self._lone.other_energies(self._request, scaled) * unit**2
         return band_energies(self._request, scaled)[1] * unit**2
 
-    def _summarize(self, route: Route) -> tuple[float, float]:
-        """Store the gain and its error.
-
-        Returns how many times too large that error is, and the filtered samples' part of it.
-        """
+    def _summarize(self, route: Route) -> _Excess:
+        """Store the gain and its error."""
         axis = self.density.axis
         filtered, lone = (
             np.array(self._samples[route].filtered),
@@ -222,14 +232,19 @@ class GainEstimate:
         energy = filtered.mean(axis=0) + lone.mean(axis=0)
         power = energy / density
         own, of_lone = (sampling.standard_error(each[None]) for each in (filtered, lone))
-        own = np.hypot(own, power * self.density.stderr)
-        excesses = []
-        for error in (own, np.hypot(own, of_lone)):
-            error = (error + _ROUNDING * energy.sum()) / density
-            gain, gain_error = sampling.root_with_error(power, error)
-            excesses.append(0.0 if np.isnan(energy).any() else self._excess(gain, gain_error))
-        self.gains[route], self.errors[route] = gain, gain_error
-        return excesses[1], excesses[0]
+        of_density, rounding = power * self.density.stderr, _ROUNDING * energy.sum()
+
+        def rooted(error: Array) -> tuple[Array, Array]:
+            return sampling.root_with_error(power, (error + rounding) / density)
+
+        both = np.hypot(own, of_lone)
+        self.gains[route], self.errors[route] = rooted(np.hypot(both, of_density))
+        if np.isnan(energy).any():
+            return _Excess(0.0, 0.0, 0.0)
+        # No pass lowers the density's error, so it counts only as far as the passes' own.
+        reducible = (np.hypot(each, np.minimum(of_density, each)) for each in (both, own))
+        whole = self._excess(self.gains[route], self.errors[route])
+        return _Excess(whole, *(self._excess(*rooted(error)) for error in reducible))
 
     def _excess(self, gain: Array, error: Array) -> float:
         # The peak leaves out bands with few eigenvalues, whose gain may be far above the rest. Such

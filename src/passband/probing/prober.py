@@ -1,6 +1,7 @@
 """The steps of a probe: find the layers, check their gradients, then measure their gains."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from passband.base.progress import Progress, progress_bar
 from passband.graph.graph import Graph
 from passband.graph.spectrum import component_sizes
 from passband.graph.windows import DEFAULT_BANDS
+from passband.kernels.blas import one_blas_thread
 from passband.kernels.devices import check_device
 from passband.nn import compat
 from passband.probing import gradient_check
@@ -71,7 +73,9 @@ class Prober:
 
     def measure(self, progress: bool, thorough: bool) -> Probe:
         """The gains. ``thorough`` adds the supports, the signals' spectra and the diagnosis."""
-        with progress_bar(progress) as bar, full_precision():
+        # An exact probe of a large graph spends its time on an eigendecomposition.
+        threads = nullcontext() if self._options.method == "exact" else one_blas_thread()
+        with threads, progress_bar(progress) as bar, full_precision():
             return self._measure(bar, thorough)
 
     def _measure(self, bar: Progress, thorough: bool) -> Probe:

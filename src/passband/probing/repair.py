@@ -15,6 +15,7 @@ from passband.base.errors import PassbandError
 from passband.base.files import replacing
 from passband.base.names import MetricName
 from passband.graph.graph import Graph
+from passband.kernels.blas import one_blas_thread
 from passband.probing.arguments import Arguments
 from passband.probing.isolation import with_tensors
 from passband.probing.model_calls import (
@@ -130,7 +131,7 @@ def repair(
     check_keywords(keywords, forward or model, repair)
     options = LabelOptions(labels, train_mask, val_mask, metric)
     probed, calls = read_model(model, Arguments(arguments, keywords), forward, graph, 0, None)
-    with full_precision():
+    with full_precision(), one_blas_thread():
         rows = [output_rows(probed, call) for call in calls]
         try:
             fit = RepairFit(labelled_outputs(calls, Graph(joined(calls)), rows, options))

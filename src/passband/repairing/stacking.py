@@ -7,7 +7,6 @@ solution. For values that is exact, and for classes it is within a small part of
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
 
 from passband.base.arrays import Array
 
@@ -61,14 +60,21 @@ def losses(outputs: Array, y: Array) -> Array:
     """Each item's negative log-likelihood."""
     if y.ndim == 2:
         return np.square(outputs - y).sum(axis=1) / 2
-    return -log_softmax(outputs, axis=1)[np.arange(len(y)), y]
+    return -_log_softmax(outputs)[np.arange(len(y)), y]
+
+
+def _log_softmax(logits: Array) -> Array:
+    # NumPy reduces over a short last axis slowly, so the classes come first here.
+    by_class = np.ascontiguousarray(logits.T)
+    by_class = by_class - by_class.max(axis=0)
+    return (by_class - np.log(np.exp(by_class).sum(axis=0))).T
 
 
 def _derivatives(outputs: Array, signals: Array, y: Array) -> tuple[Array, Array]:
     """The loss's gradient in the outputs; and for each item R, whose RᵀR is its Hessian in w."""
     if y.ndim == 2:
         return outputs - y, signals
-    chances = np.exp(log_softmax(outputs, axis=1))
+    chances = np.exp(_log_softmax(outputs))
     roots = (signals - chances[:, None] @ signals) * np.sqrt(chances)[..., None]
     chances[np.arange(len(y)), y] -= 1
     return chances, roots

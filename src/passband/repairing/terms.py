@@ -19,7 +19,8 @@ from passband.repairing.supports import SELF, WAYS, RepairSupports
 from passband.repairing.targets import Targets
 from passband.results.bands import BAND_NAMES
 
-_MOST_COMPONENTS = 256
+# Few training labels cannot make use of more components than there are labels.
+_FEWEST_COMPONENTS, _MOST_COMPONENTS = 128, 256
 # The most training nodes that a regression is fitted on.
 _MOST_FITTED = 10_000
 
@@ -80,7 +81,8 @@ def find_candidates(
     weights, shifts = {}, {}
     if x is not None:
         random = np.random.default_rng(0)
-        columns, shift, axes = components(x, _MOST_COMPONENTS, random)
+        most = _MOST_COMPONENTS if len(known) > _MOST_COMPONENTS else _FEWEST_COMPONENTS
+        columns, shift, axes = components(x, most, random)
         centre = columns.mean(axis=0, dtype=np.float64)
         fitted = np.sort(random.permutation(len(known))[:_MOST_FITTED])
         nodes = np.r_[targets.train[fitted], targets.validation]
