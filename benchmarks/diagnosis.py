@@ -45,8 +45,8 @@ def correct_and_smooth(output, data):
 def measure(set_name, name, truth, model, data):
     blind = copy.copy(data)
     blind.y = torch.where(data.train_mask | data.val_mask, data.y, -1)
-    # The diagnosis does not depend on how precise the curves are.
-    found = pb.probe(model, blind, tolerance=0.5, progress=False).evidence
+    # The diagnosis does not depend on the curves, so few and rough ones will do.
+    found = pb.probe(model, blind, tolerance=0.9, bands=5, layers=(), progress=False).evidence
     before, after = (m(data.x, data.edge_index) for m in (model, pb.repair(model, blind)))
     test = [each[data.test_mask].numpy() for each in (after, before, data.y)]
     gain, stderr = METRICS[found.metric].gain(*test)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge as Reference
 
 import passband as pb
-from passband.advisor import ridge
+from passband.analysis import ridge
 from passband.data.splits import pose
 
 SELECTIVE = {"jacobi", "bernstein", "chebnet", "cayleynet"}

@@ -216,7 +216,7 @@ def test_checkpointed_and_scripted_models(small):
         (lambda m, x, e: pb.probe(m, x, e, method="quick"), "unknown method"),
         (lambda m, x, e: pb.probe(m, x, e, tolerance=2), "tolerance"),
         (lambda m, x, e: pb.probe(m, DataLoader([])), "empty"),
-        (lambda m, x, e: pb.probe(m, HeteroData()), "heterogeneous"),
+        (lambda m, x, e: pb.probe(m, HeteroData()), "which the data lacks"),
         (lambda m, x, e: pb.probe(m, Data(edge_index=e)), "takes 'x'"),
         (lambda m, x, e: pb.probe(pyg.GCNConv(-1, 2), x, e), "no weights yet"),
     ],

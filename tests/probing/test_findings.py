@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 
 import dense
 import numpy as np
@@ -55,25 +56,43 @@ def on_a_ring():
 
 def test_findings_follow_from_the_numbers(on_a_ring):
     model = Chain(*(pyg.GCNConv(1, 1) for _ in range(4)), between=lambda h: h).double()
-    text = "\n".join(pb.probe(model, on_a_ring).findings)
-    response = 1 - 2 * (1 - np.cos(2 * np.pi * np.arange(4, 9) / 12)) / 3
-    one, four = (f"{np.sqrt(np.mean(response ** (2 * k))):.0%}" for k in (1, 4))
-    assert (
-        f"Layer convs.1 is low-pass: it keeps {one} of its peak gain above frequency 1, where "
-        "100% of the label energy lies."
-    ) in text
-    assert (
-        f"over-smooths: the share of the peak gain that is left above frequency 1 goes from {one}"
-        in text
+    found = pb.probe(model, on_a_ring)
+    # The ring's eigenvalues from 1 up to 2 and back. The two at 1 count half.
+    response = 1 - 2 * (1 - np.cos(2 * np.pi * np.arange(3, 10) / 12)) / 3
+    kept = np.sqrt(np.average(response**2, weights=[0.5, 1, 1, 1, 1, 1, 0.5]))
+    (told,) = (text for text in found.findings if text.startswith("Layer convs.1 is low-pass"))
+    assert told.endswith(f"above frequency 1 it keeps {kept:.0%} of that.")
+    assert "100% of the labels'" in found.findings[-1]
+
+
+def test_without_a_validation_set_it_only_describes(on_a_ring):
+    found = pb.probe(pb.nn.SpectralConv(1, 3, lambda f: f).double(), on_a_ring)
+    assert found.findings[0].startswith("The whole model is high-pass")
+    assert (found.diagnosis, found.score, found.reliance, found.headroom) == (None,) * 4
+    assert not re.search("fit|better|over-smooth|miss", " ".join(found.findings))
+    assert "no validation set" in found.notes[0]
+
+
+def test_the_findings_do_not_depend_on_the_method():
+    """Most of these eigenvalues lie on 1, which is the border between the two halves."""
+    hubs = np.arange(100) % 10
+    ends = np.r_[np.c_[hubs, np.arange(100)], np.c_[np.arange(9), np.arange(1, 10)]]
+    edge_index = torch.tensor(np.r_[ends, ends[:, ::-1]].T)
+    model, x = pyg.GraphSAGE(3, 8, 2, 2), torch.randn(100, 3)
+    exact, estimate = (
+        " ".join(pb.probe(model, x, edge_index, method=method, tolerance=0.02).findings)
+        for method in ("exact", "estimate")
     )
-    assert f"to {four} after convs.3" in text
-    assert "100% of the label energy is at frequencies where the model keeps less" in text
+    number = r"\d+\.?\d*"
+    assert re.sub(number, "", exact) == re.sub(number, "", estimate)
+    one, other = (np.array(re.findall(number, text), float) for text in (exact, estimate))
+    assert_allclose(one, other, rtol=0.1)
 
 
-def test_a_model_that_fits_is_told_so(on_a_ring):
-    text = "\n".join(pb.probe(pb.nn.SpectralConv(1, 3, lambda f: f).double(), on_a_ring).findings)
-    assert "whole model is high-pass" in text
-    assert "fits the labels' spectrum" in text
+def test_pooling_is_named_as_the_cause(on_a_ring):
+    mlp = pyg.MLP([1, 8, 3], norm=None).double()
+    found = pb.probe(mlp, on_a_ring, forward=lambda data: pyg.global_mean_pool(mlp(data.x), None))
+    assert found.findings[0].startswith("The output is pooled")
 
 
 def test_a_probe_is_saved_whole_and_outlives_its_model(on_a_ring, tmp_path):

@@ -109,7 +109,7 @@ def test_stock_models_at_every_layer_and_depth(kind, small):
         assert_gain(curve, lambda h, f=layer: f(h, edge_index), seen[0][0], matrix)
 
 
-def test_a_layers_other_inputs_are_held_fixed(small):
+def test_a_layers_node_inputs_vary_together(small):
     x, edge_index, matrix = small
 
     class Model(torch.nn.Module):
@@ -123,7 +123,11 @@ def test_a_layers_other_inputs_are_held_fixed(small):
     model = randomized(Model())
     found = pb.probe(model, x, edge_index)
     assert list(found.layers) == ["conv", "conv #2"]
-    assert_gain(found.layers["conv"], lambda h: model.conv(h, x, edge_index), x, matrix)
+    assert_gain(found.layers["conv"], lambda h: model.conv(h, h, edge_index), x, matrix)
+    both = torch.cat([model.conv(x, x, edge_index).tanh(), x], 1)
+    assert_gain(
+        found.layers["conv #2"], lambda h: model.conv(*h.chunk(2, 1), edge_index), both, matrix
+    )
     assert_gain(found.depths["conv"], lambda h: model.conv(h, h, edge_index), x, matrix)
     assert_gain(found.overall, lambda h: model(h, edge_index), x, matrix)
 

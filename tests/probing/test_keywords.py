@@ -70,5 +70,6 @@ def test_the_way_out_that_the_error_offers(small):
 def test_a_recorder_has_the_options_of_probe():
     own, wanted = (dict(inspect.signature(f).parameters) for f in (pb.Recorder, pb.probe))
     assert (own.pop("every").default, own.pop("progress").default) == (1, False)
-    del wanted["progress"]
+    for name in ("progress", "train_mask", "val_mask", "metric", "layer_reliance"):
+        del wanted[name]
     assert own == wanted

@@ -51,7 +51,8 @@ def test_a_probe_prints_on_cp1252():
     energy = np.array([0.1, 0.2, 0.7])
     probe = replace(probe, label_energy=energy, feature_energy=energy, skipped={"a": "why"})
     text = printed(probe, probe.findings, probe.notes, probe.curves, probe.supports)
-    assert "Above frequency 1 lies 70% of the features' and 70% of the labels' energy" in text
+    # The eigenvalue at 1 itself counts half.
+    assert "Above frequency 1 lies 80% of the features' and 80% of the labels' energy" in text
 
 
 @pytest.mark.parametrize("method", ["auto", "exact", "estimate"])

@@ -9,15 +9,14 @@ from passband.base.arrays import Array, to_array
 from passband.probing.reliance import Input, Reliance, measure_gain, measure_reliance, uses_edges
 from passband.probing.training_step import StepEffect
 from passband.repairing.fitting import RepairFit
-from passband.repairing.headroom import Gain
+from passband.repairing.headroom import ScoreGain
 from passband.repairing.stacking import losses
-from passband.repairing.supports import SELF
-from passband.repairing.terms import Term
+from passband.repairing.terms import RepairTerm
 from passband.results.bands import BAND_NAMES, BANDS, SOURCES
 from passband.results.evidence import DiagnosisName, Evidence
 
-# A model that explains less than this share of its own training labels has learnt nothing.
-_LEARNT = 0.02
+# Shares of its own training labels that a model explains. Random weights may reach the second.
+_LEARNT_NOTHING, _LEARNT_LITTLE = 0.02, 0.2
 # Below these, its outputs do not depend on its input: an absolute gain, and the outputs' spread.
 _DEAD_GAIN, _DEAD_SPREAD = 2e-3, 1e-5
 # A step of training clearly helps at so many standard errors, or at this correlation in training.
@@ -60,7 +59,6 @@ class Examination:
             score=targets.score(own),
             score_stderr=float(np.sqrt(targets.metric.variance(own, targets.y))),
             chance=targets.score(constant),
-            has_learnt=self._has_learnt,
             gain=self._gain if diagnosis in ("collapsed", "over-smoothing") else None,
             reliance=reliance.lost if reliance else None,
             reliance_stderr=reliance.stderr if reliance else None,
@@ -82,13 +80,14 @@ class Examination:
 
     def diagnosis(self) -> DiagnosisName:
         headroom = self._fit.best.gain
-        if not self._has_learnt:
-            if self._is_dead:
-                return "collapsed"
+        has_learnt = self._explained > _LEARNT_NOTHING
+        if not has_learnt and self._is_dead:
+            return "collapsed"
+        if self._explained < _LEARNT_LITTLE:
             step = self._step()
             numbers = len(self._targets.y) * max(self._targets.form.width - 1, 1)
             is_clear = step.validation * np.sqrt(numbers) > _CLEAR_STEP
-            if is_clear or (headroom.value and step.train > _STRONG_STEP):
+            if is_clear or (headroom.value and not has_learnt and step.train > _STRONG_STEP):
                 return "untrained"
         sure_gain = headroom.value - headroom.stderr
         if sure_gain <= _SLIGHT_GAIN:
@@ -96,15 +95,15 @@ class Examination:
         if self._inputs and not uses_edges(self._inputs, self._fit.outputs, self._targets):
             return "missing-bands"
         is_large = sure_gain > _USUAL_GAIN
-        if is_large and self._direction and self._direction.value > headroom.value / 3:
+        if is_large and self._misses_direction:
             return "direction"
         if self._gain is not None and self._gain[1] < _OVER_SMOOTHED * self._gain[0]:
             return "over-smoothing"
         return "missing-bands" if is_large or self._misses_own_features else "healthy"
 
     @cached_property
-    def _has_learnt(self) -> bool:
-        """Whether it fits its training labels better than a constant does.
+    def _explained(self) -> float:
+        """The share of a constant's loss on the training nodes that the model saves.
 
         It may be off by an offset for each class, as it is if its loss weighed the classes.
         """
@@ -114,7 +113,7 @@ class Examination:
         constant = np.broadcast_to(targets.best_constant(y), own.shape)
         moved = own - own.mean(axis=0) + constant
         least = min(losses(each.astype(float), y).sum() for each in (own, moved))
-        return bool(least < (1 - _LEARNT) * losses(constant, y).sum())
+        return float(1 - least / (losses(constant, y).sum() or 1))
 
     @cached_property
     def _gain(self) -> Array | None:
@@ -138,17 +137,26 @@ class Examination:
         return added.value > max(self._fit.best.gain.value / 2, added.stderr)
 
     @cached_property
-    def _direction(self) -> Gain | None:
+    def _direction(self) -> ScoreGain | None:
         """What outgoing edges add to all that reaches a node along its incoming edges."""
-        terms = self._fit.headroom.terms
-        other = [term for term in terms if "out" in term.support.split()]
-        if not other:
+        if not self._fit.graph.has_one_way_edges:
             return None
-        listed = [term for term in terms if term.support in (SELF, "in")]
-        return self._fit.headroom.added(other, listed) if self._fit.best.gain.value else Gain()
+        return self._added_by(is_outgoing=True) if self._fit.best.gain.value else ScoreGain()
 
-    def _added(self, band: str, sources: list[str]) -> Gain:
+    @property
+    def _misses_direction(self) -> bool:
+        """If incoming edges add about as much, a filter is missing, and not a direction."""
+        if not self._direction or self._direction.value <= self._fit.best.gain.value / 3:
+            return False
+        return self._direction.value > 2 * self._added_by(is_outgoing=False).value
+
+    def _added_by(self, is_outgoing: bool) -> ScoreGain:
+        terms = [term for term in self._fit.headroom.terms if term.support not in BAND_NAMES]
+        own = [t for t in terms if t.is_directed and (t.support != "in") == is_outgoing]
+        return self._fit.headroom.added(own, [term for term in terms if term not in own])
+
+    def _added(self, band: str, sources: list[str]) -> ScoreGain:
         # With so many tests, one would pass by chance where the repair as a whole finds nothing.
         if not self._fit.best.gain.value:
-            return Gain()
-        return self._fit.headroom.added([Term(source, band) for source in sources])
+            return ScoreGain()
+        return self._fit.headroom.added([RepairTerm(source, band) for source in sources])

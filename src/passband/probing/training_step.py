@@ -21,7 +21,7 @@ _LENGTH = 0.02
 
 
 class StepEffect(NamedTuple):
-    """The correlation of the outputs' change with the labels, on each set of nodes."""
+    """How much better the outputs' change correlates with the labels than the outputs do."""
 
     train: float = 0.0
     validation: float = 0.0
@@ -51,11 +51,13 @@ def step_effect(probed: ProbedModel, calls: list[ModelCall], targets: Targets) -
             p + g.to_dense() * (_LENGTH * p.norm() / g.to_dense().norm()).nan_to_num(0, 0, 0)
             for p, g in zip(start, gradients, strict=True)
         ]
-        change = to_array(outputs(moved) - before).astype(np.float64)
-    return StepEffect(
-        _correlation(change[targets.train], labels),
-        _correlation(change[targets.validation], targets.columns(targets.y)),
-    )
+        own, change = (to_array(t).astype(np.float64) for t in (before, outputs(moved) - before))
+
+    def effect(nodes: Array, y: Array) -> float:
+        columns = targets.columns(y)
+        return _correlation(change[nodes], columns) - max(_correlation(own[nodes], columns), 0)
+
+    return StepEffect(effect(targets.train, targets.train_y), effect(targets.validation, targets.y))
 
 
 def _centred(columns: Array) -> Array:

@@ -86,14 +86,14 @@ def _curve(ax: Axes, probe: Probe, curve: Gain, colour: Any) -> Any:
 
 
 def _gain_axis(ax: Axes, gains: Array, log: bool = False) -> None:
-    """A faint curve is drawn on an axis that reaches 1, so that it looks as faint as it is."""
+    """The axis always reaches 1, so that a faint curve looks as faint as it is."""
     peak = float(np.nan_to_num(gains).max())
     ax.set_ylabel("gain")
     if peak and (log or peak < FAINT):
         lowest = np.nanquantile(gains[gains > 0], 0.02)
         ax.set(yscale="log", ylim=(lowest / 2, max(1.5 * peak, 1)))
     else:
-        ax.set_ylim(0, 1.08 * peak or 1)
+        ax.set_ylim(0, 1.08 * max(peak, 1))
 
 
 def _legend_below(ax: Axes, entries: dict[str, Any], columns: int = 2) -> None:

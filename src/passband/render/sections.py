@@ -11,6 +11,7 @@ from passband.graph.columns import Columns
 from passband.graph.graph import Graph
 from passband.render import tables
 from passband.render.panels import Panel, comparison_panels, design_panels, gain_panels, panels
+from passband.results import findings
 from passband.results.advice import Advice
 from passband.results.evidence import Evidence
 from passband.results.history import History
@@ -74,7 +75,7 @@ def _section(result: Any, with_supports: bool) -> Section:
     if isinstance(result, Probe):
         return _probe(result, with_supports)
     if isinstance(result, Evidence):
-        return _diagnosis("Diagnosis", result, result.findings)
+        return _diagnosis("Diagnosis", result)
     summary = f"{result.graph}; {result.laplacian} Laplacian; {result.note}"
     section = Section(result.kind.replace("_", " ").capitalize(), summary, panels=panels(result))
     match result:
@@ -106,15 +107,15 @@ def _probe(probe: Probe, with_supports: bool) -> Section:
     gains.details += [_supports(*each) for each in shown]
     if probe.evidence is None:
         return replace(gains, findings=probe.findings, notes=probe.notes)
-    found = _diagnosis(probe.model, probe.evidence, probe.findings)
+    found, gains.findings = _diagnosis(probe.model, probe.evidence), findings.findings(probe)
     gains.heading = "How strongly each frequency passes, layer by layer"
     return replace(found, notes=probe.notes, details=[*found.details, gains])
 
 
-def _diagnosis(heading: str, found: Evidence, told: list[str]) -> Section:
+def _diagnosis(heading: str, found: Evidence) -> Section:
     *others, main = panels(found)
     table, caption = tables.of_evidence(found), tables.reading_evidence(found)
-    section = Section(heading, "", told[1:], [main], table, caption, diagnosis=found)
+    section = Section(heading, "", found.findings[1:], [main], table, caption, diagnosis=found)
     if others:
         by_layer = tables.of_layer_reliance(found) if found.layers else None
         heading = "The bands by source and by layer" if by_layer else "The bands by source"

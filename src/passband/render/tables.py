@@ -76,14 +76,15 @@ def of_evidence(found: Evidence) -> TextTable:
     if found.reliance is not None and found.reliance_stderr is not None:
         columns = {"lost without": (found.reliance, found.reliance_stderr), **columns}
     cells = [_gains(found.metric, *column) for column in columns.values()]
-    rows = [list(row) for row in zip(BAND_NAMES, BAND_MEANINGS, *cells, strict=True)]
-    return TextTable(["band", "is", *columns], rows, range(2, 2 + len(columns)))
+    bands = map(": ".join, zip(BAND_NAMES, BAND_MEANINGS, strict=True))
+    rows = [list(row) for row in zip(bands, *cells, strict=True)]
+    return TextTable(["band", *columns], rows, range(1, 1 + len(columns)))
 
 
 def of_layer_reliance(found: Evidence) -> TextTable:
     parts: Any = found.layers, found.layer_reliance, found.layer_reliance_stderr
     rows = [[name, *_gains(found.metric, *own)] for name, *own in zip(*parts, strict=True)]
-    return TextTable(["lost at the input of", *BAND_NAMES], rows, range(1, 1 + len(BAND_NAMES)))
+    return TextTable(["lost at", *BAND_NAMES], rows, range(1, 1 + len(BAND_NAMES)))
 
 
 def reading_evidence(found: Evidence) -> str:

@@ -53,7 +53,7 @@ def show_probe(console: Console, probe: Probe) -> None:
         if found.headroom:
             console.print(_text(console, f"\n    {found.next_step}"), soft_wrap=True)
         console.print()
-        show_table(console, tables.of_evidence(found), wrapping=(1,))
+        show_table(console, tables.of_evidence(found))
         if found.layers:
             console.print()
             show_table(console, tables.of_layer_reliance(found))

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from passband.base.errors import PassbandError
 from passband.graph.edges import EdgeList
 from passband.graph.graph import Graph
 from passband.nn.inputs.features import project, widened
+from passband.nn.ops.pattern import lasting
 from passband.repairing.output_form import OutputForm
 from passband.repairing.supports import RepairSupports
-from passband.repairing.terms import Term
+from passband.repairing.terms import RepairTerm
 from passband.results.bands import BAND_NAMES
 from passband.results.loading import from_dict
 from passband.results.repairs import Repair
@@ -48,14 +50,19 @@ class Correction(torch.nn.Module):
         super().__init__()
         for name in _BUFFERS:
             self.register_buffer(name, torch.empty(0))
-        self.terms: list[Term] = []
+        self.terms: list[RepairTerm] = []
         self.labelled_kind: str | None = None
         self._nodes = 0
         self._own: Graph | None = None
         self._latest: RepairSupports | None = None
 
     def set_up(
-        self, terms: list[Term], form: OutputForm, summary: Repair, graph: Graph, **arrays: Any
+        self,
+        terms: list[RepairTerm],
+        form: OutputForm,
+        summary: Repair,
+        graph: Graph,
+        **arrays: Any,
     ) -> None:
         self.terms, self.form, self.summary = terms, form, summary
         self._nodes, self._is_weighted = graph.num_nodes, graph.weights is not None
@@ -63,7 +70,7 @@ class Correction(torch.nn.Module):
         arrays["edge_index"] = np.array([listed.sources, listed.targets], np.int32)
         arrays["edge_weight"] = listed.weights if self._is_weighted else np.empty(0)
         for name, values in arrays.items():
-            setattr(self, name, torch.tensor(values))
+            setattr(self, name, lasting(partial(torch.tensor, values)))
 
     def forget_data(self) -> None:
         """Drop the graph and its labels. What is left is what serves any other graph."""
@@ -109,7 +116,7 @@ class Correction(torch.nn.Module):
 
     def _signals(
         self, outputs: Tensor, projected: Tensor | None, uses_labels: bool
-    ) -> dict[Term, Tensor]:
+    ) -> dict[RepairTerm, Tensor]:
         by_source = {"outputs": outputs - self.output_mean.to(outputs)}
         if uses_labels:
             known, labels = self.known.to(outputs.device), self.labels.to(outputs)
@@ -171,7 +178,7 @@ class Correction(torch.nn.Module):
                 f"the repair has format version {settings['version']} and this passband reads "
                 f"version {REPAIR_VERSION}; upgrade passband"
             )
-        self.terms = [Term(*term) for term in settings["terms"]]
+        self.terms = [RepairTerm(*term) for term in settings["terms"]]
         self.form, self.summary = OutputForm(**settings["form"]), from_dict(settings["summary"])
         self._nodes, self._is_weighted = settings["nodes"], settings["is_weighted"]
         self.labelled_kind = settings["labelled_kind"]

@@ -13,11 +13,11 @@ from passband.graph.graph import Graph
 from passband.graph.laplacians import NORMALIZED
 from passband.nn.inputs.features import widened
 from passband.repairing.correction import Correction
-from passband.repairing.headroom import Fitted, Headroom
+from passband.repairing.headroom import FittedTerms, Headroom
 from passband.repairing.output_form import OutputForm
 from passband.repairing.supports import SELF, RepairSupports
 from passband.repairing.targets import read_targets
-from passband.repairing.terms import Candidates, Term, find_candidates
+from passband.repairing.terms import Candidates, RepairTerm, find_candidates
 from passband.results.bands import BAND_NAMES, BANDS, SOURCES
 from passband.results.repairs import Repair
 
@@ -64,16 +64,16 @@ class RepairFit:
         return Headroom(self.candidates, self.targets)
 
     @cached_property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[RepairTerm]:
         """Edges that only run from lower ids to higher have no direction that a repair may use."""
         return [t for t in self.headroom.terms if self.graph.is_directed or not t.is_directed]
 
     @cached_property
-    def without_labels(self) -> Fitted:
+    def without_labels(self) -> FittedTerms:
         return self.headroom.fit(term for term in self.terms if term.source != "labels")
 
     @cached_property
-    def best(self) -> Fitted:
+    def best(self) -> FittedTerms:
         if not self._given.stays_on_graph:
             return self.without_labels
         both = self.without_labels, self.headroom.fit(self.terms)
@@ -124,7 +124,10 @@ class RepairFit:
         shapes = dict(zip(BAND_NAMES, BANDS.at(_CURVE), strict=True)) | {SELF: np.ones_like(_CURVE)}
         sources = tuple(name for name in SOURCES if any(t.source == name for t in coefficients))
         curves = [
-            sum(coefficients.get(Term(source, name), 0) * shape for name, shape in shapes.items())
+            sum(
+                coefficients.get(RepairTerm(source, name), 0) * shape
+                for name, shape in shapes.items()
+            )
             for source in sources
         ]
         return Repair(

@@ -12,7 +12,7 @@ import numpy as np
 from passband.base.arrays import Array
 from passband.repairing.stacking import Stack, losses, stack
 from passband.repairing.targets import Targets
-from passband.repairing.terms import SCALE, Candidates, Term
+from passband.repairing.terms import SCALE, Candidates, RepairTerm
 
 # A term is scaled to a size of one, and its coefficient is penalized toward zero: toward the model
 # as it is. The penalty that cross-validates best is taken.
@@ -27,17 +27,17 @@ _NEGLIGIBLE = 0.001
 _ROUNDING = 1e-5
 
 
-class Gain(NamedTuple):
+class ScoreGain(NamedTuple):
     value: float = 0.0
     stderr: float = 0.0
 
 
-class Fitted(NamedTuple):
+class FittedTerms(NamedTuple):
     """The repaired outputs are ``outputs + Σ coefficient · term + bias``."""
 
-    gain: Gain
+    gain: ScoreGain
     """Zero, with no coefficients, if nothing is clearly to be gained."""
-    coefficients: dict[Term, float]
+    coefficients: dict[RepairTerm, float]
     bias: Array
 
 
@@ -60,10 +60,10 @@ class Headroom:
         self._scaled = {term: self._standardized(v) for term, v in candidates.values.items()}
 
     @property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[RepairTerm]:
         return [term for term in self._scaled if term != SCALE]
 
-    def fit(self, terms: Iterable[Term]) -> Fitted:
+    def fit(self, terms: Iterable[RepairTerm]) -> FittedTerms:
         terms = [SCALE, *terms]
         signals = np.concatenate([self._signals(terms), self._offsets], axis=2)
         best, start = None, None
@@ -76,15 +76,15 @@ class Headroom:
         assert best is not None
         gain = self._promise(best, self._candidates.outputs)
         if not gain.value:
-            return Fitted(gain, {}, np.zeros(len(self._unit)))
+            return FittedTerms(gain, {}, np.zeros(len(self._unit)))
         weights, offsets = np.split(best.weights, [len(terms)])
         each = zip(terms, weights, strict=True)
         coefficients = {term: float(weight / self._scaled[term][1]) for term, weight in each}
         means = sum(c * self._candidates.values[t].mean(axis=0) for t, c in coefficients.items())
         shift = (self._start - self._outputs)[0] + self._offsets[0] @ offsets
-        return Fitted(gain, coefficients, self._final(shift) - means)
+        return FittedTerms(gain, coefficients, self._final(shift) - means)
 
-    def added(self, terms: list[Term], beyond: list[Term] | None = None) -> Gain:
+    def added(self, terms: list[RepairTerm], beyond: list[RepairTerm] | None = None) -> ScoreGain:
         """What these terms add to the model, or to the model with the terms ``beyond``.
 
         What a mere change of scale and offsets would add is not credited to them.
@@ -93,12 +93,12 @@ class Headroom:
         before = max(self._final(base.held_out), self._candidates.outputs, key=self._targets.score)
         return self._promise(self._with([*terms, *(beyond or [])]), before, base)
 
-    def _with(self, terms: list[Term]) -> Stack:
+    def _with(self, terms: list[RepairTerm]) -> Stack:
         penalties = np.r_[_SCALE_PENALTY, np.full(len(terms), _PENALTIES[1])]
         signals = self._signals([SCALE, *terms])
         return stack(self._rescaled.held_out, signals, self._y, penalties)
 
-    def _promise(self, found: Stack, before: Array, base: Stack | None = None) -> Gain:
+    def _promise(self, found: Stack, before: Array, base: Stack | None = None) -> ScoreGain:
         """Zero unless the terms tell the nodes apart, and so zero for labels that are shuffled."""
         least = min((base or self._rescaled).losses, losses(self._outputs, self._y), key=np.sum)
         saved = least - found.losses
@@ -106,9 +106,9 @@ class Headroom:
         targets = self._targets
         gain, stderr = targets.metric.gain(self._final(found.held_out), before, targets.y)
         if not (is_real and gain > max(_CLEAR_GAIN * stderr, _NEGLIGIBLE)):
-            return Gain()
+            return ScoreGain()
         # The promise is about other nodes, which are a sample too.
-        return Gain(gain, stderr * float(np.sqrt(1 + len(targets.y) / targets.others)))
+        return ScoreGain(gain, stderr * float(np.sqrt(1 + len(targets.y) / targets.others)))
 
     @cached_property
     def _rescaled(self) -> Stack:
@@ -134,7 +134,7 @@ class Headroom:
         # Each has a size of one, as the terms have.
         return np.broadcast_to(chosen * np.sqrt(width), (nodes, *chosen.shape))
 
-    def _signals(self, terms: list[Term]) -> Array:
+    def _signals(self, terms: list[RepairTerm]) -> Array:
         return np.stack([self._scaled[term][0] for term in terms], axis=2)
 
     def _standardized(self, values: Array) -> tuple[Array, float]:

@@ -15,7 +15,7 @@ from passband.graph.relations import Relations
 from passband.graph.series import chebyshev_steps
 from passband.kernels.sparse import SparseMatrix
 from passband.nn.filtering import Series, sum_of_supports
-from passband.nn.ops.pattern import Matrix, Pattern
+from passband.nn.ops.pattern import Matrix, Pattern, lasting
 from passband.nn.ops.polynomial import terms_of
 from passband.nn.ops.sparse import as_steps, step
 from passband.results.bands import BAND_NAMES, BANDS
@@ -32,7 +32,7 @@ class RepairSupports:
 
     def __init__(self, graph: Graph, like: Tensor) -> None:
         self.graph, self._like = graph, like.new_empty(0)
-        self._windows = torch.tensor(BANDS.coefficients).to(like)
+        self._windows = lasting(lambda: torch.tensor(BANDS.coefficients).to(like))
 
     def suits(self, tensor: Tensor) -> bool:
         return (tensor.device, tensor.dtype) == (self._like.device, self._like.dtype)

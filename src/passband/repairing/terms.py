@@ -25,7 +25,7 @@ _FEWEST_COMPONENTS, _MOST_COMPONENTS = 128, 256
 _MOST_FITTED = 10_000
 
 
-class Term(NamedTuple):
+class RepairTerm(NamedTuple):
     source: str
     support: str
 
@@ -34,7 +34,7 @@ class Term(NamedTuple):
         return self.support not in (SELF, *BAND_NAMES)
 
 
-SCALE = Term("outputs", SELF)
+SCALE = RepairTerm("outputs", SELF)
 """It makes the model more or less confident."""
 
 
@@ -51,9 +51,9 @@ class Candidates:
     """
 
     outputs: Array
-    values: dict[Term, Array]
-    weights: dict[Term, Array]
-    shifts: dict[Term, Array]
+    values: dict[RepairTerm, Array]
+    weights: dict[RepairTerm, Array]
+    shifts: dict[RepairTerm, Array]
     labels: Array
     output_mean: Array
 
@@ -74,7 +74,7 @@ def find_candidates(
         shared = ["in out", "out in"] if ways else []
         signals["labels"] = labels, [*BAND_NAMES, *ways, *shared]
     values = {
-        Term(source, name): _array(found)
+        RepairTerm(source, name): _array(found)
         for source, (signal, names) in signals.items()
         for name, found in supports.at(targets.validation, signal, names).items()
     }
@@ -90,7 +90,7 @@ def find_candidates(
         for name, found in supports.at(nodes, centred, [SELF, *BAND_NAMES, *ways]).items():
             inputs, at_validation = np.split(to_array(found), [len(fitted)])
             own = Ridge(inputs, known[fitted], len(fitted), sp.issparse(x)).weights
-            term = Term("features", name)
+            term = RepairTerm("features", name)
             values[term], weights[term] = at_validation @ own, axes @ own
             shifts[term] = shift @ weights[term] + centre @ own
     own_outputs = _array(outputs[targets.validation])

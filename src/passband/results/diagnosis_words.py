@@ -14,7 +14,7 @@ _CLEAR = 2
 
 def summary(found: Any) -> str:
     score, gain = named_score(found.metric, found.score), _repair_gain(found)
-    or_repair = f", or repair it for {gain}" if gain else ""
+    or_repair = f", or repair it, which should add {gain}" if gain else ""
     match found.diagnosis:
         case "untrained":
             return (
@@ -40,18 +40,19 @@ def summary(found: Any) -> str:
         case "direction":
             return (
                 f"The model misses what lies along the edges' other direction and scores {score}, "
-                f"so train it on the reversed edges or on both directions{or_repair}."
+                f"so train it on reversed edges or with a support for each direction{or_repair}."
             )
         case "missing-bands":
             band = int(np.argmax(found.band_headroom))
             what = BAND_MEANINGS[band] if found.band_headroom.any() else "a mix of several bands"
-            return f"The model misses {what} and scores {score}, so repair it for {gain}."
+            cure = f"so repair it, which should add {gain}"
+            return f"The model misses {what} and scores {score}, {cure}."
     if not _beats_chance(found) and not gain:
         return (
             f"The model scores {score}, no better than a constant answer, but no band predicts "
             "these labels either, so there is nothing to gain by a repair."
         )
-    still = f"a repair would still add {gain}" if gain else "a repair would add nothing"
+    still = f"a repair should still add {gain}" if gain else "a repair would add nothing"
     return f"No fault was found: the model scores {score}, and {still}."
 
 
@@ -85,7 +86,7 @@ def _repair_gain(found: Any) -> str:
     if not found.headroom:
         return ""
     gain = gain_text(found.metric, found.headroom, found.headroom_stderr)
-    return f"an expected {gain} (to {score_text(found.metric, found.score + found.headroom)})"
+    return f"{gain} (to {score_text(found.metric, found.score + found.headroom)})"
 
 
 def _beats_chance(found: Any) -> bool:

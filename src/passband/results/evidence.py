@@ -25,7 +25,6 @@ class Evidence(Result):
 
     Attributes:
         chance: The score of the best constant answer.
-        has_learnt: Whether the model fits its training nodes better than a constant does.
         gain: The model's absolute gain in each band, where the diagnosis rests on it.
         reliance: The score lost without each band of the features. None without features.
         layers, layer_reliance: The same for each layer's input, if that was asked for.
@@ -44,7 +43,6 @@ class Evidence(Result):
     score: float
     score_stderr: float
     chance: float
-    has_learnt: bool
     gain: Array | None = field(default=None, metadata=_BY_BAND)
     reliance: Array | None = field(default=None, metadata=_BY_BAND)
     reliance_stderr: Array | None = field(default=None, metadata=_BY_BAND)

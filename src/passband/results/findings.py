@@ -55,7 +55,8 @@ def _passes(probe: Any, curve: Any, subject: str) -> str:
         return f"{subject} passes nothing at this input: its units may be dead or saturated."
     is_upper = curve.verdict != "high-pass"
     kept = kept_share(probe, curve, is_upper)
-    text = f"{subject} is {curve.verdict}, with a peak gain of {curve.in_bands.peak:.2g}"
+    peak = float(f"{curve.in_bands.peak:.2g}")
+    text = f"{subject} is {curve.verdict}, with a peak gain of {peak:g}"
     where = f"{'above' if is_upper else 'below'} frequency {probe.top / 2:.3g}"
     return f"{text}." if np.isnan(kept) else f"{text}; {where} it keeps {percent(kept)} of that."
 

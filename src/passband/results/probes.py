@@ -17,7 +17,7 @@ from passband.results.verdict import verdict
 
 LAYER, DEPTH, OVERALL = "layer", "depth", "overall"
 SIGNALS = {"label_energy": "labels", "error_energy": "errors", "feature_energy": "features"}
-FAINT = 0.01
+FAINT = 0.1
 """A curve whose gain stays below this is drawn against this, and not against its own peak."""
 
 
