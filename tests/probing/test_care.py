@@ -155,7 +155,7 @@ def test_integers_are_measured_from_their_embedding(small):
     before = copy.deepcopy(model.state_dict())
     found = pb.probe(model, x, edge_index)
     assert_close(model.state_dict(), before)
-    assert "output of the embedding embed" in found.notes[0]
+    assert "output of the module embed" in found.notes[0]
     assert_gain(found.overall, lambda h: model.rest(h, edge_index), model.embed(x), matrix)
     with pytest.warns(UserWarning, match="no embedding"):
         found = pb.probe(

@@ -10,6 +10,7 @@ import torch_geometric.nn as pyg
 from jacobians import Chain
 from numpy.testing import assert_allclose
 from torch_geometric.loader import DataLoader
+from torch_geometric.utils import to_undirected
 from trained import Edgeless, accuracy, blocks, changed, dense_bands, fit
 
 import passband as pb
@@ -79,6 +80,18 @@ def test_a_model_that_cannot_do_better_than_chance_is_not_called_untrained():
     data = changed(data, y=others.argmax(1))
     found = pb.probe(fit(Edgeless(8, 3), data, 5), data, **QUICK)
     assert (found.diagnosis, found.headroom > 0.3) == ("missing-bands", True)
+
+
+def test_edges_that_are_listed_once_are_a_fault_only_if_the_model_follows_them():
+    data = blocks(0.9, signal=0.5, degree=10)
+    data = changed(data, edge_index=data.edge_index[:, data.edge_index[0] < data.edge_index[1]])
+    model = fit(gcn(), data)
+    found = pb.probe(model, data, **QUICK)
+    assert (found.diagnosis, "to_undirected" in found.findings[0]) == ("direction", True)
+    found = pb.probe(
+        model, data, forward=lambda x, edge_index: model(x, to_undirected(edge_index)), **QUICK
+    )
+    assert found.evidence.direction_headroom is None
 
 
 def test_reliance_against_dense_algebra(unlike):

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from passband.base.arrays import Array, to_array
-from passband.probing.reliance import Input, Reliance, measure_gain, measure_reliance, uses_edges
+from passband.probing.reliance import Input, Reliance, is_heard, measure_gain, measure_reliance
 from passband.probing.training_step import StepEffect
 from passband.repairing.fitting import RepairFit
 from passband.repairing.headroom import ScoreGain
 from passband.repairing.stacking import losses
+from passband.repairing.supports import SELF
 from passband.repairing.terms import RepairTerm
 from passband.results.bands import BAND_NAMES, BANDS, SOURCES
 from passband.results.evidence import DiagnosisName, Evidence
@@ -50,6 +51,7 @@ class Examination:
         sources = tuple(name for name in SOURCES if any(t.source == name for t in fit.terms))
         by_source = np.array([[self._added(b, [s]) for b in BAND_NAMES] for s in sources])
         by_band = np.array([self._added(band, list(sources)) for band in BAND_NAMES])
+        unfiltered = self._added(SELF, ["features"]) if "features" in sources else ScoreGain()
         by_layer = np.array(list(layers.values())) if layers else None
         return Evidence(
             **fit.provenance("measured"),
@@ -67,6 +69,8 @@ class Examination:
             layer_reliance_stderr=None if by_layer is None else by_layer[:, 1],
             headroom=fit.best.gain.value,
             headroom_stderr=fit.best.gain.stderr,
+            unfiltered_headroom=unfiltered.value,
+            unfiltered_headroom_stderr=unfiltered.stderr,
             band_headroom=by_band[:, 0],
             band_headroom_stderr=by_band[:, 1],
             sources=sources,
@@ -92,7 +96,7 @@ class Examination:
         sure_gain = headroom.value - headroom.stderr
         if sure_gain <= _SLIGHT_GAIN:
             return "healthy"
-        if self._inputs and not uses_edges(self._inputs, self._fit.outputs, self._targets):
+        if not self._hears(np.random.default_rng(0).random(self._fit.graph.num_nodes) < 0.5):
             return "missing-bands"
         is_large = sure_gain > _USUAL_GAIN
         if is_large and self._misses_direction:
@@ -100,6 +104,10 @@ class Examination:
         if self._gain is not None and self._gain[1] < _OVER_SMOOTHED * self._gain[0]:
             return "over-smoothing"
         return "missing-bands" if is_large or self._misses_own_features else "healthy"
+
+    def _hears(self, nodes: Array) -> bool:
+        """Whether other nodes' outputs depend on these. Without features that is assumed."""
+        return not self._inputs or is_heard(self._inputs, self._fit.outputs, self._targets, nodes)
 
     @cached_property
     def _explained(self) -> float:
@@ -139,7 +147,13 @@ class Examination:
     @cached_property
     def _direction(self) -> ScoreGain | None:
         """What outgoing edges add to all that reaches a node along its incoming edges."""
-        if not self._fit.graph.has_one_way_edges:
+        graph = self._fit.graph
+        if not graph.has_one_way_edges:
+            return None
+        # Edges that are merely listed once matter only to a model that follows the listing. No
+        # message of such a model leaves a node that is the source of no edge.
+        is_sink = np.bincount(graph.listed.sources, minlength=graph.num_nodes) == 0
+        if not graph.is_directed and self._hears(is_sink):
             return None
         return self._added_by(is_outgoing=True) if self._fit.best.gain.value else ScoreGain()
 

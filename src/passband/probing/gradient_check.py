@@ -110,7 +110,7 @@ class _Difference:
                     found.faults[route] = _NO_GRADIENT
                     continue
                 left, right = self._step
-                right = right if pullback.bases[0] is None else right @ pullback.bases[0]
+                right = right if (basis := pullback.basis(0)) is None else right @ basis
                 predicted = float((gradient.reshape(len(left), -1) @ right.T * left).sum())
                 allowed = _HIDDEN_SHARE * size + _rounding(output) ** 2 / (size or 1)
                 if abs(predicted - size) > allowed or not is_comparable:

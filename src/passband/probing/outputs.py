@@ -16,6 +16,7 @@ from passband.graph.graph import Graph
 from passband.probing.arguments import is_float
 from passband.probing.model_calls import ModelCall
 from passband.probing.options import LabelOptions
+from passband.probing.packing import Packing
 from passband.probing.probed_model import ProbedModel, Visit
 from passband.repairing.fitting import LabelledOutputs
 
@@ -63,10 +64,11 @@ def output_rows(
 ) -> Tensor | None:
     """The outputs by node, with other features if ``x`` is given."""
 
-    def make_x(own: Tensor) -> Tensor:
-        return own.clone() if x is None else x.to(own.device, own.dtype).reshape(own.shape)
+    def feed(inputs: Packing) -> dict[int, Tensor]:
+        assert x is not None
+        return inputs.unpacked(x.to(call.x.device, call.x.dtype).reshape(call.x.shape))
 
-    with probed.called(call, names, intercept, make_x) as result:
+    with probed.called(call, names, intercept, None if x is None else feed) as result:
         return call.by_node(result) if len(call.nodes.shape) == 1 else None
 
 

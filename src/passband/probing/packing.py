@@ -34,9 +34,9 @@ class Packing:
         first = self.parts[0][0]
         if self._is_plain:
             return first
-        width = max(columns.stop for _, _, columns in self._blocks())
+        width = max(columns.stop for _, _, columns in self.blocks())
         whole = torch.zeros(self.nodes, width, dtype=first.dtype, device=first.device)
-        for part, rows, columns in self._blocks():
+        for part, rows, columns in self.blocks():
             whole[rows, columns] = dense(part).reshape(len(part), -1)
         return whole
 
@@ -46,15 +46,20 @@ class Packing:
             return {id(self.parts[0][0]): whole}
         return {
             id(part): whole[rows, columns].reshape(part.shape).to(part.dtype, copy=True)
-            for part, rows, columns in self._blocks()
+            for part, rows, columns in self.blocks()
         }
+
+    @property
+    def is_block_diagonal(self) -> bool:
+        return not (self._is_plain or self.shares_columns)
 
     @property
     def _is_plain(self) -> bool:
         """A single tensor that covers all the nodes keeps its own shape, whatever that is."""
         return len(self.parts) == 1 and self.parts[0][0].shape[:1] >= (self.nodes,)
 
-    def _blocks(self) -> Iterator[tuple[Tensor, slice, slice]]:
+    def blocks(self) -> Iterator[tuple[Tensor, slice, slice]]:
+        """Each part, and its rows and columns in the packed matrix."""
         column = 0
         for part, row in self.parts:
             width = part.shape[1:].numel()

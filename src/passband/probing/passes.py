@@ -20,7 +20,9 @@ class Passes:
         """For each route, ``Jᵀz`` as ``(nodes, channels)``, up to a rotation of the channels."""
         gradients = self._pullback(cotangent.to(self.output).view(self.output.shape))
         whole = (
-            self.output.new_zeros(tap.shape) if gradient is None else gradient.detach()
+            self.output.new_zeros((tap.nodes, 1) if tap.nodes else tap.parts[0].shape)
+            if gradient is None
+            else gradient.detach()
             for gradient, tap in zip(gradients, self._taps, strict=True)
         )
         return [widened(self._nodes.rows(gradient)) for gradient in whole]  # type: ignore[arg-type]

@@ -17,6 +17,7 @@ from passband.nn.acceleration import accelerated_layers
 from passband.probing.arguments import Arguments
 from passband.probing.isolation import copied, isolated
 from passband.probing.model_calls import ModelCall, read_calls
+from passband.probing.packing import Packing
 
 # From this size on, the kernels save more time than compiling them takes on their first use.
 _ACCELERATED_EDGES = 2**17
@@ -61,13 +62,13 @@ class ProbedModel:
         call: ModelCall,
         names: Iterable[str],
         intercept: Callable[[Visit], Any],
-        make_x: Callable[[Tensor], Tensor] = lambda x: x.detach().clone(),
+        feed: Callable[[Packing], dict[int, Tensor]] | None = None,
         draw: int = 0,
         weights: dict[int, Tensor] | None = None,
     ) -> Iterator[Tensor | None]:
         """The model's main output, with ``intercept`` in place of each named module's ``forward``.
 
-        ``make_x`` makes the features that the model is given, and ``draw`` selects its random
+        ``feed`` gives what the model gets in place of its inputs, and ``draw`` selects its random
         numbers. ``weights`` replace some of its own, by their ids. The model stays isolated until
         the block ends, since with checkpointing a backward pass runs parts of it again.
         """
@@ -90,7 +91,9 @@ class ProbedModel:
             vars(module)["forward"] = run
 
         def substitutes() -> dict[int, Tensor]:
-            inputs = {} if call.inputs is None else call.inputs.unpacked(make_x(call.x))
+            if call.inputs is None:
+                return weights or {}
+            inputs = feed(call.inputs) if feed else call.inputs.unpacked(call.x.clone())
             return inputs | (weights or {})
 
         is_large = len(call.edges.sources) >= _ACCELERATED_EDGES

@@ -234,7 +234,7 @@ class Prober:
         if found.embedding:
             remarks.append(
                 "The input is integers, so the features and the model's input are taken to be "
-                f"the output of the embedding {found.embedding[0]}."
+                f"the output of the module {found.embedding[0]}."
             )
         if call.holds_inputs:
             remarks.append("The model is given no features, so its embeddings count as its input.")

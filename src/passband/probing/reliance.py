@@ -70,14 +70,14 @@ def measure_gain(inputs: list[Input], outputs: Tensor, targets: Targets) -> Arra
     return np.array(found)
 
 
-def uses_edges(inputs: list[Input], outputs: Tensor, targets: Targets) -> bool:
-    """Whether the outputs for half of the nodes change with the features of the other half."""
-    rows, is_kept = [], torch.rand(len(outputs), generator=torch.Generator().manual_seed(0)) < 0.5
-    for given, kept in zip(inputs, is_kept.split([len(each.x) for each in inputs]), strict=True):
+def is_heard(inputs: list[Input], outputs: Tensor, targets: Targets, nodes: Array) -> bool:
+    """Whether the other nodes' outputs change with the features of the nodes in this mask."""
+    rows, is_changed = [], torch.from_numpy(nodes)
+    for given, own in zip(inputs, is_changed.split([len(i.x) for i in inputs]), strict=True):
         x = dense(given.x.detach())
-        rows.append(given.outputs(torch.where(kept[:, None].to(x.device), x, x.roll(1, 0))))
-    change = (_linear(rows, targets).to(outputs) - outputs)[is_kept]
-    return bool(change.abs().max() > 1e-3 * outputs.std(0).max())
+        rows.append(given.outputs(torch.where(own[:, None].to(x.device), x.roll(1, 0), x)))
+    change = (_linear(rows, targets).to(outputs) - outputs)[~is_changed]
+    return bool(change.numel() and change.abs().max() > 1e-3 * outputs.std(0).max())
 
 
 def _linear(rows: Sequence[Tensor], targets: Targets) -> Tensor:

@@ -67,8 +67,12 @@ def survey(
         id(m) for k in probed.modules.values() if isinstance(k, GRAPH_LAYERS) for m in _below(k)
     }
     names = [n for n, m in probed.modules.items() if id(m) not in inside or n in (chosen or ())]
+
+    def feed(inputs: Packing) -> dict[int, Tensor]:
+        return inputs.unpacked(dense(call.x).clone())
+
     surveyor.root = next(iter(probed.modules), "")
-    with probed.called(call, names, surveyor.visit, lambda x: dense(x.detach()).clone()) as output:
+    with probed.called(call, names, surveyor.visit, feed) as output:
         surveyor.found.output = output
     if surveyor.found.output is not None:
         surveyor.found.count(surveyor.found.output)

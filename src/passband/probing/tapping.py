@@ -17,7 +17,7 @@ from passband.nn.inputs.features import dense
 from passband.probing.arguments import Arguments, is_float, main_output, tensors_in
 from passband.probing.isolation import with_tensors
 from passband.probing.model_calls import ModelCall
-from passband.probing.packing import Packing
+from passband.probing.packing import Packing, side_by_side
 from passband.probing.probed_model import ProbedModel, Visit
 from passband.probing.survey import Survey, layer_inputs
 
@@ -32,11 +32,20 @@ class Route(NamedTuple):
     end: str
 
 
-class Tap(NamedTuple):
-    """An input's place in the autograd graph, which stays valid after in-place changes."""
+class TappedTensor(NamedTuple):
+    """A tensor's place in the autograd graph, which stays valid after in-place changes."""
 
     edge: GradientEdge
     shape: torch.Size
+    first_node: int = 0
+
+
+class Tap(NamedTuple):
+    """An input. The blocks of a packed one are tapped apart, since most of it is zeros."""
+
+    parts: list[TappedTensor]
+    nodes: int | None = None
+    """The rows of the packed matrix, if the parts are its blocks."""
 
 
 type Nudge = tuple[str, Callable[[Tensor], Tensor]]
@@ -59,10 +68,14 @@ def tapped(
     names = {layer.name for layer in survey.layers.values()}
     names |= {survey.embedding[1]} if survey.embedding else set()
 
-    def make_x(x: Tensor) -> Tensor:
-        return tapper.tap(MODEL, x.detach()) if is_float(x) else x.clone()
+    def feed(inputs: Packing) -> dict[int, Tensor]:
+        return (
+            tapper.tap(MODEL, inputs, call.x)
+            if is_float(call.x)
+            else inputs.unpacked(call.x.clone())
+        )
 
-    with probed.called(call, names, tapper.visit, make_x, draw) as result:
+    with probed.called(call, names, tapper.visit, feed, draw) as result:
         if result is not None:
             tapper.run.outputs[MODEL] = tapper.unchanged(result, "output", result)
         tapper.handed_out.clear()
@@ -76,17 +89,26 @@ class _Tapper:
         # tap or output that was recorded for it.
         self.handed_out: dict[str, tuple[Tensor, Any]] = {}
 
-    def tap(self, label: str, x: Tensor) -> Tensor:
-        x = dense(x)
-        if self.nudge and self.nudge[0] == label:
-            x = self.nudge[1](x)
-        # Adding zero makes a copy that the model may overwrite, and that always has a gradient.
-        x = x + torch.zeros((), dtype=x.dtype, requires_grad=True)
-        if x.requires_grad:
-            self.run.taps[label] = Tap(get_gradient_edge(x), x.shape)
-            if label == MODEL:
-                self.handed_out["input"] = x, self.run.taps[label]
-        return x
+    def tap(self, label: str, inputs: Packing, packed: Tensor | None = None) -> dict[int, Tensor]:
+        """What to use in place of the inputs, by their ids. ``packed`` holds their values."""
+        nudge = self.nudge[1] if self.nudge and self.nudge[0] == label else None
+        if packed is None and (nudge or not inputs.is_block_diagonal):
+            packed = inputs.packed()
+        if packed is not None:
+            packed = nudge(dense(packed)) if nudge else dense(packed)
+        if inputs.is_block_diagonal:
+            values = {} if packed is None else inputs.unpacked(packed)
+            new = {id(x): _tappable(values.get(id(x), x)) for x, _ in inputs.parts}
+            tensors = [(new[id(x)], row) for x, row in inputs.parts]
+        else:
+            assert packed is not None
+            new, tensors = inputs.unpacked(whole := _tappable(packed)), [(whole, 0)]
+        if all(x.requires_grad for x, _ in tensors):
+            parts = [TappedTensor(get_gradient_edge(x), x.shape, row) for x, row in tensors]
+            self.run.taps[label] = Tap(parts, inputs.nodes if inputs.is_block_diagonal else None)
+            if label == MODEL and not inputs.is_block_diagonal:
+                self.handed_out["input"] = whole, self.run.taps[label]
+        return new
 
     def unchanged(self, tensor: Tensor, which: str, otherwise: Any) -> Any:
         """What was recorded for this tensor, if it was handed out and has not been modified."""
@@ -99,7 +121,7 @@ class _Tapper:
             output = arguments.call(visit.forward)
             if self.survey.embedding == (visit.label, visit.name):
                 result: Any = main_output(output)
-                return with_tensors(output, {id(result): self.tap(MODEL, result)})
+                return with_tensors(output, self.tap(MODEL, side_by_side([result])))
             return output
         with torch.enable_grad():
             if not layer.obstacle and (inputs := layer_inputs(self.call, visit)):
@@ -112,10 +134,15 @@ class _Tapper:
 
     def _tapping(self, label: str, inputs: Packing, arguments: Arguments) -> Arguments:
         """The arguments of a layer, with its inputs tapped."""
-        x = inputs.packed()
-        shared = self.unchanged(x, "input", None)
+        x = inputs.parts[0][0]
+        shared = None if inputs.is_block_diagonal else self.unchanged(x, "input", None)
         is_alone = not any(t.requires_grad for t in tensors_in(arguments) if t is not x)
         if shared and is_alone and (not self.nudge or self.nudge[0] == MODEL):
             self.run.taps[label] = shared
             return arguments
-        return Arguments(*with_tensors(tuple(arguments), inputs.unpacked(self.tap(label, x))))
+        return Arguments(*with_tensors(tuple(arguments), self.tap(label, inputs)))
+
+
+def _tappable(x: Tensor) -> Tensor:
+    """Adding zero makes a copy that the model may overwrite, and that always has a gradient."""
+    return dense(x) + torch.zeros((), dtype=x.dtype, requires_grad=True)

@@ -45,6 +45,8 @@ def summary(found: Any) -> str:
         case "missing-bands":
             band = int(np.argmax(found.band_headroom))
             what = BAND_MEANINGS[band] if found.band_headroom.any() else "a mix of several bands"
+            if found.unfiltered_headroom > found.band_headroom.max():
+                what = "what each node's own features say"
             cure = f"so repair it, which should add {gain}"
             return f"The model misses {what} and scores {score}, {cure}."
     if not _beats_chance(found) and not gain:
@@ -67,6 +69,9 @@ def evidence(found: Any) -> list[str]:
     # A model at chance has no score to lose.
     if found.reliance is not None and np.isfinite(found.reliance).any() and _beats_chance(found):
         told.append(_reliance(found))
+    if found.unfiltered_headroom > found.band_headroom.max():
+        gain = gain_text(metric, found.unfiltered_headroom, found.unfiltered_headroom_stderr)
+        told.append(f"Each node's own features, with no neighbours mixed in, would add {gain}.")
     if found.band_headroom.any():
         band = int(np.argmax(found.band_headroom))
         gain = gain_text(metric, found.band_headroom[band], found.band_headroom_stderr[band])

@@ -29,6 +29,7 @@ class Evidence(Result):
         reliance: The score lost without each band of the features. None without features.
         layers, layer_reliance: The same for each layer's input, if that was asked for.
         headroom: The score that a repair is expected to add, cross-validated.
+        unfiltered_headroom: What each node's own features would add, in all bands at once.
         band_headroom: What each band would add by itself.
         sources, source_headroom: The same from the features, the outputs and the labels alone.
         direction_headroom: What the edges' other direction adds. None if they go both ways.
@@ -51,6 +52,8 @@ class Evidence(Result):
     layer_reliance_stderr: Array | None = field(default=None, metadata={"axes": "sm"})
     headroom: float
     headroom_stderr: float
+    unfiltered_headroom: float
+    unfiltered_headroom_stderr: float
     band_headroom: Array = field(metadata={"axes": "m"})
     band_headroom_stderr: Array = field(metadata={"axes": "m"})
     sources: tuple[str, ...] = field(metadata={"labels": "c", "among": tuple(SOURCES)})
