@@ -72,5 +72,6 @@ def run(data):
     edge_index = edges_of(graph)
     x = torch.randn(graph.num_nodes, 32, generator=torch.Generator().manual_seed(0))
     y = torch.from_numpy(graph.adjacency @ x[:, :7].numpy()).argmax(1)
-    name = "GCN, 16 wide"
-    measure(f"Routers, {name}", MODELS[name], x, edge_index, y, 20, FINER, 3)
+    for name in ("GCN, 16 wide", "GraphSAGE"):
+        reference = FINER | {"tolerance": 0.025}
+        measure(f"Routers, {name}", MODELS[name], x, edge_index, y, 20, reference, 2)

@@ -24,26 +24,32 @@ def generated(nodes=200_000, edges=1_000_000, classes=10, width=64):
     return Data(x, torch.cat([ends, ends.flip(0)], 1), y=y, **masks)
 
 
+def trained(name, data, epochs, is_fast):
+    """The plain PyG model, and the time of 200 epochs, which may be extrapolated from fewer."""
+    torch.manual_seed(0)
+    recipe = replace(faults.RECIPES[name], epochs=epochs, waits=0)
+    model = recipe.make(data.num_features, int(data.y.max()) + 1)
+    time = clock(faults.fit, pb.nn.accelerate(model) if is_fast else model, data, recipe)
+    return pb.nn.restore(model), time * 200 / epochs
+
+
 def run(folder):
-    header("Model", "Training", "Probe", "Repair", "Share", "Peak MB", "A call, before / after")
-    sets = {"Cora": (node_sets.load("cora", folder), 5), "200,000 nodes": (generated(), 1)}
-    for title, (data, repeats) in sets.items():
+    header("Model", "Training", "Probe", "Repair", "Share", "Probe's MB", "A call, before / after")
+    sets = {"Cora": (node_sets.load("cora", folder), 200, 5), "200,000 nodes": (generated(), 3, 1)}
+    for title, (data, epochs, repeats) in sets.items():
         for name in ("GCN", "GraphSAGE", "GAT"):
-            torch.manual_seed(0)
-            recipe = faults.RECIPES[name]
-            model = recipe.make(data.num_features, int(data.y.max()) + 1)
-            # On the large graph, 200 epochs are extrapolated from 20.
-            epochs = 200 if repeats > 1 else 20
-            training = clock(faults.fit, model, data, replace(recipe, epochs=epochs, waits=0))
-            training *= 200 / epochs
-            probe, repair = (
-                partial(pb.probe, model, data, progress=False),
-                partial(pb.repair, model, data),
-            )
-            memory, better = peak_megabytes(probe), repair()
-            costs = [median_time(each, repeats) for each in (probe, repair)]
+            training = trained(name, data, epochs, is_fast=False)[1]
+            model = trained(name, data, max(epochs, 30), is_fast=True)[0]
+            probe = partial(pb.probe, model, data, progress=False)
+            repair, times = partial(pb.repair, model, data), []
+            memory = peak_megabytes(lambda: times.append(clock(probe)))  # noqa: B023
+            costs = [
+                median_time(probe, repeats) if repeats > 1 else times[0],
+                median_time(repair, repeats),
+            ]
+            both = pb.nn.accelerate(model), repair()
             with torch.no_grad():
-                calls = [median_time(partial(m, data.x, data.edge_index)) for m in (model, better)]
+                calls = [median_time(partial(m, data.x, data.edge_index)) for m in both]
             row(
                 f"{title}, {name}",
                 *map(seconds, (training, *costs)),

@@ -12,7 +12,7 @@ TOPICS = {
     "designs": "Designs",
     "filters": "Filters",
     "analysis": "Profiles",
-    "probing": "Probing",
+    "probing": "Probing and repairing",
     "advisor": "Advice",
     "training": "Training",
     "experiments": "Experiments",
@@ -25,6 +25,7 @@ TOPICS = {
 NOT_CALLED = r"\.(dropin|results\.|run$|errors)"
 INTERNAL = {"remember", "edge_list", "listed_edge_list", "columns", "extra_repr", "call"}
 INTERNAL |= {"end_degrees", "record_changes", "dropped_direction", "has_repeats"}
+INTERNAL |= {"has_one_way_edges", "pooling"}
 # What passband asks of a design is listed once, under Design.
 OF_DESIGNS = {*vars(pb.Design), *vars(pb.Basis)} - {"curves"}
 

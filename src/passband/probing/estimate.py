@@ -138,13 +138,16 @@ class GainEstimate:
             # Much of the noise may be the narrow sketch's, and a pass costs more than a wide one.
             samples.width, samples.filtered = _WIDEST, []
             return _Counts(used.passes + _FIRST_ROUND, _FIRST_ROUND)
-        passes = sampling.next_count(used.passes, of_passes, self._most, 4)
         # The default budget is one of work, and a widened sketch takes more of it.
         is_dear = self._most == _DEFAULT_BUDGET and samples.width > self._first_width
         most = _WIDENED_BUDGET if is_dear else self._most
         # Where the lone vectors add an error, the filtered samples may take only half the variance.
         share = math.sqrt(2) if self._lone and of_passes > 1 else 1
         filtered = sampling.next_count(used.filtered, share * of_filtered, most, 4)
+        if filtered == used.filtered and of_filtered > 1:
+            # The filtered samples' error is there to stay, and it is no use to go far below it.
+            of_passes /= share * of_filtered
+        passes = sampling.next_count(used.passes, of_passes, self._most, 4)
         if self._lone is None:
             passes = used.passes + filtered - used.filtered
         if passes == used.passes and excess > 1:

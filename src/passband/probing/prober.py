@@ -193,7 +193,8 @@ class Prober:
             if self._calls[0].x is not None:
                 no_input = "the input is integers, and no embedding module turns it into features"
         every: dict[CurveKey, tuple[Route, str]] = {}
-        for role in (LAYER, DEPTH):
+        # The layers of different relations lie side by side, and not at some depth.
+        for role in (LAYER,) if self._calls[0].kinds else (LAYER, DEPTH):
             for label in dict.fromkeys(label for found in surveys for label in found.layers):
                 layers = [found.layers[label] for found in surveys if label in found.layers]
                 reason = max(layer.obstacle for layer in layers) if role == LAYER else no_input

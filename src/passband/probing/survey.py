@@ -118,7 +118,8 @@ class _Surveyor:
         self._has_pooled |= type(visit.module).__module__.startswith("torch_geometric.nn.pool")
         if result is None or not given:
             return output
-        is_innermost = len(layers) == before
+        # A module that hands its input back, as PyG's TrimToLayer does, is no layer.
+        is_innermost = len(layers) == before and result is not given[0]
         if self._is_layer(visit, visit.named.get(graph or ""), given[0], is_innermost):
             layer = layers[visit.label] = LayerCall(visit.name, list(visit.named).index(key or ""))
             self.found.count(result)

@@ -78,6 +78,7 @@ class Correction(torch.nn.Module):
             setattr(self, name, torch.empty(0))
         self._nodes, self._own = 0, None
 
+    @torch.compiler.disable
     def projected(self, x: Tensor | None) -> Tensor | None:
         """The signals of the features: ``(nodes, terms of the features, outputs)``."""
         if not self.terms:

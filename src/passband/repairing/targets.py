@@ -95,10 +95,10 @@ def read_targets(
     form: OutputForm | None = None,
 ) -> Targets:
     """``outputs`` has a row for each node. Without a ``form``, it is judged from them."""
+    if outputs is None:
+        raise CannotJudgeError("it takes a model whose output has a row for each node")
     if labels is None:
         raise CannotJudgeError("the nodes have no labels; give the data a y, or pass labels=")
-    if outputs is None:
-        raise CannotJudgeError("the model's output has no row for each node")
     train, validation, others = read_split(masks, len(labels))
     if outputs.isnan().any() or outputs.isposinf().any():
         raise CannotJudgeError("the model's output holds NaN or infinite values")

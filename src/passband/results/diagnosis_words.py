@@ -43,7 +43,7 @@ def summary(found: Any) -> str:
                 f"so train it on reversed edges or with a support for each direction{or_repair}."
             )
         case "missing-bands":
-            band = int(np.argmax(found.band_headroom))
+            band = _best_band(found)
             what = BAND_MEANINGS[band] if found.band_headroom.any() else "a mix of several bands"
             if found.unfiltered_headroom > found.band_headroom.max():
                 what = "what each node's own features say"
@@ -73,7 +73,7 @@ def evidence(found: Any) -> list[str]:
         gain = gain_text(metric, found.unfiltered_headroom, found.unfiltered_headroom_stderr)
         told.append(f"Each node's own features, with no neighbours mixed in, would add {gain}.")
     if found.band_headroom.any():
-        band = int(np.argmax(found.band_headroom))
+        band = _best_band(found)
         gain = gain_text(metric, found.band_headroom[band], found.band_headroom_stderr[band])
         by_source = found.source_headroom[:, band]
         source = SOURCES[found.sources[int(np.argmax(by_source))]]
@@ -124,3 +124,10 @@ def _reliance(found: Any) -> str:
         f"It relies most on the {BAND_NAMES[most]} band ({BAND_MEANINGS[most]}), and loses {loss} "
         f"without it.{also}"
     )
+
+
+def _best_band(found: Any) -> int:
+    """Of those that are as good, the lowest. On a bipartite graph each band has a mirror image."""
+    best = np.argmax(found.band_headroom)
+    least = found.band_headroom[best] - found.band_headroom_stderr[best] / 4
+    return int(np.argmax(found.band_headroom >= least))

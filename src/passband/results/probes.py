@@ -258,11 +258,11 @@ class Probe(SampledResult):
 
     def __str__(self) -> str:
         told = [*self.findings, *self.notes]
-        first = [told.pop(0)] if self.evidence else []
-        if self.evidence and self.evidence.headroom:
-            first.append(f"    {self.evidence.next_step}")
-        about = f"{self.model} on {self.graph}; {self.note}"
-        return "\n".join([*first, *(f"- {text}" for text in told), about])
+        first = [f"{self.model} on {self.graph}", self.note]
+        if found := self.evidence:
+            first = [told.pop(0), *([f"    {found.next_step}"] if found.headroom else [])]
+            told.append(f"{self.model} on {self.graph}; {self.note}.")
+        return "\n".join([*first, *(f"- {text}" for text in told)])
 
     def _curves(self, role: str) -> dict[str, Gain]:
         axis = self.frequencies, self.density
