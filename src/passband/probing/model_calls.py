@@ -99,6 +99,12 @@ class ModelCall:
         """The tensor that stands for what the model, or one of its modules, returned."""
         return self.kinds.result(output, is_model) if self.kinds else main_output(output)
 
+    def is_pooled(self, result: Tensor | None) -> bool:
+        """Whether the model's result has a row for each graph, and not for each node."""
+        graphs = 1 if self.edges.offsets is None else len(self.edges.offsets) - 1
+        has_rows = result is not None and torch.atleast_1d(result).shape[0] == graphs
+        return has_rows and self.by_node(result) is None
+
     def by_node(self, result: Tensor | None) -> Tensor | None:
         """The model's result as ``(nodes, channels)``; None if it has no row for each node."""
         if result is None or not result.ndim:

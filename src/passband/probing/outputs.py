@@ -1,6 +1,7 @@
 """A probed model's outputs beside its labels, as a diagnosis and a repair take them."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -34,17 +35,16 @@ def node_labels(calls: list[ModelCall], given: Any) -> Array | None:
 
 def node_masks(calls: list[ModelCall], options: LabelOptions) -> dict[str, Array]:
     """Those given, or else the data's, with a column for each split."""
-    found, nodes = {}, sum(call.edges.num_nodes for call in calls)
+    found, sizes = {}, [call.edges.num_nodes for call in calls]
     for part, given in zip(PARTS, (options.train_mask, options.val_mask, None), strict=True):
         own = [(call.edges.masks or {}).get(part) for call in calls]
         if given is not None:
-            found[part] = read_mask(given, part, nodes, "node").T
-        elif all(mask is not None for mask in own) and calls[0].edges.labels is not None:
-            pairs = zip(own, calls, strict=True)
-            each = [read_mask(mask, part, call.edges.num_nodes, "node") for mask, call in pairs]
-            found[part] = np.hstack(each).T
-        elif len(calls) == 1 and own[0] is not None and options.labels is not None:
-            found[part] = read_mask(own[0], part, nodes, "node").T
+            found[part] = read_mask(given, part, sum(sizes), "node").T
+        elif all(mask is not None for mask in own):
+            # A data set for links has masks of these names that are not about its nodes.
+            with suppress(PassbandError):
+                pairs = zip(own, sizes, strict=True)
+                found[part] = np.hstack([read_mask(m, part, n, "node") for m, n in pairs]).T
     return found
 
 

@@ -141,7 +141,7 @@ class Prober:
             skipped={curve_title(*curve): reason for curve, reason in skipped.items()},
             remarks=tuple(remarks),
             supports=supports,
-            is_pooled=self._is_pooled(*surveyed[0]),
+            is_pooled=self._calls[0].is_pooled(surveys[0].output),
             **judged,
             **request.provenance(detail),
         )
@@ -171,19 +171,6 @@ class Prober:
                 "A repair was fitted on the validation nodes, so its score there is high."
             )
         return found | {"evidence": evidence}
-
-    @staticmethod
-    def _is_pooled(call: ModelCall, found: Survey) -> bool:
-        """Whether the output has a row for each graph, and not for each node."""
-        graphs = 1 if call.edges.offsets is None else len(call.edges.offsets) - 1
-        if found.output is None or call.by_node(found.output) is not None or call.kinds:
-            return False
-        return found.output.shape[:1] == (graphs,) or (
-            graphs == 1
-            and found.output.numel() < call.edges.num_nodes
-            and found.output.ndim < 2
-            and not call.holds_inputs
-        )
 
     def _routes(self, surveys: list[Survey]) -> tuple[dict[CurveKey, Route], dict[CurveKey, str]]:
         """The route of each curve that can be measured, and the reason why each other cannot."""
