@@ -11,7 +11,7 @@ from torch import Tensor
 from passband.base.errors import PassbandError, unknown_name
 from passband.base.names import MethodName
 from passband.probing.arguments import parameters
-from passband.probing.model_calls import signature_of
+from passband.probing.call_reading import signature_of
 
 # By difflib's measure. One wrong letter in "seed" gives 0.75, and "mode" against "method" 0.6.
 _MISSPELT_SIMILARITY = 0.75

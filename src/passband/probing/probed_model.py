@@ -15,8 +15,9 @@ from passband.base.seeding import own_randomness
 from passband.nn import compat
 from passband.nn.acceleration import accelerated_layers
 from passband.probing.arguments import Arguments
+from passband.probing.call_reading import read_calls
 from passband.probing.isolation import copied, isolated
-from passband.probing.model_calls import ModelCall, read_calls
+from passband.probing.model_calls import ModelCall
 from passband.probing.packing import Packing
 
 # From this size on, the kernels save more time than compiling them takes on their first use.

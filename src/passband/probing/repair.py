@@ -17,15 +17,9 @@ from passband.base.names import MetricName
 from passband.graph.graph import Graph
 from passband.kernels.blas import one_blas_thread
 from passband.probing.arguments import Arguments
+from passband.probing.call_reading import NoGraphError, read_call, signature_of
 from passband.probing.isolation import with_tensors
-from passband.probing.model_calls import (
-    ModelCall,
-    Nodes,
-    NoGraphError,
-    joined,
-    read_call,
-    signature_of,
-)
+from passband.probing.model_calls import ModelCall, Nodes, joined
 from passband.probing.options import LabelOptions, check_keywords
 from passband.probing.outputs import labelled_outputs, node_features, output_rows
 from passband.probing.precision import full_precision

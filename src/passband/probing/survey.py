@@ -20,7 +20,8 @@ from passband.probing.arguments import (
     node_inputs,
     tensors_in,
 )
-from passband.probing.model_calls import GRAPH_LAYERS, ModelCall, held_by
+from passband.probing.call_reading import GRAPH_LAYERS, held_by
+from passband.probing.model_calls import ModelCall
 from passband.probing.packing import Packing, side_by_side
 from passband.probing.probed_model import ProbedModel, Visit
 from passband.probing.supports import Extracted, extract
