@@ -74,6 +74,23 @@ def test_each_fault_is_named_and_the_promise_comes_true(truth):
     assert f"{found.score:.1%} accuracy" in found.findings[0]
 
 
+def test_a_dead_network_that_still_tells_degrees_apart_has_collapsed(alike):
+    data = changed(
+        alike, y=(alike.edge_index[0].bincount(minlength=900) + 9 * torch.randn(900) > 6).long()
+    )
+    model = gcn(outputs=2)
+    model.convs[0].lin.weight.requires_grad_(False).zero_()
+    model.convs[0].bias.data.fill_(1)
+    assert pb.probe(fit(model, data, 200), data, **QUICK).diagnosis == "collapsed"
+
+
+def test_a_weak_model_of_huge_features_has_not_collapsed():
+    data = blocks(0.5, signal=0.3, nodes=3000)
+    model = fit(gcn(), data, 20)
+    model.convs[0].lin.weight.data /= 1e6
+    assert pb.probe(model, changed(data, x=1e6 * data.x), **QUICK).diagnosis != "collapsed"
+
+
 def test_a_model_that_cannot_do_better_than_chance_is_not_called_untrained():
     data = blocks(0, nodes=3000, signal=0.0)
     others = pyg.SimpleConv()(data.x[:, :3], data.edge_index)

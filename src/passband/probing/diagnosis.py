@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from passband.base.arrays import Array, to_array
+from passband.nn.inputs.features import dense
 from passband.probing.reliance import Input, Reliance, is_heard, measure_gain, measure_reliance
 from passband.probing.training_step import StepEffect
 from passband.repairing.fitting import RepairFit
@@ -85,9 +86,10 @@ class Examination:
     def diagnosis(self) -> DiagnosisName:
         headroom = self._fit.best.gain
         has_learnt = self._explained > _LEARNT_NOTHING
-        if not has_learnt and self._is_dead:
-            return "collapsed"
         if self._explained < _LEARNT_LITTLE:
+            # Even a dead network may fit a little, since its biases add up with the degree.
+            if self._is_dead:
+                return "collapsed"
             step = self._step()
             numbers = len(self._targets.y) * max(self._targets.form.width - 1, 1)
             is_clear = step.validation * np.sqrt(numbers) > _CLEAR_STEP
@@ -132,8 +134,10 @@ class Examination:
 
     @property
     def _is_dead(self) -> bool:
-        if self._gain is not None:
-            return bool(np.nanmax(self._gain) < _DEAD_GAIN)
+        if self._inputs and self._gain is not None:
+            # Large features call for a small gain.
+            size = max(float(dense(self._inputs[0].x).float().square().mean().sqrt()), 1)
+            return bool(np.nanmax(self._gain) * size < _DEAD_GAIN)
         return float(self._fit.outputs.std(0).max()) < _DEAD_SPREAD
 
     @property
