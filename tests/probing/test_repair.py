@@ -92,6 +92,17 @@ def test_on_a_new_graph_of_the_same_size_the_labels_are_not_used(case):
     assert_close(better(data.x, data.edge_index.flip(1)), better(data))
 
 
+def test_a_new_signal_on_the_same_edges_does_not_get_the_old_labels(case):
+    _, data, better = case
+    without = copy.deepcopy(better)
+    without.correction.forget_data()
+    new, noisy = (
+        changed(data, x=x) for x in (torch.randn(900, 8), data.x + 0.2 * torch.randn(900, 8))
+    )
+    assert_close(better(new), without(new))
+    assert not torch.allclose(better(noisy), without(noisy))
+
+
 def test_edges_that_are_changed_in_place_are_noticed(case):
     _, data, better = case
     edge_index = data.edge_index.clone()

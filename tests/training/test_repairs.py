@@ -50,7 +50,7 @@ def test_the_module_the_export_and_new_data_agree(both, tmp_path):
     assert exported.predict(new).equals(wanted)
     assert (wanted.prediction == new.labels).mean() > 0.8
     own = exported.model().correction
-    assert own.edge_index.numel() + own.labels.numel() + own.known.numel() == 0
+    assert own.edge_index.numel() + own.labels.numel() + own.fingerprint.numel() == 0
 
 
 def test_test_labels_change_no_weight():

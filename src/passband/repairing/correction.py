@@ -23,7 +23,9 @@ from passband.results.loading import from_dict
 from passband.results.repairs import Repair
 
 REPAIR_VERSION = 1
-_OF_DATA = "edge_index", "edge_weight", "known", "labels"
+# Features that correlate this well with those of the fit are still the same nodes' features.
+_LEAST_CORRELATION = 0.5
+_OF_DATA = "edge_index", "edge_weight", "known", "labels", "fingerprint"
 _BUFFERS = "coefficients", "bias", "output_mean", "weights", "shifts", *_OF_DATA
 
 
@@ -32,7 +34,7 @@ class Correction(torch.nn.Module):
 
     Its tensors have two rows of coefficients. The first uses the training labels, and serves the
     other nodes of the graph that it was fitted on. The second serves the training nodes, whose own
-    labels must not come back to them, and every other graph.
+    labels must not come back to them, and all other data.
     """
 
     coefficients: Tensor
@@ -45,6 +47,8 @@ class Correction(torch.nn.Module):
     edge_weight: Tensor
     known: Tensor
     labels: Tensor
+    fingerprint: Tensor
+    """The first signal of the features at the ``known`` nodes, as it was in the fit."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -97,6 +101,7 @@ class Correction(torch.nn.Module):
         outputs = self.form.linear(widened(rows))
         supports = self._supports(edges, outputs)
         uses_labels = bool(len(self.known)) and self._is_own(supports.graph)
+        uses_labels = uses_labels and self._has_own_features(projected)
         sets = slice(0 if uses_labels else 1, 2)
         coefficients = self.coefficients[sets].to(outputs)
         by_support = dict.fromkeys(
@@ -158,6 +163,14 @@ class Correction(torch.nn.Module):
         return np.array_equal(own.indptr, graph.indptr) and np.array_equal(
             own.indices, graph.indices
         )
+
+    def _has_own_features(self, projected: Tensor | None) -> bool:
+        """A new signal on the same edges, as from the same sensors a day later, has new labels."""
+        if projected is None:
+            return True
+        now = projected.detach()[self.known.to(projected.device), 0]
+        one, other = ((t - t.mean(0)).flatten() for t in (now, self.fingerprint.to(now)))
+        return bool(one @ other >= _LEAST_CORRELATION * one.norm() * other.norm())
 
     def get_extra_state(self) -> Tensor:
         """JSON in a tensor of bytes, which loads without unpickling anything."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from passband.base.arrays import Array
@@ -56,8 +57,12 @@ class RepairFit:
     @cached_property
     def candidates(self) -> Candidates:
         supports, given = RepairSupports(self.graph, self.outputs), self._given
-        features = given.features()
-        return find_candidates(supports, self.outputs, features, self.targets, given.stays_on_graph)
+        x = self._features
+        return find_candidates(supports, self.outputs, x, self.targets, given.stays_on_graph)
+
+    @cached_property
+    def _features(self) -> Any:
+        return self._given.features()
 
     @cached_property
     def headroom(self) -> Headroom:
@@ -83,11 +88,8 @@ class RepairFit:
         """None if nothing is to be gained."""
         if not self.best.gain.value:
             return None
-        both, candidates, terms = (
-            (self.best, self.without_labels),
-            self.candidates,
-            [*self.best.coefficients],
-        )
+        candidates, terms = self.candidates, [*self.best.coefficients]
+        both = self.best, self.without_labels
         of_features = [term for term in terms if term.source == "features"]
         known = self.targets.train[: 0 if self.best is self.without_labels else None]
         weights = np.array([candidates.weights[term] for term in of_features], np.float32, ndmin=3)
@@ -107,6 +109,10 @@ class RepairFit:
             known=known,
             labels=candidates.labels[: len(known)].astype(np.float32),
         )
+        if of_features and len(known):
+            first, x = of_features[0], self._features[known]
+            own = x @ candidates.weights[first] - candidates.shifts[first]
+            found.fingerprint = torch.tensor(own, dtype=torch.float32)
         return found
 
     def provenance(self, what: str) -> dict[str, Any]:
