@@ -1,7 +1,6 @@
 """Sums of polynomials, against dense algebra in float64."""
 
 import random
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -14,6 +13,7 @@ from passband.nn.ops.pattern import Matrix, Pattern
 from passband.nn.ops.polynomial import Summand, total_of
 from passband.nn.ops.sparse import PRODUCT, step
 from passband.probing.pullback import Pullback
+from passband.probing.tapping import Tap, TappedTensor
 
 WIDTHS = [1, 2, 3, 7, 8, 15, 16, 17, 31, 33, 64, 65, 100, 129, 150]
 
@@ -243,7 +243,7 @@ def test_the_probe_pulls_a_gradient_back_through_a_sum_in_few_channels():
             Summand(None, (), smooth, torch.randn(1, 40, 3).double()),
         ]
     )
-    pullback = Pullback(out, [SimpleNamespace(edge=get_gradient_edge(x), shape=x.shape)])
-    cotangent, (basis,) = torch.randn_like(out), pullback.bases
+    pullback = Pullback(out, [Tap([TappedTensor(get_gradient_edge(x), x.shape)])])
+    cotangent, basis = torch.randn_like(out), pullback.basis(0)
     assert basis.shape == (40, 9)
     assert_close(pullback(cotangent)[0] @ basis.T, grad(out, x, cotangent)[0])

@@ -54,6 +54,7 @@ class Correction(torch.nn.Module):
         super().__init__()
         for name in _BUFFERS:
             self.register_buffer(name, torch.empty(0))
+        self.register_load_state_dict_pre_hook(_take_shapes)
         self.terms: list[RepairTerm] = []
         self.labelled_kind: str | None = None
         self._nodes = 0
@@ -198,14 +199,14 @@ class Correction(torch.nn.Module):
         self.labelled_kind = settings["labelled_kind"]
         self._own = self._latest = None
 
-    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
-        # The shapes follow from the data, so they are taken from what is being loaded.
-        for name in (name for name in _BUFFERS if prefix + name in state):
-            setattr(self, name, torch.empty_like(state[prefix + name]))
-        super()._load_from_state_dict(state, prefix, *rest)
-
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_own": None, "_latest": None}
+
+
+def _take_shapes(module: Correction, state: Any, prefix: str, *rest: Any) -> None:
+    """The shapes follow from the data, so they are taken from what is being loaded."""
+    for name in (name for name in _BUFFERS if prefix + name in state):
+        setattr(module, name, torch.empty_like(state[prefix + name]))
 
 
 def _lists(graph: Graph, edges: EdgeList) -> bool:
