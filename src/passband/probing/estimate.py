@@ -34,7 +34,7 @@ from passband.probing.tapping import Route, tapped
 
 DEFAULT_TOLERANCE = 0.05
 _FIRST_ROUND = 8
-_DEFAULT_BUDGET, _WIDENED_BUDGET = 128, 32
+_DEFAULT_BUDGET, _WIDENED_BUDGET = 128, 64
 # An output this small, as after pooling, gets one pass for each entry in place of random signs.
 _FEW_ENTRIES = 16
 # Bounds on nodes times columns: for one pass's sketch, and for all sketches held at once.
