@@ -27,20 +27,11 @@ def from_hetero_data(data: Any) -> EdgeList:
     codes = np.repeat(np.arange(len(sizes), dtype=np.int32), list(sizes.values()))
     kinds = NodeKinds(codes, tuple(sizes), np.concatenate([np.arange(n) for n in sizes.values()]))
     edges = _edges(data, sizes, first)
-    labelled = [kind for kind in sizes if "y" in data[kind]]
-    if len(labelled) > 1:
-        labelled = [kind for kind in labelled if "train_mask" in data[kind]] or labelled
-    if len(labelled) > 1:
-        raise PassbandError(
-            f"both {labelled[0]} and {labelled[1]} have a y; keep the one to predict"
-        )
+    labelled = labelled_kind(data)
     edges = replace(edges, kinds=kinds, features=_features(data, sizes, codes))
-    if not labelled:
+    if labelled is None:
         return edges
-    own, rows = (
-        data[labelled[0]],
-        slice(first[labelled[0]], first[labelled[0]] + sizes[labelled[0]]),
-    )
+    own, rows = data[labelled], slice(first[labelled], first[labelled] + sizes[labelled])
     y = to_array(own.y)
     masks = {
         part: _placed(to_array(own[key]), rows, len(codes), False)
@@ -50,6 +41,18 @@ def from_hetero_data(data: Any) -> EdgeList:
     y = y.astype(np.int64) if y.dtype.kind in "ub" else y
     labels = _placed(y, rows, len(codes), np.nan if y.dtype.kind == "f" else -1)
     return replace(edges, labels=labels, masks=masks or None)
+
+
+def labelled_kind(data: Any) -> str | None:
+    """The kind of node that has a ``y``. Among several, the one that also has a ``train_mask``."""
+    labelled = [kind for kind in data.node_types if "y" in data[kind]]
+    if len(labelled) > 1:
+        labelled = [kind for kind in labelled if "train_mask" in data[kind]] or labelled
+    if len(labelled) > 1:
+        raise PassbandError(
+            f"both {labelled[0]} and {labelled[1]} have a y; keep the one to predict"
+        )
+    return labelled[0] if labelled else None
 
 
 def _node_count(data: Any, kind: str) -> int:

@@ -67,7 +67,7 @@ def read_calls(
             arguments = Arguments(*copied(tuple(arguments), {}, device))
         call = read_call(model, signature, arguments, graph)
         if call.inputs is None and call.kinds is None:
-            call = _with_tables(call, model, forward, is_least=graph is None, device=device)
+            call = _with_tables(call, model, forward, may_have_more=graph is None, device=device)
         return replace(call, device=device)
 
     if not _is_loader(first):
@@ -158,14 +158,14 @@ def _with_tables(
     call: ModelCall,
     model: torch.nn.Module,
     forward: Callable[..., Any],
-    is_least: bool,
+    may_have_more: bool,
     device: str | None,
 ) -> ModelCall:
     def run() -> Any:
         return Arguments(*copied(tuple(call.arguments), {})).call(forward)
 
-    is_least = is_least and call.edges.offsets is None and call.edges.labels is None
-    tables = embedding_tables(model, run, call.edges.num_nodes, is_least, device)
+    may_have_more = may_have_more and call.edges.offsets is None and call.edges.labels is None
+    tables = embedding_tables(model, run, call.edges.num_nodes, may_have_more, device)
     if tables is None:
         return call
     edges = replace(call.edges, num_nodes=tables.nodes)

@@ -7,17 +7,24 @@ import numpy as np
 
 from passband.base.arrays import Array, to_array
 from passband.nn.inputs.features import dense
-from passband.probing.reliance import Input, Reliance, is_heard, measure_gain, measure_reliance
+from passband.probing.reliance import (
+    Input,
+    Reliance,
+    affects_others,
+    measure_gain,
+    measure_reliance,
+)
 from passband.probing.training_step import StepEffect
 from passband.repairing.fitting import RepairFit
 from passband.repairing.headroom import ScoreGain
-from passband.repairing.stacking import losses
+from passband.repairing.stacking import losses, recentred
 from passband.repairing.supports import SELF
 from passband.repairing.terms import RepairTerm
 from passband.results.bands import BAND_NAMES, BANDS, SOURCES
 from passband.results.evidence import DiagnosisName, Evidence
 
-# Shares of its own training labels that a model explains. Random weights may reach the second.
+# Shares of a constant answer's training loss that a model saves. By luck, an untrained model may
+# save nearly as much as the second.
 _LEARNT_NOTHING, _LEARNT_LITTLE = 0.02, 0.2
 # Below these, its outputs do not depend on its input: an absolute gain, and the outputs' spread.
 _DEAD_GAIN, _DEAD_SPREAD = 2e-3, 1e-5
@@ -98,7 +105,9 @@ class Examination:
         sure_gain = headroom.value - headroom.stderr
         if sure_gain <= _SLIGHT_GAIN:
             return "healthy"
-        if not self._hears(np.random.default_rng(0).random(self._fit.graph.num_nodes) < 0.5):
+        if not self._affects_others(
+            np.random.default_rng(0).random(self._fit.graph.num_nodes) < 0.5
+        ):
             return "missing-bands"
         is_large = sure_gain > _USUAL_GAIN
         if is_large and self._misses_direction:
@@ -107,9 +116,11 @@ class Examination:
             return "over-smoothing"
         return "missing-bands" if is_large or self._misses_own_features else "healthy"
 
-    def _hears(self, nodes: Array) -> bool:
+    def _affects_others(self, nodes: Array) -> bool:
         """Whether other nodes' outputs depend on these. Without features that is assumed."""
-        return not self._inputs or is_heard(self._inputs, self._fit.outputs, self._targets, nodes)
+        return not self._inputs or affects_others(
+            self._inputs, self._fit.outputs, self._targets, nodes
+        )
 
     @cached_property
     def _explained(self) -> float:
@@ -121,8 +132,7 @@ class Examination:
         nodes = slice(None, None, len(targets.train) // len(targets.y) + 1)
         y, own = targets.train_y[nodes], to_array(self._fit.outputs[targets.train[nodes]])
         constant = np.broadcast_to(targets.best_constant(y), own.shape)
-        moved = own - own.mean(axis=0) + constant
-        least = min(losses(each.astype(float), y).sum() for each in (own, moved))
+        least = losses(recentred(own.astype(float), constant, y), y).sum()
         return float(1 - least / (losses(constant, y).sum() or 1))
 
     @cached_property
@@ -157,7 +167,7 @@ class Examination:
         # Edges that are merely listed once matter only to a model that follows the listing. No
         # message of such a model leaves a node that is the source of no edge.
         is_sink = np.bincount(graph.listed.sources, minlength=graph.num_nodes) == 0
-        if not graph.is_directed and self._hears(is_sink):
+        if not graph.is_directed and self._affects_others(is_sink):
             return None
         return self._added_by(is_outgoing=True) if self._fit.best.gain.value else ScoreGain()
 
@@ -173,8 +183,8 @@ class Examination:
         own = [t for t in terms if t.is_directed and (t.support != "in") == is_outgoing]
         return self._fit.headroom.added(own, [term for term in terms if term not in own])
 
-    def _added(self, band: str, sources: list[str]) -> ScoreGain:
+    def _added(self, support: str, sources: list[str]) -> ScoreGain:
         # With so many tests, one would pass by chance where the repair as a whole finds nothing.
         if not self._fit.best.gain.value:
             return ScoreGain()
-        return self._fit.headroom.added([RepairTerm(source, band) for source in sources])
+        return self._fit.headroom.added([RepairTerm(source, support) for source in sources])

@@ -139,8 +139,8 @@ class GainEstimate:
             samples.width, samples.filtered = _WIDEST, []
             return _Counts(used.passes + _FIRST_ROUND, _FIRST_ROUND)
         # The default budget is one of work, and a widened sketch takes more of it.
-        is_dear = self._most == _DEFAULT_BUDGET and samples.width > self._first_width
-        most = _WIDENED_BUDGET if is_dear else self._most
+        is_widened = self._most == _DEFAULT_BUDGET and samples.width > self._first_width
+        most = _WIDENED_BUDGET if is_widened else self._most
         # Where the lone vectors add an error, the filtered samples may take only half the variance.
         share = math.sqrt(2) if self._lone and of_passes > 1 else 1
         filtered = sampling.next_count(used.filtered, share * of_filtered, most, 4)

@@ -10,7 +10,7 @@ from torch_geometric.data import HeteroData
 
 from passband.base.errors import PassbandError
 from passband.graph.edges import EdgeList
-from passband.graph.hetero import MASKS, from_hetero_data
+from passband.graph.hetero import MASKS, from_hetero_data, labelled_kind
 from passband.probing.arguments import is_edge_index, is_float, main_output
 from passband.probing.packing import Packing
 
@@ -93,9 +93,7 @@ def read_hetero(
         plain[relation].edge_index = edge_index
     ends = list(accumulate(sizes.values()))
     rows = {kind: slice(end - sizes[kind], end) for kind, end in zip(sizes, ends, strict=True)}
-    with_labels = [kind for kind in sizes if "y" in plain[kind]]
-    labelled = max(with_labels, key=lambda kind: "train_mask" in plain[kind], default=None)
-    kinds = Kinds(rows, relations, labelled)
+    kinds = Kinds(rows, relations, labelled_kind(plain))
     return kinds, kinds.packing(features or {}), from_hetero_data(plain)
 
 

@@ -168,7 +168,7 @@ class Prober:
         has_repair = any(isinstance(module, Correction) for module in self._probed.model.modules())
         if has_repair or (self._whole and self._whole.is_repaired):
             remarks.append(
-                "A repair was fitted on the validation nodes, so its score there is high."
+                "A repair was fitted on the validation nodes, so its score there is optimistic."
             )
         return found | {"evidence": evidence}
 

@@ -70,7 +70,7 @@ def measure_gain(inputs: list[Input], outputs: Tensor, targets: Targets) -> Arra
     return np.array(found)
 
 
-def is_heard(inputs: list[Input], outputs: Tensor, targets: Targets, nodes: Array) -> bool:
+def affects_others(inputs: list[Input], outputs: Tensor, targets: Targets, nodes: Array) -> bool:
     """Whether the other nodes' outputs change with the features of the nodes in this mask."""
     rows, is_changed = [], torch.from_numpy(nodes)
     for given, own in zip(inputs, is_changed.split([len(i.x) for i in inputs]), strict=True):

@@ -11,12 +11,16 @@ from passband.probing.packing import Packing
 
 
 def embedding_tables(
-    model: torch.nn.Module, run: Callable[[], Any], nodes: int, is_least: bool, device: str | None
+    model: torch.nn.Module,
+    run: Callable[[], Any],
+    nodes: int,
+    may_have_more: bool,
+    device: str | None,
 ) -> Packing | None:
     """One table with a row for each node; or several, such as users' and items', end to end.
 
     A table that the model looks rows up in is left out, since what it returns counts as the input.
-    ``is_least`` says that there may be more nodes, which have no edges.
+    ``may_have_more`` says that there may be more nodes, which have no edges.
     """
     embeddings = [m for m in model.modules() if isinstance(m, torch.nn.Embedding)]
     own = [p for p in model.parameters(recurse=False) if p.ndim == 2]
@@ -32,6 +36,6 @@ def embedding_tables(
         choices.append(tables)
     for choice in sorted(choices, key=lambda each: sum(map(len, each))):
         *starts, rows = accumulate(map(len, choice), initial=0)
-        if rows == nodes or (is_least and rows > nodes and not looked_up):
+        if rows == nodes or (may_have_more and rows > nodes and not looked_up):
             return Packing(tuple(zip(choice, starts, strict=True)), rows, shares_columns=True)
     return None

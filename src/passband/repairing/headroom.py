@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passband.base.arrays import Array
-from passband.repairing.stacking import Stack, losses, stack
+from passband.repairing.stacking import Stack, losses, recentred, stack
 from passband.repairing.targets import Targets
 from passband.repairing.terms import SCALE, Candidates, RepairTerm
 
@@ -118,10 +118,9 @@ class Headroom:
 
     @cached_property
     def _start(self) -> Array:
-        """The outputs. If they are further off than a constant, they are first moved to that."""
+        """Where each fit starts from."""
         constant = self._targets.best_constant(self._targets.train_y) / self._unit
-        moved = self._outputs - self._outputs.mean(axis=0) + constant
-        return min(self._outputs, moved, key=lambda each: losses(each, self._y).sum())
+        return recentred(self._outputs, constant, self._y)
 
     def _final(self, fitted: Array) -> Array:
         return fitted * self._unit + self._shift

@@ -63,6 +63,12 @@ def losses(outputs: Array, y: Array) -> Array:
     return -_log_softmax(outputs)[np.arange(len(y)), y]
 
 
+def recentred(outputs: Array, constant: Array, y: Array) -> Array:
+    """The outputs; or, if that lowers their loss, shifted so that their mean is the constant."""
+    moved = outputs - outputs.mean(axis=0) + constant
+    return min(outputs, moved, key=lambda each: losses(each, y).sum())
+
+
 def _log_softmax(logits: Array) -> Array:
     # NumPy reduces over a short last axis slowly, so the classes come first here.
     by_class = np.ascontiguousarray(logits.T)

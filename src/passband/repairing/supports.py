@@ -46,14 +46,12 @@ class RepairSupports:
         return total
 
     def at(self, nodes: Array, signal: Tensor, names: list[str]) -> dict[str, Tensor]:
-        """``C H`` at some nodes, for each of these supports."""
+        """``C H`` at some nodes, for every band and for the other supports among these names."""
         rows = torch.as_tensor(nodes, device=signal.device)
         found = {name: self._along(name, signal)[rows] for name in names if name not in BAND_NAMES}
-        if len(found) < len(names):
-            terms = terms_of(self._shifted, _STEPS, signal, BANDS.terms)
-            bands = torch.tensordot(self._windows, torch.stack([t[rows] for t in terms]), 1)
-            found |= dict(zip(BAND_NAMES, bands, strict=True))
-        return found
+        terms = terms_of(self._shifted, _STEPS, signal, BANDS.terms)
+        bands = torch.tensordot(self._windows, torch.stack([t[rows] for t in terms]), 1)
+        return found | dict(zip(BAND_NAMES, bands, strict=True))
 
     def _along(self, name: str, signal: Tensor) -> Tensor:
         for way in () if name == SELF else name.split():
@@ -72,14 +70,14 @@ class RepairSupports:
         return dict(zip(WAYS, matrices, strict=True))
 
     def _in_torch(self, matrix: SparseMatrix) -> Matrix:
-        targets = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
         # These are kept for later calls, and tensors from inference mode could not be trained on.
         with torch.inference_mode(False):
-            sources, targets_ = (
+            sources, targets = (
                 torch.tensor(ends, dtype=torch.int32, device=self._like.device)
-                for ends in (matrix.indices, targets)
+                for ends in (matrix.indices, rows)
             )
             values, diagonal = (
                 torch.tensor(each).to(self._like) for each in (matrix.values, matrix.diagonal)
             )
-            return Matrix(Pattern(sources, targets_, matrix.shape), values, diagonal)
+            return Matrix(Pattern(sources, targets, matrix.shape), values, diagonal)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -52,24 +51,18 @@ def whole_model(
     """With a split by time, it is judged on the data as it stood before the test period."""
     x = problem.task.inputs[problem.periods[1].nodes] if problem.periods else problem.task.inputs
     earlier = problem.before_test()
-    graph, kind, has_features = (
-        earlier.task.graph,
-        earlier.labels.kind,
-        earlier.task.features is not None,
-    )
+    graph, kind = earlier.task.graph, earlier.labels.kind
+    has_features = earlier.task.features is not None
 
     def outputs(x: Any) -> Tensor:
         return corrected(correction, mean_outputs(members, NODES, graph, x), graph, x).float()
 
-    labels = np.full_like(earlier.labels.y, kind.missing)
-    for items in earlier.split[:2]:
-        labels[items] = earlier.labels.y[items]
     train, validation, test = earlier.split
     labelled = LabelledOutputs(
         graph,
         outputs(x),
         lambda: x if has_features else None,
-        labels,
+        earlier.labels.y,
         {"train": train, "validation": validation, "test": test},
         problem.metric.name,
         OutputForm("values" if kind.classes is None else "logits", kind.outputs),

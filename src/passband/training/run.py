@@ -90,9 +90,9 @@ class Run(Scores):
         self, model: str | None = None, seed: int | None = None
     ) -> Model | Ensemble | Repaired:
         """A new torch module with the best epoch's weights and any repair, in eval mode."""
-        members, correction = self._members(*self._choose(model, seed))
-        is_ensemble = self._fit(*self._choose(model, seed)).members
-        built = (Ensemble(members) if is_ensemble else members[0]).eval()
+        label, seed = self._choose(model, seed)
+        members, correction = self._members(label, seed)
+        built = (Ensemble(members) if self._fit(label, seed).members else members[0]).eval()
         return built if correction is None else Repaired(built, correction)
 
     @property
@@ -181,15 +181,15 @@ class Run(Scores):
         options = ProbeOptions(
             method,
             bands,
-            0,
-            laplacian,
-            tolerance,
-            judged,
-            None,
-            layers,
-            None,
-            device,
-            layer_reliance,
+            seed=0,
+            laplacian=laplacian,
+            tolerance=tolerance,
+            labels=judged,
+            graph=None,
+            layers=layers,
+            forward=None,
+            device=device,
+            layer_reliance=layer_reliance,
         )
         prober = Prober(members[0].network, Arguments((), given), options, whole)
         return prober.measure(progress, thorough=True)
@@ -220,9 +220,10 @@ class Run(Scores):
             fit, outputs[seed] = self._fit(label, seed), _own_outputs(members, correction, problem)
             gain = correction and correction.summary.gain
             fits.append(rescored(fit, problem, outputs[seed], gain) if gain else fit)
-            weights[label, seed] = joined_weights(self._stored_weights(label, seed), correction)
+            own = self._stored_weights(label, seed)
+            weights[label, seed] = joined_weights(own, correction)
             # Different weights must count as a different run, whatever their settings.
-            digest.update(safetensors.torch.save(self._stored_weights(label, seed)))
+            digest.update(safetensors.torch.save(own))
         if fits == self.fits[label]:
             return self
         configs = {label: self._spec.configs[label]}
@@ -253,10 +254,8 @@ class Run(Scores):
         ``load_run`` and ``passband predict`` take that folder. Returns it as a run.
         """
         label, seed = self._choose(model, seed)
-        fit, (own, correction) = (
-            self._fit(label, seed),
-            split_weights(self._stored_weights(label, seed)),
-        )
+        fit = self._fit(label, seed)
+        own, correction = split_weights(self._stored_weights(label, seed))
         if correction is not None:
             correction.forget_data()
         weights = joined_weights(own, correction)
