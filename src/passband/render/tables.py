@@ -113,7 +113,7 @@ def of_diagnoses(judged: Mapping[str, Evidence]) -> TextTable:
 def of_repair(repair: Repair) -> TextTable:
     """The curves at the middle of each band."""
     rows = [
-        [SOURCES[name], *(f"{v:.2g}" for v in np.interp(BANDS.centres, repair.frequencies, curve))]
+        [SOURCES[name], *map(number, np.interp(BANDS.centres, repair.frequencies, curve))]
         for name, curve in zip(repair.sources, repair.curves, strict=True)
     ]
     return TextTable(["factor added from", *BAND_NAMES], rows, range(1, 1 + len(BAND_NAMES)))
